@@ -1,0 +1,53 @@
+"""Fixtures for tests against a real control plane."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Protocol
+
+import pytest
+
+from harness import Api, ControlPlane, Evictions, Server
+
+
+@pytest.fixture(scope="session")
+def cluster() -> Iterator[ControlPlane]:
+    """Shared by every test: leave it running, and with no webhook registered."""
+    with ControlPlane() as plane:
+        yield plane
+
+
+@pytest.fixture
+def api(cluster: ControlPlane) -> Api:
+    return cluster.api
+
+
+@pytest.fixture
+def ns(cluster: ControlPlane) -> Iterator[str]:
+    """A new namespace. Its pods are deleted afterwards."""
+    name = cluster.create_namespace()
+    yield name
+    cluster.api.delete(f"/api/v1/namespaces/{name}/pods")
+
+
+@pytest.fixture
+def evictions(api: Api, ns: str) -> Iterator[Evictions]:
+    with Evictions(api, ns) as recorder:
+        yield recorder
+
+
+class Serve(Protocol):
+    def __call__(self, policy: str | None = None, *flags: str, nodes: bool = False) -> Server: ...
+
+
+@pytest.fixture
+def serve(cluster: ControlPlane) -> Iterator[Serve]:
+    """Starts and registers a server for this test. A failed test shows its log."""
+    with contextlib.ExitStack() as stack:
+
+        def start(policy: str | None = None, *flags: str, nodes: bool = False) -> Server:
+            server = stack.enter_context(Server(cluster, policy, flags))
+            stack.callback(lambda: print(server.process.output()))
+            server.register(nodes=nodes)
+            return server
+
+        yield start
