@@ -7,6 +7,7 @@ with ControlPlane() as cluster, Server(cluster, policy(defaults={"evictAfter": 6
 """
 
 from harness.api import Api, ApiError, Json, Response, path_of
+from harness.chart import CHART, Release
 from harness.control_plane import ControlPlane
 from harness.evictions import Evictions
 from harness.metrics import Metrics
@@ -24,11 +25,13 @@ from harness.objects import (
     unique,
 )
 from harness.process import Process, free_port, run
-from harness.server import Server
+from harness.server import Server, Serving
 from harness.tools import ROOT, reprieve_binary, tool
+from harness.traffic import Traffic
 from harness.waiting import wait_until
 
 __all__ = [
+    "CHART",
     "NOT_READY",
     "ROOT",
     "UNREACHABLE",
@@ -39,8 +42,11 @@ __all__ = [
     "Json",
     "Metrics",
     "Process",
+    "Release",
     "Response",
     "Server",
+    "Serving",
+    "Traffic",
     "deployment",
     "free_port",
     "namespace",

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import shutil
+import socket
 import ssl
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -63,6 +64,13 @@ class Serving:
             return self.get("/readyz").ok
         except (OSError, http.client.HTTPException):
             return False
+
+    def handshake(self, trusted: str, name: str = "127.0.0.1") -> bytes:
+        """The DER certificate of a new connection. Raises unless the PEM `trusted` verifies it."""
+        tls = ssl.create_default_context(cadata=trusted)
+        plain = socket.create_connection(("127.0.0.1", self.port), timeout=10)
+        with tls.wrap_socket(plain, server_hostname=name) as connection:
+            return connection.getpeercert(binary_form=True) or b""
 
     def metrics(self) -> Metrics:
         return Metrics(self.get("/metrics").text)

@@ -1,0 +1,88 @@
+{{- if .Values.prometheusRule.enabled }}
+{{- $ours := printf `job="%s",namespace="%s"` (include "reprieve.fullname" .) .Release.Namespace }}
+{{- $hooks := `name=~".+[.](mutate|validate)[.]reprieve"` }}
+{{- $failedOpen := printf "apiserver_admission_webhook_fail_open_count{%s}" $hooks }}
+{{- $failedClosed := printf `apiserver_admission_webhook_rejection_count{%s,error_type="calling_webhook_error"}` $hooks }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "reprieve.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- mergeOverwrite (include "reprieve.labels" . | fromYaml) .Values.prometheusRule.labels | toYaml | nindent 4 }}
+spec:
+  groups:
+    - name: reprieve
+      rules:
+        # The API server's counters appear with the first failure, which increase() alone misses.
+        - alert: ReprieveFailingOpen
+          expr: |-
+            sum by (name) (
+              increase({{ $failedOpen }}[10m]) > 0
+              or ({{ $failedOpen }} unless last_over_time({{ $failedOpen }}[1h] offset 10m))
+            )
+          labels: {severity: warning}
+          annotations:
+            summary: The API server could not call Reprieve, and admitted requests without it.
+        - alert: ReprieveFailingClosed
+          expr: |-
+            sum by (name) (
+              increase({{ $failedClosed }}[10m]) > 0
+              or ({{ $failedClosed }} unless last_over_time({{ $failedClosed }}[1h] offset 10m))
+            )
+          labels: {severity: critical}
+          annotations:
+            summary: The API server could not call Reprieve, and refused requests for it.
+        - alert: ReprieveDown
+          expr: absent(up{ {{- $ours -}} } == 1)
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: No replica of Reprieve answers Prometheus.
+        - alert: ReprievePolicyNotLoaded
+          expr: min(reprieve_policy_last_reload_successful{ {{- $ours -}} }) == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: The policy cannot be read. The last good one is in force, and new replicas cannot start.
+        - alert: ReprieveCertificateExpiring
+          expr: |-
+            min by (certificate) (reprieve_certificate_expiry_timestamp_seconds{ {{- $ours -}} } > 0) - time()
+              < {{ int .Values.prometheusRule.certificateDays }} * 86400
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: A certificate of Reprieve's is near its end and has not been renewed.
+        - alert: ReprieveLookupsFailing
+          expr: sum by (lookup) (rate(reprieve_lookup_failures_total{ {{- $ours -}} }[5m])) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Reprieve cannot read from the API server, and admits edits that it could not check.
+        - alert: ReprieveHoldLeftOn
+          expr: max(reprieve_policy_hold{ {{- $ours -}} }) == 1
+          for: {{ .Values.prometheusRule.holdFor }}
+          labels: {severity: warning}
+          annotations:
+            summary: The policy has a hold, so the pods that it covers never leave a failed node.
+        {{- if .Values.reconcile.enabled }}
+        - alert: ReprievePodsLeftHeld
+          expr: max(reprieve_pods_held{ {{- $ours -}} }) > 0
+          for: {{ .Values.prometheusRule.holdFor }}
+          labels: {severity: info}
+          annotations:
+            summary: Some pods are held, and will never leave a failed node.
+        - alert: ReprieveMovesUnfinished
+          expr: max(reprieve_pods_unfinished{ {{- $ours -}} }) > 0
+          for: 30m
+          labels: {severity: warning}
+          annotations:
+            summary: Some pods had their timer cancelled and have no new deadline yet.
+        - alert: ReprieveReconcilerLeaderless
+          expr: max(reprieve_reconciler_leader{ {{- $ours -}} }) == 0
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: No replica holds the Lease, so running pods do not follow the policy.
+        {{- end }}
+{{- end }}

@@ -1,0 +1,49 @@
+{{- if .Values.operatorRole.create }}
+{{- $name := printf "%s-operator" (include "reprieve.fullname" .) }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "reprieve.labels" . | nindent 4 }}
+rules:
+  # `reprieve` is the right to pass the policy's min and max.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, patch, reprieve]
+  - apiGroups: [""]
+    resources: [nodes, namespaces]
+    verbs: [get, list]
+  # An Event is the only proof that a timer was cancelled.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+  # A new controller manager starts every timer again.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [kube-controller-manager]
+    verbs: [get]
+  # To find and read the policy in force.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ include "reprieve.policyConfigMap" . | quote }}]
+    verbs: [get]
+{{- with .Values.operatorRole.subjects }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "reprieve.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $name }}
+subjects:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,26 @@
+{{- if gt (len (compact (list .Values.policy .Values.policyText .Values.existingPolicyConfigMap))) 1 }}
+{{- fail "set only one of policy, policyText and existingPolicyConfigMap" }}
+{{- end }}
+{{- if not .Values.existingPolicyConfigMap }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "reprieve.policyConfigMap" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "reprieve.labels" . | nindent 4 }}
+  {{- if .Values.reconcile.enabled }}
+  annotations:
+    # Replicas from before the reconciler was turned on then admit a policy that needs it.
+    reprieve/reconcile: "true"
+  {{- end }}
+data:
+  {{- $text := .Values.policyText }}
+  {{- if not $text }}
+  {{- $text = "apiVersion: reprieve/v1\nkind: Policy\n" }}
+  {{- with omit (.Values.policy | default dict) "apiVersion" "kind" }}
+  {{- $text = printf "%s%s\n" $text (toYaml .) }}
+  {{- end }}
+  {{- end }}
+  {{- toYaml (dict "policy.yaml" $text) | nindent 2 }}
+{{ end }}

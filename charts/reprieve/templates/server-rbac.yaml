@@ -1,0 +1,92 @@
+{{- $name := include "reprieve.fullname" . }}
+{{- $selfManaged := eq .Values.tls.mode "selfManaged" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "reprieve.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "reprieve.metadata" . | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ include "reprieve.policyConfigMap" . | quote }}]
+    verbs: [get, list, watch]
+  {{- if $selfManaged }}
+  # A name limits `create` because the server creates by server-side apply.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ include "reprieve.tlsSecret" . }}]
+    verbs: [get, list, watch, patch, create]
+  {{- end }}
+  {{- if .Values.reconcile.enabled }}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ $name }}]
+    verbs: [get, patch, create]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "reprieve.labels" . | nindent 4 }}
+rules:
+  # Labels, for rules with a namespaceSelector.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
+  # Taints, to know whether a pod's timer is running.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
+  # Whether a user may pass the policy's bounds.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  {{- if $selfManaged }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [{{ $name }}]
+    verbs: [get, list, watch, patch]
+  {{- end }}
+  {{- if .Values.reconcile.enabled }}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, patch, reprieve]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+  # An Event is the only proof that a timer was cancelled.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch, create]
+  # A new controller manager starts every timer again.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [kube-controller-manager]
+    verbs: [get]
+  {{- end }}
+{{- range $kind := list "Role" "ClusterRole" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ $name }}
+  {{- if eq $kind "Role" }}
+  namespace: {{ $.Release.Namespace | quote }}
+  {{- end }}
+  labels:
+    {{- include "reprieve.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $name }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}

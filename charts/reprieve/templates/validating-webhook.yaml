@@ -1,0 +1,69 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "reprieve.configurationMetadata" . | nindent 2 }}
+webhooks:
+  - name: pods.validate.reprieve
+    failurePolicy: {{ .Values.webhook.failurePolicy }}
+    {{- include "reprieve.call" (list . "/validate") | nindent 4 }}
+    {{- include "reprieve.podRequests" . | nindent 4 }}
+
+  - name: workloads.validate.reprieve
+    failurePolicy: {{ .Values.webhook.failurePolicy }}
+    {{- include "reprieve.call" (list . "/validate") | nindent 4 }}
+    {{- include "reprieve.namespaceSelector" . | nindent 4 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [replicationcontrollers]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments, replicasets, statefulsets]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [batch]
+        apiVersions: [v1]
+        resources: [jobs, cronjobs]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    matchConditions:
+      - name: new-or-tolerations-changed
+        expression: |-
+          request.operation == 'CREATE' ||
+          {{- include "reprieve.podChanged" ".?spec.?template" | nindent 10 }} ||
+          {{- include "reprieve.podChanged" ".?spec.?jobTemplate.?spec.?template" | nindent 10 }}
+
+  - name: policy.validate.reprieve
+    # A policy that stops the server from starting must stay editable.
+    failurePolicy: Ignore
+    {{- include "reprieve.call" (list . "/validate") | nindent 4 }}
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [configmaps]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    matchConditions:
+      - name: is-the-policy
+        expression: object.metadata.?name.orValue('') == '{{ include "reprieve.policyConfigMap" . }}'
+  {{- if .Values.webhook.nodes }}
+
+  - name: nodes.validate.reprieve
+    # It only warns, and nothing may stop a failed node from being tainted.
+    failurePolicy: Ignore
+    {{- include "reprieve.call" (list . "/validate") | nindent 4 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [nodes]
+        operations: [UPDATE]
+        scope: Cluster
+    matchConditions:
+      - name: taints-changed
+        expression: object.?spec.?taints != oldObject.?spec.?taints
+  {{- end }}

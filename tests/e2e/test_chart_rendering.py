@@ -1,0 +1,162 @@
+"""What `helm template` makes of the chart. Helm is 4 with Kubernetes 1.34, and 3 with 1.29."""
+
+import json
+from pathlib import Path
+
+import pytest
+import yaml
+
+from harness import CHART, Json, run, tool
+from harness.process import Completed
+
+EVERYTHING = {
+    "reconcile": {"enabled": True},
+    "webhook": {"nodes": True},
+    "serviceMonitor": {"enabled": True},
+    "prometheusRule": {"enabled": True},
+    "networkPolicy": {"enabled": True},
+    "operatorRole": {"subjects": [{"kind": "Group", "name": "sre"}]},
+}
+
+
+def template(values: Json, *flags: str, release: str = "reprieve") -> Completed:
+    command = [str(tool("helm")), "template", release, str(CHART), "--namespace", "ops"]
+    return run([*command, "--values", "-", *flags], stdin=json.dumps(values), check=False)
+
+
+def render(values: Json, *flags: str, release: str = "reprieve") -> dict[str, Json]:
+    """The objects, by KIND/NAME."""
+    done = template(values, *flags, release=release)
+    assert done.returncode == 0, done.stderr
+    objects = [obj for obj in yaml.safe_load_all(done.stdout) if obj]
+    return {f"{obj['kind']}/{obj['metadata']['name']}": obj for obj in objects}
+
+
+def pod_of(objects: dict[str, Json]) -> Json:
+    spec: Json = objects["Deployment/reprieve"]["spec"]["template"]["spec"]
+    return spec
+
+
+def webhooks_of(objects: dict[str, Json]) -> dict[str, Json]:
+    return {hook["name"]: hook for obj in objects.values() for hook in obj.get("webhooks", [])}
+
+
+def policy_of(objects: dict[str, Json]) -> str:
+    return str(objects["ConfigMap/reprieve-policy"]["data"]["policy.yaml"])
+
+
+@pytest.mark.parametrize("values", [{}, EVERYTHING, {"tls": {"mode": "certManager"}}])
+def test_lints_and_renders_the_same_bytes_each_time(values: Json, tmp_path: Path) -> None:
+    file = tmp_path / "values.json"
+    file.write_text(json.dumps(values))
+    assert "0 chart(s) failed" in run([tool("helm"), "lint", "--strict", CHART, "-f", file]).stdout
+    assert template(values).stdout == template(values).stdout != ""
+
+
+def test_by_default_fails_open_and_leaves_the_system_alone() -> None:
+    hooks = webhooks_of(render({}))
+    assert {hook["failurePolicy"] for hook in hooks.values()} == {"Ignore"}
+    assert {rule["scope"] for hook in hooks.values() for rule in hook["rules"]} == {"Namespaced"}
+    assert not any("caBundle" in hook["clientConfig"] for hook in hooks.values())
+    assert hooks["pods.mutate.reprieve"]["reinvocationPolicy"] == "IfNeeded"
+
+
+def test_the_policy_and_nodes_stay_editable_when_failing_closed() -> None:
+    hooks = webhooks_of(render({"webhook": {"failurePolicy": "Fail", "nodes": True}}))
+    ignoring = {name for name, hook in hooks.items() if hook["failurePolicy"] == "Ignore"}
+    assert ignoring == {"policy.validate.reprieve", "nodes.validate.reprieve"}
+
+
+def test_the_plugin_can_find_an_existing_policy() -> None:
+    objects = render({"existingPolicyConfigMap": "mine"})
+    metadata = objects["MutatingWebhookConfiguration/reprieve"]["metadata"]
+    assert metadata["labels"]["app.kubernetes.io/name"] == "reprieve"
+    assert metadata["annotations"]["reprieve/policy-configmap"] == "ops/mine"
+    assert "--policy-configmap=ops/mine" in pod_of(objects)["containers"][0]["args"]
+    assert "ConfigMap/reprieve-policy" not in objects
+
+
+def test_large_numbers_stay_whole() -> None:
+    values = {
+        "policy": {"defaults": {"evictAfter": 9223372036}},
+        "reconcile": {"enabled": True, "rate": 1000000},
+    }
+    objects = render(values)
+    assert "evictAfter: 9223372036" in policy_of(objects)
+    assert "--reconcile-rate=1000000" in pod_of(objects)["containers"][0]["args"]
+    assert objects["PriorityClass/reprieve"]["value"] == 1000000
+
+
+def test_a_policy_file_keeps_its_comments_and_lines(tmp_path: Path) -> None:
+    file = tmp_path / "policy.yaml"
+    file.write_text("\n# Ours.\napiVersion: reprieve/v1\n\nkind: Policy\n")
+    rendered = policy_of(render({}, "--set-file", f"policyText={file}"))
+    assert rendered.splitlines() == file.read_text().splitlines()
+
+
+def test_a_policy_change_restarts_no_pod() -> None:
+    changed = render({"policy": {"mode": "audit"}})
+    assert changed["Deployment/reprieve"] == render({})["Deployment/reprieve"]
+
+
+@pytest.mark.parametrize(
+    ("values", "limit"),
+    [
+        ({}, "256Mi"),
+        ({"reconcile": {"enabled": True}}, "512Mi"),
+        ({"resources": {"limits": {"memory": "1Gi"}}}, "1Gi"),
+    ],
+)
+def test_memory_limit(values: Json, limit: str) -> None:
+    assert pod_of(render(values))["containers"][0]["resources"]["limits"] == {"memory": limit}
+
+
+def test_openshift_can_choose_the_user_or_unset_both_contexts() -> None:
+    assert "runAsUser" not in template({}).stdout
+    spec = pod_of(render({"podSecurityContext": None, "securityContext": None}))
+    assert "securityContext" not in spec
+    assert "securityContext" not in spec["containers"][0]
+
+
+def test_host_network_moves_the_ports() -> None:
+    spec = pod_of(render({"hostNetwork": True, "ports": {"webhook": 9443, "metrics": 9080}}))
+    assert (spec["hostNetwork"], spec["dnsPolicy"]) == (True, "ClusterFirstWithHostNet")
+    assert {"--listen=:9443", "--metrics-listen=:9080"} <= set(spec["containers"][0]["args"])
+
+
+def test_cert_manager_issues_injects_and_is_mounted() -> None:
+    objects = render({"tls": {"mode": "certManager"}})
+    serving = objects["Certificate/reprieve-serving"]["spec"]
+    assert serving["dnsNames"] == ["reprieve.ops.svc"]
+    assert serving["secretName"] == pod_of(objects)["volumes"][0]["secret"]["secretName"]
+    issuer = objects[f"Issuer/{serving['issuerRef']['name']}"]["spec"]
+    assert issuer["ca"]["secretName"] == objects["Certificate/reprieve-ca"]["spec"]["secretName"]
+    for kind in ("Mutating", "Validating"):
+        annotations = objects[f"{kind}WebhookConfiguration/reprieve"]["metadata"]["annotations"]
+        assert annotations["cert-manager.io/inject-ca-from"] == "ops/reprieve-serving"
+    rules = objects["Role/reprieve"]["rules"] + objects["ClusterRole/reprieve"]["rules"]
+    assert not any("patch" in rule["verbs"] for rule in rules)
+
+
+def test_the_longest_release_name_gives_valid_names() -> None:
+    objects = render({**EVERYTHING, "tls": {"mode": "certManager"}}, release="x" * 53)
+    assert max(len(obj["metadata"]["name"]) for obj in objects.values()) <= 63
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"replica": 3}, "replica"),
+        ({"reconcile": {"enable": True}}, "enable"),
+        ({"reconcile": {"rate": 0}}, "rate"),
+        ({"webhook": {"failurePolicy": "ignore"}}, "failurePolicy"),
+        ({"tls": {"selfManaged": {"certLifetime": "3 months"}}}, "certLifetime"),
+        ({"tls": {"mode": "secret"}}, "tls.mode=secret needs"),
+        ({"tls": {"mode": "secret", "secret": {"name": "mine"}}}, "tls.secret.caBundle"),
+        ({"policy": {"mode": "warn"}, "existingPolicyConfigMap": "mine"}, "only one of"),
+    ],
+)
+def test_wrong_values_are_refused(values: Json, complaint: str) -> None:
+    done = template(values)
+    assert done.returncode != 0
+    assert complaint in done.stderr

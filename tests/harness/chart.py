@@ -1,0 +1,206 @@
+"""The chart, installed by Helm, with child processes in place of its pods."""
+
+import base64
+import json
+from pathlib import Path
+from typing import Self
+
+from harness import webhooks
+from harness.api import Json
+from harness.control_plane import ControlPlane
+from harness.objects import unique
+from harness.process import Completed, free_port
+from harness.server import Serving
+from harness.service_proxy import ServiceProxy
+from harness.tools import ROOT
+from harness.waiting import wait_until
+
+CHART = ROOT / "charts" / "reprieve"
+
+
+def _merged(base: Json, changes: Json) -> Json:
+    merged = dict(base)
+    for key, value in changes.items():
+        nested = key != "policy" and isinstance(value, dict) and key in base
+        merged[key] = _merged(base[key], value) if nested else value
+    return merged
+
+
+class Release:
+    """Use it in a `with` block, which installs the chart and starts `replicas`, then uninstalls.
+
+    A replica has the Deployment's arguments and volumes, and its ServiceAccount's token. The API
+    server reaches it through the Service's cluster IP. failurePolicy is Fail by default.
+    """
+
+    name = "reprieve"
+
+    def __init__(self, cluster: ControlPlane, values: Json | None = None, replicas: int = 2):
+        self.cluster = cluster
+        self.namespace = unique("reprieve")
+        self.folder = cluster.folder / self.namespace
+        self.token_file = self.folder / "token"
+        self.replicas: list[Serving] = []
+        self._initial_replicas = replicas
+        self._proxy: ServiceProxy | None = None
+        self._installed = False
+        for_tests = {
+            "service": {"port": free_port()},  # Only root may listen on 443.
+            "webhook": {"failurePolicy": "Fail", "timeoutSeconds": 10},
+            "shutdownDelaySeconds": 1,
+        }
+        self.values = _merged(for_tests, values or {})
+
+        core = f"/api/v1/namespaces/{self.namespace}"
+        self.policy_path = f"{core}/configmaps/{self.name}-policy"
+        self.secret_path = f"{core}/secrets/{self.name}-tls"
+        self.deployment_path = f"/apis/apps/v1/namespaces/{self.namespace}/deployments/{self.name}"
+        self.configuration_paths = [
+            f"{kind}/{self.name}" for kind in (webhooks.MUTATING, webhooks.VALIDATING)
+        ]
+        self.dns_name = f"{self.name}.{self.namespace}.svc"
+        self.user = f"system:serviceaccount:{self.namespace}:{self.name}"
+        self._core = core
+
+    def __enter__(self) -> Self:
+        self.folder.mkdir()
+        try:
+            self._install()
+            if self._initial_replicas:
+                self.start_replicas(self._initial_replicas)
+                self.wait_serving()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for replica in self.replicas:
+            replica.process.kill()
+            print(replica.process.output()[-4000:])  # pytest shows it if the test failed.
+        if self._proxy:
+            self._proxy.close()
+        if self._installed:
+            self.uninstall()
+
+    def helm(self, verb: str, *args: str | Path, stdin: str = "", check: bool = True) -> Completed:
+        return self.cluster.helm(
+            verb, self.name, *args, "--namespace", self.namespace, stdin=stdin, check=check
+        )
+
+    def upgrade(self, changes: Json, check: bool = True) -> Completed:
+        """Merges `changes` into the values; a new `policy` replaces the old. Restarts nothing."""
+        values = _merged(self.values, changes)
+        done = self.helm("upgrade", CHART, "--values", "-", stdin=json.dumps(values), check=check)
+        if done.returncode == 0:
+            self.values = values
+        return done
+
+    def uninstall(self) -> None:
+        self._installed = False
+        self.helm("uninstall")
+        wait_until(lambda: webhooks.send_probe(self.cluster.api), "the webhooks to go")
+
+    def pod_spec(self) -> Json:
+        spec: Json = self.cluster.api.get(self.deployment_path)["spec"]["template"]["spec"]
+        return spec
+
+    def new_token(self, bound_to: Json | None = None) -> str:
+        """Replaces the replicas' token file. A token bound to an object dies with it."""
+        spec = {"boundObjectRef": bound_to} if bound_to else {}
+        path = f"{self._core}/serviceaccounts/{self.name}/token"
+        issued = self.cluster.api.request("POST", path, {"spec": spec}).checked()
+        token: str = issued["status"]["token"]
+        draft = self.token_file.with_suffix(".new")
+        draft.write_text(token)
+        draft.replace(self.token_file)
+        return token
+
+    def mount_volumes(self) -> dict[str, Path]:
+        """Writes or refreshes the pod's volumes with a kubelet's symlink swap; by mount path."""
+        spec = self.pod_spec()
+        volumes = {volume["name"]: volume for volume in spec.get("volumes", [])}
+        mounts = {}
+        for mount in spec["containers"][0].get("volumeMounts", []):
+            folder = mounts[mount["mountPath"]] = self.folder / mount["name"]
+            version = folder / unique("..version")
+            version.mkdir(parents=True)
+            for name, content in self._files_of(volumes[mount["name"]]).items():
+                (version / name).write_bytes(content)
+                if not (folder / name).is_symlink():
+                    (folder / name).symlink_to(f"..data/{name}")
+            (folder / "..next").symlink_to(version.name)
+            (folder / "..next").replace(folder / "..data")
+        return mounts
+
+    def launch_replicas(self, count: int = 1, *flags: str) -> list[Serving]:
+        """Starts replicas together, without waiting. `flags` override the Deployment's."""
+        verb, *args = self.pod_spec()["containers"][0]["args"]
+        assert verb == "serve"
+        for mount_path, folder in self.mount_volumes().items():
+            args = [arg.replace(mount_path, str(folder)) for arg in args]
+        kubeconfig = self.cluster.kubeconfig_for("replica", {"tokenFile": str(self.token_file)})
+        args += ["--kubeconfig", kubeconfig, *flags]
+        new = [Serving(args, self.folder) for _ in range(count)]
+        for replica in new:
+            replica.launch()
+        self.replicas += new
+        return new
+
+    def start_replicas(self, count: int = 1, *flags: str) -> list[Serving]:
+        new = self.launch_replicas(count, *flags)
+        for replica in new:
+            replica.wait_ready()
+        return new
+
+    def running(self) -> list[Serving]:
+        return [replica for replica in self.replicas if replica.process.running()]
+
+    def roll(self) -> list[int]:
+        """Replaces each replica as the Deployment would. Returns the old ones' exit statuses."""
+        statuses = []
+        for old in self.running():
+            self.start_replicas()
+            statuses.append(old.process.terminate())
+        return statuses
+
+    def reviews(self, hook: str) -> float:
+        return sum(replica.reviews(hook) for replica in self.running())
+
+    def wait_serving(self) -> None:
+        """Waits until the API server admits a pod by way of both webhooks."""
+        before = {hook: self.reviews(hook) for hook in ("mutate", "validate")}
+        wait_until(
+            lambda: (
+                webhooks.send_probe(self.cluster.api)
+                and all(self.reviews(hook) > count for hook, count in before.items())
+            ),
+            "the API server to call both webhooks",
+        )
+
+    def ca_bundles(self) -> list[str]:
+        """The PEM that each webhook of both configurations trusts."""
+        return [
+            base64.b64decode(webhook["clientConfig"].get("caBundle", "")).decode()
+            for path in self.configuration_paths
+            for webhook in self.cluster.api.get(path)["webhooks"]
+        ]
+
+    def _install(self) -> None:
+        self.helm(
+            "install", CHART, "--create-namespace", "--values", "-", stdin=json.dumps(self.values)
+        )
+        self._installed = True
+        self.new_token()
+        service = self.cluster.api.get(f"{self._core}/services/{self.name}")["spec"]
+        self._proxy = ServiceProxy(
+            (service["clusterIP"], self.values["service"]["port"]),
+            lambda: [replica.port for replica in self.running() if replica.ready()],
+        )
+
+    def _files_of(self, volume: Json) -> dict[str, bytes]:
+        if "secret" in volume:
+            secret = self.cluster.api.get(f"{self._core}/secrets/{volume['secret']['secretName']}")
+            return {name: base64.b64decode(text) for name, text in secret["data"].items()}
+        config = self.cluster.api.get(f"{self._core}/configmaps/{volume['configMap']['name']}")
+        return {name: text.encode() for name, text in config["data"].items()}
