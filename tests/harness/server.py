@@ -35,11 +35,12 @@ class Serving:
         self.port = free_port()
         self.metrics_port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
+        self.program: list[Argument] = [reprieve_binary()]
         self.env: Mapping[str, str] = {}
 
     def launch(self) -> None:
         """Starts it, or starts it again on the same ports, without waiting."""
-        command: list[Argument] = [reprieve_binary(), "serve", *self.args]
+        command: list[Argument] = [*self.program, "serve", *self.args]
         command += ["--listen", f"127.0.0.1:{self.port}"]
         command += ["--metrics-listen", f"127.0.0.1:{self.metrics_port}"]
         self.process = Process(command, self.folder / f"{unique('reprieve')}.log", self.env)

@@ -1,0 +1,19 @@
+# `cpack` in the build folder makes a .deb and a tarball of what `cmake --install` installs.
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_NAME reprieve)
+set(CPACK_PACKAGE_VENDOR "Reprieve maintainers")
+set(CPACK_PACKAGE_CONTACT "Reprieve maintainers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "control how long Kubernetes pods stay on a tainted node")
+set(CPACK_PACKAGE_DESCRIPTION "An admission webhook that sets pods' tolerations from a policy, and a
+kubectl plugin that shows and moves pending evictions.")
+set(CPACK_PACKAGE_FILE_NAME "reprieve-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}")
+set(CPACK_PACKAGE_CHECKSUM SHA256)
+set(CPACK_STRIP_FILES ON)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION admin)
+# Depends is read from the binary, by dpkg-shlibdeps.
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+
+include(CPack)
