@@ -1,0 +1,43 @@
+// YAML as a tree that knows its lines, with anchors and merge keys resolved as kubectl resolves
+// them.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace reprieve {
+
+struct Yaml {
+  enum class Kind { kNull, kScalar, kList, kMap };
+  using Ptr = std::shared_ptr<const Yaml>;
+  struct Entry {
+    std::string key;  // Empty in a list.
+    int line = 0;
+    Ptr value;
+    bool merged = false;
+  };
+
+  Kind kind = Kind::kNull;
+  int line = 0;
+  std::string text;
+  bool plain = false;  // Unquoted, so perhaps a number or a Boolean.
+  // Repeated keys are all here, in order.
+  std::vector<Entry> entries;
+
+  // The last entry with this key, as in kubectl; null if there is none.
+  const Entry* entry(std::string_view key) const;
+  // Its value, or a null node.
+  const Yaml& operator[](std::string_view key) const;
+  bool is_null() const { return kind == Kind::kNull; }
+};
+
+inline constexpr int kMaxYamlDepth = 100;
+
+// Calls `visit` with each document that is not empty. Throws InputError, also if the nesting passes
+// kMaxYamlDepth or aliases blow a document up far beyond its text.
+void read_yaml(std::string_view text, const std::function<void(const Yaml&)>& visit);
+
+}  // namespace reprieve
