@@ -1,0 +1,24 @@
+// Files, base64 and waiting.
+#pragma once
+
+#include <chrono>
+#include <stop_token>
+#include <string>
+
+namespace reprieve {
+
+using Clock = std::chrono::steady_clock;
+
+// All of a file, or of standard input for "-". Throws InputError, which does not repeat the path.
+std::string read_file(const std::string& path, size_t limit = size_t{4} << 20U);
+// The same, with the path in the error.
+std::string read_named_file(const std::string& path);
+
+std::string to_base64(std::string_view bytes);
+// Throws InputError.
+std::string from_base64(std::string_view text);
+
+// False if the stop came first.
+bool sleep_for(Clock::duration time, const std::stop_token& stop);
+
+}  // namespace reprieve

@@ -1,0 +1,46 @@
+// The URLs of API servers and proxies.
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <string>
+
+namespace reprieve {
+
+struct Url {
+  std::string scheme;
+  std::string user;
+  std::string password;
+  std::string host;  // An IPv6 address has no brackets.
+  int port = 0;
+  std::string path;  // With no slash at the end.
+
+  std::string authority() const;
+};
+
+// Throws InputError.
+Url parse_url(std::string_view text, std::string_view default_scheme = "https");
+
+// One segment of a path, or one value of a query.
+std::string url_escape(std::string_view text);
+
+// Adds the parameters whose value is not empty.
+std::string with_query(std::string path,
+                       std::initializer_list<std::pair<std::string_view, std::string_view>> query);
+
+// The name of a namespaced object.
+struct ObjectName {
+  std::string ns;
+  std::string name;
+
+  // Reads NS/NAME. Throws InputError.
+  static ObjectName parse(std::string_view text);
+  std::string text() const { return ns + '/' + name; }
+};
+
+// "/api/v1/namespaces/NS/pods/NAME", without the parts that are empty.
+std::string core_path(std::string_view resource, std::string_view ns = {},
+                      std::string_view name = {});
+std::string lease_path(const ObjectName& lease);
+
+}  // namespace reprieve
