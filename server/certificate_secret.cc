@@ -1,0 +1,171 @@
+#include "server/certificate_secret.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "kube/watch.h"
+#include "server/log.h"
+
+namespace reprieve {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::array kConfigurations{
+    "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
+    "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"};
+
+auto secret_keys(Material& material) {
+  return std::array{std::pair{"ca.crt", &material.bundle},
+                    std::pair{"ca.key", &material.ca_key},
+                    std::pair{"next-ca.crt", &material.next_ca.certificate},
+                    std::pair{"next-ca.key", &material.next_ca.key},
+                    std::pair{"tls.crt", &material.serving.certificate},
+                    std::pair{"tls.key", &material.serving.key}};
+}
+
+Material read_material(Json secret) {
+  Material material;
+  for (const auto& [key, text] : secret_keys(material))
+    *text = from_base64(secret["data"][key].text());
+  return material;
+}
+
+std::string secret_patch(Material material, std::string_view version) {
+  std::string data;
+  for (const auto& [key, text] : secret_keys(material)) {
+    data += fmt::format(R"({}"{}":{})", data.empty() ? "" : ",", key,
+                        text->empty() ? "null" : json_string(to_base64(*text)));
+  }
+  return fmt::format(R"({{"metadata":{{"resourceVersion":{}}},"data":{{{}}}}})",
+                     json_string(version), data);
+}
+
+Call short_call(std::string path, const std::stop_token& stop, std::string_view patch_type = {},
+                std::string patch = {}) {
+  return {.path = std::move(path),
+          .method = patch_type.empty() ? "GET" : "PATCH",
+          .body = std::move(patch),
+          .content_type = patch_type,
+          .timeout = 5s,
+          .attempts = 1,
+          .stop = stop};
+}
+
+}  // namespace
+
+CertificateKeeper::CertificateKeeper(Client& client, SecretSettings settings,
+                                     ServingIdentity& identity, Metrics& metrics)
+    : client_(client), settings_(std::move(settings)), identity_(identity), metrics_(metrics) {
+  std::vector watched{only_named(core_path("secrets", settings_.secret.ns), settings_.secret.name)};
+  if (!settings_.webhook_configuration.empty()) {
+    for (const char* collection : kConfigurations) {
+      watched.push_back(only_named(collection, settings_.webhook_configuration));
+    }
+  }
+  for (const std::string& path : watched) {
+    threads_.emplace_back([this, path](const std::stop_token& stop) {
+      const auto on_change = [this](Json) { wake(); };
+      follow(client_, path,
+             {.changed = on_change, .deleted = on_change, .listed = [this] { wake(); }}, stop);
+    });
+  }
+  threads_.emplace_back([this](const std::stop_token& stop) { run(stop); });
+}
+
+void CertificateKeeper::wake() {
+  const std::lock_guard lock(mutex_);
+  something_changed_ = true;
+  woken_.notify_one();
+}
+
+void CertificateKeeper::run(const std::stop_token& stop) {
+  const int64_t shortest_life =
+      std::min(settings_.rotation.serving_lifetime, settings_.rotation.ca_lifetime);
+  const Clock::duration interval = std::min<Clock::duration>(shortest_life * 50ms, 60s);
+  std::string last_error;
+  // The pause keeps a fight with another writer of caBundle from becoming a flood.
+  do {
+    Clock::duration wait = interval;
+    try {
+      keep_secret(stop);
+      bool published = true;
+      if (!settings_.webhook_configuration.empty()) {
+        for (const char* collection : kConfigurations)
+          published = publish(collection, stop) && published;
+      }
+      published_since_ =
+          published ? published_since_.value_or(Clock::now()) : std::optional<Clock::time_point>();
+      last_error.clear();
+    } catch (const std::runtime_error& error) {
+      const auto* api = dynamic_cast<const ApiError*>(&error);
+      const bool lost_race = api != nullptr && api->status() == 409;
+      wait = lost_race ? 0s : 1s;
+      if (!lost_race && !stop.stop_requested() &&
+          std::exchange(last_error, error.what()) != error.what()) {
+        log_warning("cannot keep the certificates", {{"error", error.what()}});
+      }
+    }
+    std::unique_lock lock(mutex_);
+    woken_.wait_for(lock, stop, wait, [&] { return std::exchange(something_changed_, false); });
+  } while (sleep_for(200ms, stop));
+}
+
+void CertificateKeeper::keep_secret(const std::stop_token& stop) {
+  const std::string path = core_path("secrets", settings_.secret.ns, settings_.secret.name);
+  auto body = client_.find(short_call(path, stop));
+  if (!body) {
+    client_.create_empty(path, "v1", "Secret", settings_.secret.name, stop);
+    body = client_.send(short_call(path, stop)).body;
+  }
+  JsonParser parser;
+  const Json secret = parser.parse(*body);
+  const Material stored = read_material(secret);
+  const Time now = client_.now();
+  // A lost Secret is written back from memory, so that the CA does not change.
+  const Material& known =
+      signing_authority(stored, now).key.empty() && !material_.ca_key.empty() ? material_ : stored;
+  const auto settling =
+      std::min<Clock::duration>(settings_.rotation.ca_lifetime * 1000ms / 12, 60s);
+  const bool trusted = known.bundle == material_.bundle && published_since_ &&
+                       Clock::now() - *published_since_ >= settling;
+  Material next = rotate(known, settings_.rotation, now, trusted);
+  if (next != stored) {
+    client_.send(short_call(path, stop, kMergePatch,
+                            secret_patch(next, secret["metadata"]["resourceVersion"].text())));
+    log_info("certificates written", {{"secret", settings_.secret.text()}});
+  }
+  if (next.bundle != material_.bundle) published_since_.reset();
+  material_ = std::move(next);
+  identity_.use(material_.serving);
+  metrics_.certificate_expires("ca", validity_of(material_.bundle).until);
+}
+
+bool CertificateKeeper::publish(const std::string& collection, const std::stop_token& stop) {
+  const std::string path = collection + '/' + url_escape(settings_.webhook_configuration);
+  const auto body = client_.find(short_call(path, stop));
+  if (!body) return false;  // Helm creates it after the Deployment, and an operator may remove it.
+  JsonParser parser;
+  const Json configuration = parser.parse(*body);
+  const std::string bundle = to_base64(material_.bundle);
+  std::string edits;
+  size_t index = 0;
+  configuration["webhooks"].each([&](Json webhook) {
+    if (webhook["clientConfig"]["caBundle"].text() != bundle) {
+      edits +=
+          fmt::format(R"(,{{"op":"add","path":"/webhooks/{}/clientConfig/caBundle","value":"{}"}})",
+                      index, bundle);
+    }
+    ++index;
+  });
+  if (edits.empty()) return true;
+  client_.send(short_call(
+      path, stop, kJsonPatch,
+      fmt::format(R"([{{"op":"replace","path":"/metadata/resourceVersion","value":{}}}{}])",
+                  json_string(configuration["metadata"]["resourceVersion"].text()), edits)));
+  log_info("caBundle written", {{"configuration", path}});
+  return false;
+}
+
+}  // namespace reprieve

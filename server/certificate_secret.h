@@ -1,0 +1,45 @@
+// Keeps Reprieve's own CA and serving certificate in a Secret, and the CA in both webhook
+// configurations. Every replica runs this; conditional writes make them agree.
+#pragma once
+
+#include <condition_variable>
+
+#include "certs/rotation.h"
+#include "kube/client.h"
+#include "server/certificate_files.h"
+
+namespace reprieve {
+
+struct SecretSettings {
+  ObjectName secret;
+  std::string webhook_configuration;
+  RotationSettings rotation;
+};
+
+class CertificateKeeper {
+ public:
+  // Starts at once, and gives `identity` a certificate as soon as it can.
+  CertificateKeeper(Client& client, SecretSettings settings, ServingIdentity& identity,
+                    Metrics& metrics);
+
+ private:
+  void run(const std::stop_token& stop);
+  void keep_secret(const std::stop_token& stop);
+  // True if the configuration exists and had the bundle already.
+  bool publish(const std::string& collection, const std::stop_token& stop);
+  void wake();
+
+  Client& client_;
+  const SecretSettings settings_;
+  ServingIdentity& identity_;
+  Metrics& metrics_;
+  Material material_;
+  // Since when both configurations have been seen with the present bundle.
+  std::optional<Clock::time_point> published_since_;
+  std::mutex mutex_;
+  std::condition_variable_any woken_;
+  bool something_changed_ = false;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace reprieve

@@ -1,0 +1,21 @@
+// JSON lines on standard error. Logging never waits for the reader: a stalled log collector must
+// not stall admission, so past 4 MiB of backlog lines are dropped and counted.
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+#include <utility>
+
+namespace reprieve {
+
+using LogFields = std::initializer_list<std::pair<std::string_view, std::string_view>>;
+
+// Any thread may call. Fields with empty values are left out.
+void log_info(std::string_view message, LogFields fields = {});
+void log_warning(std::string_view message, LogFields fields = {});
+void log_error(std::string_view message, LogFields fields = {});
+
+// Waits, for a second at most, until what was logged has been written.
+void flush_log();
+
+}  // namespace reprieve

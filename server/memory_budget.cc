@@ -1,0 +1,26 @@
+#include "server/memory_budget.h"
+
+namespace reprieve {
+
+bool MemoryBudget::Share::take(size_t bytes, Clock::time_point deadline) {
+  bytes = std::min(bytes, budget_.total_);
+  std::unique_lock lock(budget_.mutex_);
+  auto& queue = budget_.queue_;
+  const auto place = queue.emplace(queue.end());
+  const bool granted = place->wait_until(
+      lock, deadline, [&] { return place == queue.begin() && budget_.free_ >= bytes; });
+  queue.erase(place);
+  if (granted) budget_.free_ -= bytes_ = bytes;
+  if (!queue.empty()) queue.front().notify_one();
+  return granted;
+}
+
+void MemoryBudget::Share::shrink_to(size_t bytes) {
+  if (bytes >= bytes_) return;
+  const std::lock_guard lock(budget_.mutex_);
+  budget_.free_ += bytes_ - bytes;
+  bytes_ = bytes;
+  if (!budget_.queue_.empty()) budget_.queue_.front().notify_one();
+}
+
+}  // namespace reprieve

@@ -1,0 +1,39 @@
+// The Prometheus metrics. No label takes its value from a request. Any thread may call.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "policy/policy.h"
+
+namespace reprieve {
+
+enum class Hook { kMutate, kValidate };
+inline std::string_view name_of(Hook hook) { return hook == Hook::kMutate ? "mutate" : "validate"; }
+
+class Metrics {
+ public:
+  Metrics();
+  ~Metrics();
+
+  void decided(Hook hook, std::string_view operation, std::string_view rule,
+               std::string_view decision, std::string_view code, double seconds);
+  void refused(std::string_view reason);
+  void lookup_failed(std::string_view lookup);
+  void policy_loaded(const Policy& policy);
+  void policy_rejected();
+  void certificate_expires(std::string_view certificate, Time time);
+
+  void leading(bool leader);
+  void reconciled(bool changed);
+  void pods_counted(size_t pending, size_t held, size_t unfinished);
+
+  // In the text exposition format.
+  std::string scrape() const;
+
+ private:
+  struct Families;
+  std::unique_ptr<Families> families_;
+};
+
+}  // namespace reprieve

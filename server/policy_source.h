@@ -1,0 +1,46 @@
+// The policy in force, kept up to date. A bad one is logged, and the last good one stays.
+#pragma once
+
+#include <thread>
+
+#include "kube/client.h"
+#include "server/latest.h"
+#include "server/metrics.h"
+
+namespace reprieve {
+
+class PolicySource {
+ public:
+  PolicySource(Metrics& metrics, bool has_reconciler)
+      : metrics_(metrics), has_reconciler_(has_reconciler) {}
+
+  // Call one of these, once. They throw InputError if the first policy is bad or missing.
+  void use_defaults();
+  void follow_file(const std::string& path);
+  // Waits for the API server until `stop`.
+  void follow_config_map(Client& client, const ObjectName& name, const std::stop_token& stop);
+
+  // Any thread may call these.
+  std::shared_ptr<const Policy> current() const { return policy_.get(); }
+  bool has_reconciler() const { return has_reconciler_; }
+  const std::optional<ObjectName>& config_map() const { return config_map_; }
+
+ private:
+  // The text, or why there is none.
+  struct Reading {
+    std::string text;
+    std::string error;
+    bool operator==(const Reading&) const = default;
+  };
+  void offer(const Reading& reading);
+
+  Metrics& metrics_;
+  const bool has_reconciler_;
+  std::string source_;
+  std::optional<ObjectName> config_map_;
+  std::optional<Reading> offered_;
+  Latest<const Policy> policy_;
+  std::jthread follower_;
+};
+
+}  // namespace reprieve

@@ -1,0 +1,139 @@
+#include "server/review.h"
+
+#include "kube/io.h"
+#include "kube/objects.h"
+#include "kube/patch.h"
+
+namespace reprieve {
+namespace {
+
+Json required(Json parent, std::string_view key) {
+  const Json value = parent[key];
+  if (!value) parent.fail(std::string(key) + " is missing");
+  return value;
+}
+
+std::string json_strings(Json list) {
+  std::string out;
+  list.each([&](Json item) { append_json(out += out.empty() ? "" : ",", item.text()); });
+  return '[' + out + ']';
+}
+
+std::string user_members(Json user) {
+  std::string extra;
+  user["extra"].each_member([&](std::string_view key, Json values) {
+    append_json(extra += extra.empty() ? "" : ",", key);
+    extra += ':' + json_strings(values);
+  });
+  return R"("user":)" + json_string(user["username"].text()) + R"(,"uid":)" +
+         json_string(user["uid"].text()) + R"(,"groups":)" + json_strings(user["groups"]) +
+         R"(,"extra":{)" + extra + '}';
+}
+
+Review::ConfigMap read_config_map(Json object, Json old) {
+  const Json text = object["data"][kPolicyKey];
+  const Json old_text = old["data"][kPolicyKey];
+  return {text ? std::optional(text.string()) : std::nullopt,
+          !old || static_cast<bool>(text) != static_cast<bool>(old_text) ||
+              text.text() != old_text.text(),
+          object["metadata"]["annotations"]["reprieve/reconcile"].text() == "true"};
+}
+
+std::string messages(const Findings& findings, Action action) {
+  std::string joined;
+  for (const Finding& finding : findings) {
+    if (finding.action == action) joined += (joined.empty() ? "" : "; ") + finding.message();
+  }
+  return joined;
+}
+
+void write_audit(std::string& out, const Review& review, const Verdict& verdict) {
+  if (!verdict.change && verdict.findings.empty()) return;
+  append_json(out += R"(,"auditAnnotations":{"rule":)", verdict.rule);
+  const auto note = [&](std::string_view key, const std::string& value) {
+    if (!value.empty()) append_json(out.append(",\"").append(key).append("\":"), printable(value));
+  };
+  if (verdict.change)
+    note("would-patch", admission_patch(review.write->object.pod, *verdict.change));
+  note("would-deny", messages(verdict.findings, Action::kDeny));
+  note("would-warn", messages(verdict.findings, Action::kWarn));
+  out += '}';
+}
+
+void write_enforcement(std::string& out, const Review& review, const Verdict& verdict) {
+  if (verdict.denies()) {
+    out += R"(,"status":{"code":403,"reason":"Forbidden","message":)";
+    append_json(out, messages(verdict.findings, Action::kDeny));
+    out += '}';
+  }
+  if (verdict.change) {
+    out += R"(,"patchType":"JSONPatch","patch":")";
+    out += to_base64(admission_patch(review.write->object.pod, *verdict.change));
+    out += '"';
+  }
+  std::string warnings;
+  for (const Finding& finding : verdict.findings) {
+    if (finding.action == Action::kWarn)
+      append_json(warnings += warnings.empty() ? "" : ",", finding.message());
+  }
+  if (!warnings.empty()) out += R"(,"warnings":[)" + warnings + ']';
+}
+
+}  // namespace
+
+Review read_review(Json root) {
+  if (root["apiVersion"].text() != "admission.k8s.io/v1" ||
+      root["kind"].text() != "AdmissionReview") {
+    throw InputError("expected apiVersion admission.k8s.io/v1 and kind AdmissionReview");
+  }
+  const Json request = required(root, "request");
+  const Json kind = required(request, "kind");
+  Review review{.uid = request["uid"].string(),
+                .kind = required(kind, "kind").string(),
+                .object = {request["namespace"].string(), request["name"].string()},
+                .dry_run = request["dryRun"].flag()};
+  if (review.uid.empty() || review.uid.size() > 256)
+    request.fail("uid is missing, or over 256 bytes");
+  const std::string_view operation = required(request, "operation").text();
+  if (operation == "CREATE") review.operation = "CREATE";
+  if (operation == "UPDATE") review.operation = "UPDATE";
+  const std::string_view group = kind["group"].text();
+  const bool is_subject = is_subject_kind(group, review.kind);
+  const bool is_other = group.empty() && (review.kind == "Node" || review.kind == "ConfigMap");
+  if (review.operation == "other" || !request["subResource"].text().empty() ||
+      !(is_subject || is_other)) {
+    return review;
+  }
+
+  const Json object = required(request, "object");
+  const Json old = operation == "UPDATE" ? required(request, "oldObject") : Json();
+  if (review.kind == "ConfigMap") {
+    review.config_map = read_config_map(object, old);
+  } else if (review.kind == "Node") {
+    review.node = read_node(object);
+    if (old) review.old_node = read_node(old);
+  } else {
+    const Json user = request["userInfo"];
+    Write& write =
+        review.write.emplace(Write{.object = read_subject(review.kind, object, review.object.ns),
+                                   .user = user["username"].string()});
+    review.object = {write.object.pod.ns, write.object.pod.name};
+    if (old) write.old = read_subject(review.kind, old, review.object.ns);
+    if (old && !write.object.is_template()) review.user_json = user_members(user);
+  }
+  return review;
+}
+
+std::string write_response(const Review& review, const Verdict& verdict) {
+  std::string out;
+  out.reserve(1024);
+  out = R"({"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":)";
+  append_json(out, review.uid);
+  const bool audits = verdict.mode == Mode::kAudit;
+  out += verdict.denies() && !audits ? R"(,"allowed":false)" : R"(,"allowed":true)";
+  (audits ? write_audit : write_enforcement)(out, review, verdict);
+  out += "}}";
+  return out;
+}
+
+}  // namespace reprieve

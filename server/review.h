@@ -1,0 +1,42 @@
+// AdmissionReview in and out.
+#pragma once
+
+#include "kube/json.h"
+#include "kube/url.h"
+#include "policy/admission.h"
+
+namespace reprieve {
+
+// What a request holds, copied out of its JSON. With none of `write`, `node` and `config_map` it is
+// about something that Reprieve does not judge.
+struct Review {
+  std::string uid;
+  std::string_view operation = "other";
+  std::string kind;
+  ObjectName object;
+  bool dry_run = false;
+
+  std::optional<Write> write;
+  // The user, as the members of a SubjectAccessReview's spec. Only for an update of a pod.
+  std::string user_json;
+
+  std::optional<Node> node;
+  std::optional<Node> old_node;
+
+  struct ConfigMap {
+    std::optional<std::string> policy;
+    bool changed = true;
+    bool expects_reconciler = false;
+  };
+  std::optional<ConfigMap> config_map;
+};
+
+inline constexpr std::string_view kPolicyKey = "policy.yaml";
+
+// Throws InputError.
+Review read_review(Json root);
+
+// The AdmissionReview that answers it. In audit mode the verdict goes into audit annotations alone.
+std::string write_response(const Review& review, const Verdict& verdict);
+
+}  // namespace reprieve

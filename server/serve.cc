@@ -1,0 +1,185 @@
+#include "server/serve.h"
+
+#include <malloc.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <ctime>
+
+#include "server/certificate_secret.h"
+#include "server/http_server.h"
+#include "server/log.h"
+#include "server/webhook.h"
+
+namespace reprieve {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Takes SIGTERM and SIGINT from every thread that starts after it.
+class Signals {
+ public:
+  Signals() {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &set, nullptr);
+    thread_ = std::jthread([this, set](const std::stop_token& stop) {
+      const timespec patience{0, 200'000'000};
+      while (!stop.stop_requested()) {
+        const int signal = sigtimedwait(&set, nullptr, &patience);
+        if (signal < 0) continue;
+        if (signal == SIGINT || stop_.stop_requested()) hurry_.request_stop();
+        stop_.request_stop();
+      }
+    });
+  }
+
+  std::stop_token stop() const { return stop_.get_token(); }
+  // On Ctrl-C or a second signal there is no draining.
+  std::stop_token hurry() const { return hurry_.get_token(); }
+
+ private:
+  std::stop_source stop_;
+  std::stop_source hurry_;
+  std::jthread thread_;
+};
+
+template <typename Parse>
+auto flag_value(std::string_view flag, const std::string& text, Parse parse) {
+  try {
+    return parse(text);
+  } catch (const InputError& error) {
+    throw InputError(error.in(flag));
+  }
+}
+
+int64_t flag_seconds(std::string_view flag, const std::string& text, int64_t least) {
+  const EvictAfter time = flag_value(flag, text, parse_duration);
+  if (time < EvictAfter(least) || time > EvictAfter(int64_t{36500} * 86400)) {
+    throw InputError(
+        InputError("must be from " + EvictAfter(least).text() + " to 36500d").in(flag));
+  }
+  return time.seconds();
+}
+
+void tune_process() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  // Left alone, glibc keeps large freed buffers in each of eight arenas for every core of the node.
+  mallopt(M_MMAP_THRESHOLD, 256 << 10);
+  mallopt(M_ARENA_MAX, 4);
+}
+
+std::unique_ptr<Client> connect_if_possible(const ServeOptions& options) {
+  auto config =
+      options.kubeconfig.empty() ? in_cluster_config() : load_kubeconfig(options.kubeconfig, "");
+  if (config) return std::make_unique<Client>(*std::move(config));
+  if (!options.policy_config_map.empty() || !options.tls_secret.empty() || options.reconcile) {
+    throw InputError(
+        "--policy-configmap, --tls-secret and --reconcile need --kubeconfig or a service account");
+  }
+  log_warning("no cluster: checks that need a node, a namespace or RBAC will admit with a warning");
+  return nullptr;
+}
+
+std::unique_ptr<CertificateKeeper> obtain_certificate(const ServeOptions& options, Client* client,
+                                                      ServingIdentity& identity, Metrics& metrics) {
+  const int64_t lifetime = flag_seconds("--cert-lifetime", options.certificate_lifetime, 3);
+  if (!options.tls_secret.empty()) {
+    const SecretSettings settings{
+        flag_value("--tls-secret", options.tls_secret, ObjectName::parse),
+        options.webhook_configuration,
+        {options.tls_dns_names, lifetime, flag_seconds("--ca-lifetime", options.ca_lifetime, 3)}};
+    return std::make_unique<CertificateKeeper>(*client, settings, identity, metrics);
+  }
+  if (!options.tls_certificate.empty()) {
+    identity.follow_files(options.tls_certificate, options.tls_key);
+    return nullptr;
+  }
+  std::vector<std::string> names = options.tls_dns_names;
+  names.insert(names.end(), {"localhost", "127.0.0.1", "::1"});
+  const Time now = std::time(nullptr);
+  identity.use(make_serving_pair(nullptr, names, {now - 3600, now + lifetime}));
+  log_warning(
+      "no certificate given: using a self-signed one made in memory, which no API server trusts");
+  return nullptr;
+}
+
+HttpService probe_service(const Metrics& metrics, const std::function<bool()>& ready) {
+  return {.get = {{"/healthz",
+                   [](const HttpRequest&) {
+                     return HttpResponse{200, "ok\n"};
+                   }},
+                  {"/readyz",
+                   [ready](const HttpRequest&) {
+                     return ready() ? HttpResponse{200, "ok\n"} : HttpResponse{503, "not ready\n"};
+                   }},
+                  {"/metrics",
+                   [&metrics](const HttpRequest&) {
+                     return HttpResponse{200, metrics.scrape(),
+                                         "text/plain; version=0.0.4; charset=utf-8"};
+                   }}},
+          .limits = {.connections = 256}};
+}
+
+HttpService review_service(Webhook& webhook, const ServingIdentity& identity, Metrics& metrics) {
+  return {
+      .post = {{"/mutate",
+                [&](const HttpRequest& request) { return webhook.handle(Hook::kMutate, request); }},
+               {"/validate",
+                [&](const HttpRequest& request) {
+                  return webhook.handle(Hook::kValidate, request);
+                }}},
+      .tls = [&] { return identity.context(); },
+      .refused = [&](std::string_view reason) { metrics.refused(reason); }};
+}
+
+}  // namespace
+
+void serve(const ServeOptions& options) {
+  const Signals signals;
+  tune_process();
+  const std::chrono::seconds shutdown_delay(
+      flag_seconds("--shutdown-delay", options.shutdown_delay, 0));
+  Metrics metrics;
+  std::atomic<bool> serving = false;
+  const auto client = connect_if_possible(options);
+  PolicySource policy(metrics, options.reconcile);
+  if (!options.policy_file.empty()) policy.follow_file(options.policy_file);
+  if (options.policy_file.empty() && options.policy_config_map.empty()) policy.use_defaults();
+
+  const HttpServer probes(options.metrics_listen, probe_service(metrics, [&] {
+                            return serving && !signals.stop().stop_requested();
+                          }));
+  if (!options.policy_config_map.empty()) {
+    policy.follow_config_map(
+        *client, flag_value("--policy-configmap", options.policy_config_map, ObjectName::parse),
+        signals.stop());
+  }
+  ServingIdentity identity(metrics, options.client_ca);
+  const auto keeper = obtain_certificate(options, client.get(), identity, metrics);
+  while (!identity.context() && sleep_for(20ms, signals.stop())) {
+  }
+  if (signals.stop().stop_requested()) return;
+
+  Lookups lookups(client.get(), metrics);
+  Webhook webhook(policy, lookups, metrics);
+  HttpServer reviews(options.listen, review_service(webhook, identity, metrics));
+  {
+    serving = true;
+    log_info("serving", {{"version", REPRIEVE_VERSION},
+                         {"listen", reviews.address()},
+                         {"metrics", probes.address()}});
+    while (sleep_for(1h, signals.stop())) {
+    }
+    log_info("draining", {{"delay", options.shutdown_delay}});
+    reviews.drain();
+  }
+  sleep_for(shutdown_delay, signals.hurry());
+}
+
+}  // namespace reprieve

@@ -1,0 +1,153 @@
+#include "server/webhook.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "server/log.h"
+
+namespace reprieve {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kMostSpareParsers = 16;
+constexpr size_t kSmallReviewBytes = size_t{32} << 10U;
+// The parser's tape and index, for the densest JSON.
+constexpr size_t kParserBytesPerByte = 14;
+// A toleration can be two bytes of JSON, and is copied several times as it is judged.
+constexpr size_t kBytesPerToleration = 2048;
+constexpr size_t kFewTolerations = 64;
+
+// The answer must be back well before the API server gives up.
+Clock::duration lookup_time(std::string_view timeout) {
+  if (timeout.ends_with('s')) timeout.remove_suffix(1);
+  return std::clamp<int64_t>(canonical_integer(timeout).value_or(3), 1, 3) * 1000ms / 3;
+}
+
+size_t toleration_count(const Review& review) {
+  if (!review.write) return 0;
+  const auto& old = review.write->old;
+  return review.write->object.pod.settings.tolerations.size() +
+         (old ? old->pod.settings.tolerations.size() : 0);
+}
+
+std::string_view decision_of(const Verdict& verdict) {
+  if (!verdict.change && verdict.findings.empty()) return "allowed";
+  if (verdict.mode == Mode::kAudit) return "audited";
+  if (verdict.denies()) return "denied";
+  return verdict.change ? "changed" : "warned";
+}
+
+}  // namespace
+
+Review Webhook::read_small(const std::string& body) {
+  std::unique_lock lock(parsers_mutex_);
+  if (parsers_.empty()) parsers_.push_back(std::make_unique<JsonParser>());
+  auto parser = std::move(parsers_.back());
+  parsers_.pop_back();
+  lock.unlock();
+  Review review = read_review(parser->parse(body));
+  lock.lock();
+  if (parsers_.size() < kMostSpareParsers) parsers_.push_back(std::move(parser));
+  return review;
+}
+
+HttpResponse Webhook::handle(Hook hook, const HttpRequest& request) {
+  const auto started = Clock::now();
+  const auto busy = [&] {
+    metrics_.refused("busy");
+    return HttpResponse{503, "too many large reviews at once\n"};
+  };
+  try {
+    MemoryBudget::Share share(working_memory_);
+    const std::string& body = request.body;
+    std::optional<Review> review;
+    if (body.size() <= kSmallReviewBytes) review = read_small(body);
+    if (!review || toleration_count(*review) > kFewTolerations) {
+      review.reset();  // Nothing large may wait outside the budget.
+      const auto most_tolerations = static_cast<size_t>(std::ranges::count(body, '{'));
+      if (!share.take(body.size() * kParserBytesPerByte + most_tolerations * kBytesPerToleration,
+                      request.deadline)) {
+        return busy();
+      }
+      review = read_review(JsonParser().parse(body));
+      share.shrink_to(body.size() + toleration_count(*review) * kBytesPerToleration);
+    }
+    const Verdict verdict = judge(hook, *review, Clock::now() + lookup_time(request.timeout));
+    HttpResponse response{200, write_response(*review, verdict), "application/json"};
+    record(hook, *review, verdict, started);
+    return response;
+  } catch (const InputError& error) {
+    metrics_.refused("bad-review");
+    return {400, fmt::format("cannot read the AdmissionReview: {}\n", error.what())};
+  }
+}
+
+Verdict Webhook::judge(Hook hook, Review& review, Clock::time_point lookup_deadline) {
+  const auto policy = policy_.current();
+  if (review.write) {
+    if (review.dry_run && review.write->object.pod.facts.probe) return answer_probe(hook, *policy);
+    review.write->now = std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
+    RequestLookups cluster(lookups_, review.user_json, lookup_deadline);
+    return (hook == Hook::kMutate ? mutate : validate)(*policy, *review.write, cluster);
+  }
+  if (hook == Hook::kMutate) return {};
+  if (review.node)
+    return validate_node(*policy, review.old_node ? &*review.old_node : nullptr, *review.node);
+  return review.config_map ? judge_config_map(review) : Verdict{};
+}
+
+Verdict Webhook::judge_config_map(const Review& review) const {
+  const auto& ours = policy_.config_map();
+  const Review::ConfigMap& edit = *review.config_map;
+  if (!ours || ours->text() != review.object.text() || !edit.changed) return {};
+  try {
+    if (!edit.policy) throw InputError("the ConfigMap needs this key");
+    parse_policy(*edit.policy, policy_.has_reconciler() || edit.expects_reconciler);
+    return {};
+  } catch (const InputError& error) {
+    return {.findings = {{Code::kBadPolicy, {}, error.in(kPolicyKey), {}, Action::kDeny}}};
+  }
+}
+
+// `status` asks with a dry run. The pod is left as it came, to show what the API server injects.
+Verdict Webhook::answer_probe(Hook hook, const Policy& policy) const {
+  const auto& source = policy_.config_map();
+  return {.findings = {{Code::kProbe,
+                        {},
+                        fmt::format("hook={} version={} policy={} mode={} not-ready={} "
+                                    "unreachable={} reconcile={} source={}",
+                                    name_of(hook), REPRIEVE_VERSION, policy.hash,
+                                    name_of(policy.defaults.mode),
+                                    policy.builtin_seconds.find(kNotReady)->second.seconds(),
+                                    policy.builtin_seconds.find(kUnreachable)->second.seconds(),
+                                    policy_.has_reconciler(), source ? source->text() : "")}}};
+}
+
+void Webhook::record(Hook hook, const Review& review, const Verdict& verdict,
+                     Clock::time_point started) {
+  const std::string_view decision = decision_of(verdict);
+  const std::string_view code =
+      verdict.findings.empty() ? "none" : name_of(verdict.findings.front().code);
+  if (decision != "allowed") {
+    log_info(decision, {{"hook", name_of(hook)},
+                        {"operation", review.operation},
+                        {"kind", review.kind},
+                        {"namespace", review.object.ns},
+                        {"name", review.object.name},
+                        {"rule", verdict.rule},
+                        {"code", verdict.findings.empty() ? "" : code},
+                        {"would", decision != "audited" ? ""
+                                  : verdict.denies()    ? "deny"
+                                  : verdict.change      ? "change"
+                                                        : "warn"},
+                        {"user", review.write ? review.write->user : std::string_view()},
+                        {"dryRun", review.dry_run ? "true" : ""},
+                        {"uid", review.uid}});
+  }
+  metrics_.decided(hook, review.operation, verdict.rule, decision, code,
+                   std::chrono::duration<double>(Clock::now() - started).count());
+}
+
+}  // namespace reprieve
