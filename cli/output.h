@@ -1,0 +1,53 @@
+// What the commands print: tables, colour, progress and questions.
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kube/io.h"
+
+namespace reprieve {
+
+enum class Colour { kRed = 31, kGreen = 32, kYellow = 33 };
+// Plain text unless standard output is a terminal and NO_COLOR is unset.
+std::string paint(Colour colour, std::string_view text);
+
+// "1 pod", "2 pods"
+std::string counted(size_t count, std::string_view noun);
+
+// Aligned columns. Rows are not kept: measure them all, then print them.
+class Columns {
+ public:
+  using Row = std::vector<std::string>;
+  explicit Columns(Row header) : header_(std::move(header)) { measure(header_); }
+
+  void measure(const Row& row);
+  void print_header() const { print(header_); }
+  void print(const Row& row) const;
+
+ private:
+  Row header_;
+  std::vector<size_t> widths_;
+};
+void print_table(Columns::Row header, const std::vector<Columns::Row>& rows);
+
+// On standard error: one line that is rewritten on a terminal, and a few plain lines otherwise.
+class Progress {
+ public:
+  // Any thread may call.
+  void show(std::string_view step, size_t done, size_t total);
+  void clear();
+
+ private:
+  std::mutex mutex_;
+  std::string step_;
+  Clock::time_point shown_;
+  bool on_screen_ = false;
+};
+
+// Asks on standard error and reads standard input. Nothing if that is at its end.
+std::optional<bool> ask(std::string_view question);
+
+}  // namespace reprieve
