@@ -29,6 +29,12 @@ KeyPair signing_authority(const Material& material, int64_t now) {
   return {};
 }
 
+bool can_serve(const Material& material, const RotationSettings& settings, int64_t now) {
+  const std::string& serving = material.serving.certificate;
+  return is_usable(material.serving, now) && covers_names(serving, settings.names) &&
+         is_signed_by(serving, signing_authority(material, now).certificate);
+}
+
 Material rotate(Material material, const RotationSettings& settings, int64_t now,
                 bool bundle_is_trusted) {
   const auto new_authority = [&] {
@@ -57,8 +63,7 @@ Material rotate(Material material, const RotationSettings& settings, int64_t now
   const std::string& serving = material.serving.certificate;
   const int64_t until =
       std::min(now + settings.serving_lifetime, validity_of(authority.certificate).until);
-  if (!is_usable(material.serving, now) || !is_signed_by(serving, authority.certificate) ||
-      !covers_names(serving, settings.names) ||
+  if (!can_serve(material, settings, now) ||
       (is_due(serving, now) && until > validity_of(serving).until)) {
     material.serving = make_serving_pair(&authority, settings.names, {now - kBackdating, until});
   }

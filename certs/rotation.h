@@ -25,6 +25,9 @@ struct RotationSettings {
 // The CA that signs. Its certificate is empty if the material has none that is usable.
 KeyPair signing_authority(const Material& material, int64_t now);
 
+// Whether the serving pair is whole, unexpired, for the right names and from the CA that signs.
+bool can_serve(const Material& material, const RotationSettings& settings, int64_t now);
+
 // The material as it should be now; the same if nothing is due. A certificate is replaced after two
 // thirds of its life. A new CA first only joins the bundle, and signs once `bundle_is_trusted` says
 // that clients have had the present bundle for a while.

@@ -7,6 +7,7 @@
 #include <openssl/x509v3.h>
 
 #include <algorithm>
+#include <cctype>
 #include <ctime>
 
 namespace reprieve {
@@ -56,7 +57,9 @@ Certificate read_certificate(const std::string& pem) {
 
 Key read_key(const std::string& pem) {
   const auto no_password = [](char*, int, int, void*) { return -1; };
-  return Key(PEM_read_bio_PrivateKey(reader(pem).get(), nullptr, no_password, nullptr));
+  Key key(PEM_read_bio_PrivateKey(reader(pem).get(), nullptr, no_password, nullptr));
+  ERR_clear_error();
+  return key;
 }
 
 template <typename Write>
@@ -75,7 +78,7 @@ std::string pem_of(const Certificate& certificate) {
 bool is_ip_address(const std::string& name) {
   const std::unique_ptr<ASN1_OCTET_STRING, Freer<ASN1_OCTET_STRING_free>> address(
       a2i_IPADDRESS(name.c_str()));
-  return address != nullptr;
+  return quietly(address != nullptr);
 }
 
 using Extensions = std::vector<std::pair<int, std::string>>;
@@ -133,11 +136,17 @@ KeyPair make_authority(Validity validity) {
                 {NID_subject_key_identifier, "hash"}});
 }
 
+bool is_valid_name(const std::string& name) {
+  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '.'; };
+  return is_ip_address(name) ||
+         (!name.empty() && name.front() != '.' && std::ranges::all_of(name, allowed));
+}
+
 KeyPair make_serving_pair(const KeyPair* issuer, const std::vector<std::string>& names,
                           Validity validity) {
   std::string alternatives;
   for (const std::string& name : names) {
-    require(name.find(',') == std::string::npos, "a DNS name cannot have a comma");
+    require(is_valid_name(name), '"' + name + "\" is not a DNS name or an IP address");
     alternatives += alternatives.empty() ? "" : ",";
     alternatives += (is_ip_address(name) ? "IP:" : "DNS:") + name;
   }
@@ -206,6 +215,8 @@ std::shared_ptr<SSL_CTX> make_server_context(const KeyPair& pair, const std::str
     require(!authorities.empty(), "the client CA is not whole PEM");
     for (const auto& each : authorities)
       X509_STORE_add_cert(SSL_CTX_get_cert_store(context), each.get());
+    // As in Go, which Kubernetes' users expect: an intermediate CA can be the one trusted.
+    X509_STORE_set_flags(SSL_CTX_get_cert_store(context), X509_V_FLAG_PARTIAL_CHAIN);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
   }
   return shared;

@@ -31,7 +31,9 @@ struct Validity {
 
 // P-256, since its handshakes are cheap and every API server accepts it.
 KeyPair make_authority(Validity validity);
-// `names` are DNS names or IP addresses. With no issuer, the certificate signs itself.
+// An IP address, or a DNS name with no wildcard.
+bool is_valid_name(const std::string& name);
+// With no issuer, the certificate signs itself.
 KeyPair make_serving_pair(const KeyPair* issuer, const std::vector<std::string>& names,
                           Validity validity);
 

@@ -1,5 +1,7 @@
 #include "server/certificate_files.h"
 
+#include <ctime>
+
 #include "kube/io.h"
 #include "policy/text.h"
 #include "server/log.h"
@@ -47,6 +49,7 @@ void ServingIdentity::install(const KeyPair& pair, const std::string& client_ca)
   const Time expires = validity_of(pair.certificate).until;
   metrics_.certificate_expires("serving", expires);
   log_info("certificate loaded", {{"expires", format_time(expires)}});
+  if (expires < std::time(nullptr)) log_error("the certificate has expired");
 }
 
 void ServingIdentity::use(const KeyPair& pair) {

@@ -58,6 +58,10 @@ Call short_call(std::string path, const std::stop_token& stop, std::string_view 
 CertificateKeeper::CertificateKeeper(Client& client, SecretSettings settings,
                                      ServingIdentity& identity, Metrics& metrics)
     : client_(client), settings_(std::move(settings)), identity_(identity), metrics_(metrics) {
+  for (const std::string& name : settings_.rotation.names) {
+    if (!is_valid_name(name))
+      throw InputError("--tls-dns-name: " + excerpt(name) + " is not a DNS name or an IP address");
+  }
   std::vector watched{only_named(core_path("secrets", settings_.secret.ns), settings_.secret.name)};
   if (!settings_.webhook_configuration.empty()) {
     for (const char* collection : kConfigurations) {
@@ -132,12 +136,18 @@ void CertificateKeeper::keep_secret(const std::stop_token& stop) {
                        Clock::now() - *published_since_ >= settling;
   Material next = rotate(known, settings_.rotation, now, trusted);
   if (next != stored) {
+    // If the write is refused, what is stored still serves until it expires.
+    if (!identity_.context() && can_serve(stored, settings_.rotation, now)) adopt(stored);
     client_.send(short_call(path, stop, kMergePatch,
                             secret_patch(next, secret["metadata"]["resourceVersion"].text())));
     log_info("certificates written", {{"secret", settings_.secret.text()}});
   }
-  if (next.bundle != material_.bundle) published_since_.reset();
-  material_ = std::move(next);
+  adopt(std::move(next));
+}
+
+void CertificateKeeper::adopt(Material material) {
+  if (material.bundle != material_.bundle) published_since_.reset();
+  material_ = std::move(material);
   identity_.use(material_.serving);
   metrics_.certificate_expires("ca", validity_of(material_.bundle).until);
 }
@@ -145,7 +155,9 @@ void CertificateKeeper::keep_secret(const std::stop_token& stop) {
 bool CertificateKeeper::publish(const std::string& collection, const std::stop_token& stop) {
   const std::string path = collection + '/' + url_escape(settings_.webhook_configuration);
   const auto body = client_.find(short_call(path, stop));
-  if (!body) return false;  // Helm creates it after the Deployment, and an operator may remove it.
+  // Helm creates it after the Deployment, and an operator may remove it for good: that must not
+  // hold up a new CA until the old one expires.
+  if (!body) return true;
   JsonParser parser;
   const Json configuration = parser.parse(*body);
   const std::string bundle = to_base64(material_.bundle);

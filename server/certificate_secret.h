@@ -25,7 +25,8 @@ class CertificateKeeper {
  private:
   void run(const std::stop_token& stop);
   void keep_secret(const std::stop_token& stop);
-  // True if the configuration exists and had the bundle already.
+  void adopt(Material material);
+  // True if the configuration had the bundle already, or does not exist.
   bool publish(const std::string& collection, const std::stop_token& stop);
   void wake();
 

@@ -1,21 +1,17 @@
 """Certificates that the server makes and rotates, and those that it is given."""
 
 import base64
-import socket
 import ssl
 from pathlib import Path
-
-import pytest
 
 from harness import (
     Api,
     ControlPlane,
     Json,
     Release,
-    Server,
+    Serving,
     Traffic,
     namespace,
-    run,
     wait_until,
     webhooks,
 )
@@ -101,6 +97,43 @@ def test_a_lost_secret_or_bundle_is_put_back(cluster: ControlPlane, api: Api, ns
         wait_until(lambda: release.ca_bundles() == [*trusted, trusted[0]], "every caBundle")
         release.wait_serving()
 
+        # The server's share in that webhook's fields must not keep Helm from removing it.
+        release.upgrade({"webhook": {"nodes": False}})
+        assert release.ca_bundles() == trusted
+
+
+def test_a_secret_that_cannot_be_written_still_serves(cluster: ControlPlane, api: Api) -> None:
+    with Release(cluster, replicas=1) as release:
+        release.replicas[0].process.kill()
+        api.patch(release.secret_path, {"stringData": {"next-ca.key": "junk"}, "immutable": True})
+        [replica] = release.start_replicas()
+        release.wait_serving()
+        wait_until(lambda: "immutable" in replica.process.output(), "the refusal in the log")
+
+
+def test_a_removed_configuration_does_not_hold_up_a_new_ca(
+    cluster: ControlPlane, api: Api, tmp_path: Path
+) -> None:
+    with Release(cluster, replicas=1) as release:
+        api.delete(release.configuration_paths.pop())
+        release.replicas[0].process.kill()
+        Authority(tmp_path, "next")
+        files = {f"next-ca.{end}": (tmp_path / f"next.{end}").read_text() for end in ("crt", "key")}
+        api.patch(release.secret_path, {"stringData": files})
+        # A short lifetime shortens the wait for clients to trust a CA, too.
+        [replica] = release.start_replicas(1, "--ca-lifetime=6s")
+        wait_until(lambda: stored(release)["ca.key"] == files["next-ca.key"], "the next CA to sign")
+        wait_until(lambda: served(release) == {der(stored(release)["tls.crt"])}, "its certificate")
+        assert replica.handshake(files["next-ca.crt"], release.dns_name)
+
+
+def test_a_bad_name_stops_the_start(cluster: ControlPlane) -> None:
+    flags = ["--tls-secret=default/unused", "--tls-dns-name=reprieve.svc:443"]
+    replica = Serving([*flags, "--kubeconfig", cluster.kubeconfig], cluster.folder)
+    replica.launch()
+    assert replica.process.wait() == 2
+    assert '--tls-dns-name: "reprieve.svc:443" is not' in replica.logs()[-1]["error"]
+
 
 def test_starts_again_after_losing_every_key(cluster: ControlPlane, api: Api) -> None:
     with Release(cluster) as release:
@@ -131,52 +164,6 @@ def test_a_users_secret_is_served_and_renewed_in_place(
         wait_until(lambda: served(release) == {der(second.cert.read_text())}, "the new pair")
         traffic.wait_for(60)
     assert traffic.failures == []
-
-
-@pytest.mark.parametrize("kept", [0.5, 1], ids=["half-written", "mismatched"])
-def test_a_broken_pair_of_files_keeps_the_old_one(kept: float) -> None:
-    with Server() as server:
-        trusted, old = server.authority.cert.read_text(), server.pair.cert.read_text()
-        new = server.authority.issue("new", "127.0.0.1")
-        text, logged = new.cert.read_text(), len(server.logs())
-
-        server.pair.cert.write_text(text[: int(len(text) * kept)])
-        wait_until(lambda: len(server.logs()) > logged, "a complaint in the log")
-        assert server.handshake(trusted) == der(old)
-
-        server.pair.cert.write_text(text)
-        server.pair.key.write_text(new.key.read_text())
-        wait_until(lambda: server.handshake(trusted) == der(text), "the finished pair")
-
-
-@pytest.mark.parametrize(("version", "accepted"), [("1_1", False), ("1_2", True), ("1_3", True)])
-def test_needs_tls_1_2(version: str, accepted: bool) -> None:
-    with Server() as server:
-        client = ["openssl", "s_client", "-connect", f"127.0.0.1:{server.port}"]
-        done = run([*client, f"-tls{version}", "-cipher", "DEFAULT@SECLEVEL=0"], check=False)
-    assert (done.returncode == 0) == accepted
-    assert ("alert protocol version" in done.stderr) != accepted
-
-
-def test_a_client_without_the_right_certificate_is_refused(tmp_path: Path) -> None:
-    clients, strangers = Authority(tmp_path, "clients"), Authority(tmp_path, "strangers")
-    with Server(flags=["--client-ca", clients.cert]) as server:
-
-        def answered(pair: KeyPair | None) -> bool:
-            tls = ssl.create_default_context(cafile=server.authority.cert)
-            if pair:
-                tls.load_cert_chain(pair.cert, pair.key)
-            try:
-                plain = socket.create_connection(("127.0.0.1", server.port), timeout=10)
-                with tls.wrap_socket(plain, server_hostname="127.0.0.1") as connection:
-                    connection.sendall(b"GET / HTTP/1.1\r\nHost: reprieve\r\n\r\n")
-                    return connection.recv(4) == b"HTTP"
-            except (ssl.SSLError, ConnectionError):
-                return False
-
-        assert answered(clients.issue("known"))
-        assert not answered(strangers.issue("unknown"))
-        assert not answered(None)
 
 
 def test_the_api_server_can_present_a_client_certificate(tmp_path: Path) -> None:

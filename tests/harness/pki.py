@@ -29,18 +29,20 @@ def _subject_alt_name(host: str) -> str:
 class Authority:
     """A CA that keeps its files, and those that it issues, in `folder`."""
 
-    def __init__(self, folder: Path, name: str = "ca") -> None:
+    def __init__(self, folder: Path, name: str = "ca", parent: "Authority | None" = None) -> None:
         self._folder = folder
-        self._own = self._make(name, [])
+        self._own: KeyPair = self._make(name, parent._signing() if parent else [])
         self.cert = self._own.cert
 
     def issue(self, name: str, *hosts: str, group: str | None = None) -> KeyPair:
         """A certificate for a server on `hosts`, or for the client `name` in `group`."""
-        options: list[Argument] = ["-CA", self._own.cert, "-CAkey", self._own.key]
-        options += ["-addext", "basicConstraints=critical,CA:FALSE"]
+        options = [*self._signing(), "-addext", "basicConstraints=critical,CA:FALSE"]
         if hosts:
             options += ["-addext", "subjectAltName=" + ",".join(map(_subject_alt_name, hosts))]
         return self._make(name, options, group)
+
+    def _signing(self) -> list[Argument]:
+        return ["-CA", self._own.cert, "-CAkey", self._own.key]
 
     def _make(self, name: str, options: list[Argument], group: str | None = None) -> KeyPair:
         pair = KeyPair(self._folder / f"{name}.crt", make_key(self._folder / f"{name}.key"))
