@@ -4,9 +4,11 @@
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/base_sink.h>
 
+#include <algorithm>
 #include <condition_variable>
 #include <cstdio>
 #include <mutex>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "policy/text.h"
@@ -26,9 +28,8 @@ class BatchingSink : public spdlog::sinks::base_sink<std::mutex> {
       changed_.wait(lock, [&] { return !backlog_.empty(); });
       batch.swap(backlog_);
       if (const size_t dropped = std::exchange(dropped_, 0)) {
-        batch += fmt::format(R"({{"level":"warning","msg":"log lines dropped","count":{}}})"
-                             "\n",
-                             dropped);
+        const std::string notice = fmt::format(R"("log lines dropped","count":{})", dropped);
+        append_line({"", spdlog::level::warn, notice}, batch);
       }
       writing_ = true;
       lock.unlock();
@@ -52,14 +53,18 @@ class BatchingSink : public spdlog::sinks::base_sink<std::mutex> {
       ++dropped_;
       return;
     }
-    line_.clear();
-    formatter_->format(message, line_);
     if (backlog_.empty() && !writing_) changed_.notify_all();
-    backlog_.append(line_.data(), line_.size());
+    append_line(message, backlog_);
   }
   void flush_() override {}
 
  private:
+  void append_line(const spdlog::details::log_msg& message, std::string& out) {
+    line_.clear();
+    formatter_->format(message, line_);
+    out.append(line_.data(), line_.size());
+  }
+
   std::condition_variable changed_;
   spdlog::memory_buf_t line_;
   std::string backlog_;
@@ -83,6 +88,15 @@ Log& the_log() {
   return log;
 }
 
+// File names, and errors that quote a file, need not be UTF-8.
+void append_value(std::string& line, std::string_view value) {
+  if (std::ranges::all_of(value, [](unsigned char byte) { return byte < 0x80; })) {
+    append_json(line, value);
+  } else {
+    line += nlohmann::json(value).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  }
+}
+
 void write_line(spdlog::level::level_enum level, std::string_view message, LogFields fields) {
   std::string line;
   line.reserve(384);
@@ -91,9 +105,9 @@ void write_line(spdlog::level::level_enum level, std::string_view message, LogFi
     if (value.empty()) continue;
     line.append(",\"").append(name).append("\":");
     if (value.size() > 1024) {
-      append_json(line, printable(value, 1024));
+      append_value(line, printable(value, 1024));
     } else {
-      append_json(line, value);
+      append_value(line, value);
     }
   }
   the_log().logger.log(level, spdlog::string_view_t(line));

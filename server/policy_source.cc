@@ -1,5 +1,7 @@
 #include "server/policy_source.h"
 
+#include <filesystem>
+
 #include "kube/watch.h"
 #include "server/log.h"
 #include "server/review.h"
@@ -39,6 +41,8 @@ void PolicySource::follow_file(const std::string& path) {
     }
   };
   offer(read());
+  // A pipe has nothing more to say, and opening it again could wait for ever.
+  if (path == "-" || std::filesystem::is_fifo(path)) return;
   follower_ = std::jthread([this, read](const std::stop_token& stop) {
     // The start of a file that is being written can be a valid policy, so it must read the same
     // twice.
@@ -58,13 +62,14 @@ void PolicySource::follow_config_map(Client& client, const ObjectName& name,
     const Json text = object["data"][kPolicyKey];
     return text ? Reading{text.string()} : Reading{.error = "the ConfigMap has no such key"};
   };
-  while (!current()) {
+  for (std::string last_error; !current();) {
     try {
       const auto body = client.find(
           {.path = core_path("configmaps", name.ns, name.name), .timeout = 10s, .stop = stop});
       offer(read(JsonParser().parse(body.value_or("null"))));
     } catch (const ApiError& error) {
-      log_warning("waiting for the policy", {{"source", source_}, {"error", error.what()}});
+      if (std::exchange(last_error, error.what()) != error.what())
+        log_warning("waiting for the policy", {{"source", source_}, {"error", error.what()}});
       if (!sleep_for(1s, stop)) return;
     }
   }
