@@ -38,7 +38,8 @@ webhook:
   failurePolicy: Ignore
   # How long the API server waits for each answer.
   timeoutSeconds: 3
-  # Never sent to Reprieve, besides its own namespace, kube-system and kube-node-lease.
+  # Never sent to Reprieve, besides its own namespace, kube-system and kube-node-lease. Whole
+  # names, not patterns.
   excludeNamespaces: []
   # More label expressions that a namespace must satisfy to be sent.
   namespaceExpressions: []

@@ -94,6 +94,35 @@ def test_a_policy_file_keeps_its_comments_and_lines(tmp_path: Path) -> None:
     assert rendered.splitlines() == file.read_text().splitlines()
 
 
+def test_a_policy_of_another_version_is_not_relabelled() -> None:
+    rendered = policy_of(render({"policy": {"apiVersion": "reprieve/v2", "mode": "warn"}}))
+    assert rendered == "apiVersion: reprieve/v2\nkind: Policy\nmode: warn\n"
+
+
+def test_names_that_look_like_numbers_stay_text() -> None:
+    tls = {"mode": "secret", "secret": {"name": "1"}, "clientCAConfigMap": "2"}
+    injected = {"annotations": {"example.com/inject": "true"}}
+    spec = pod_of(render({"tls": tls, "webhook": injected, "priorityClass": {"name": "3"}}))
+    secret, config_map = spec["volumes"]
+    assert secret["secret"]["secretName"] == "1"
+    assert config_map["configMap"]["name"] == "2"
+    assert spec["priorityClassName"] == "3"
+
+
+@pytest.mark.parametrize("enabled", [False, True])
+def test_the_reconciler_brings_its_flags_rights_and_alerts(enabled: bool) -> None:
+    objects = render({"reconcile": {"enabled": enabled}, "prometheusRule": {"enabled": True}})
+    flags = {"--reconcile", "--reconcile-rate=50", "--lease=ops/reprieve"}
+    assert flags & set(pod_of(objects)["containers"][0]["args"]) == (flags if enabled else set())
+    rules = objects["Role/reprieve"]["rules"] + objects["ClusterRole/reprieve"]["rules"]
+    patched = {name for rule in rules if "patch" in rule["verbs"] for name in rule["resources"]}
+    assert patched & {"pods", "leases"} == ({"pods", "leases"} if enabled else set())
+    [group] = objects["PrometheusRule/reprieve"]["spec"]["groups"]
+    alerts = {rule["alert"] for rule in group["rules"]}
+    assert "ReprieveHoldLeftOn" in alerts
+    assert ("ReprievePodsLeftHeld" in alerts) == enabled
+
+
 def test_a_policy_change_restarts_no_pod() -> None:
     changed = render({"policy": {"mode": "audit"}})
     assert changed["Deployment/reprieve"] == render({})["Deployment/reprieve"]
@@ -151,6 +180,8 @@ def test_the_longest_release_name_gives_valid_names() -> None:
         ({"reconcile": {"rate": 0}}, "rate"),
         ({"webhook": {"failurePolicy": "ignore"}}, "failurePolicy"),
         ({"tls": {"selfManaged": {"certLifetime": "3 months"}}}, "certLifetime"),
+        ({"existingPolicyConfigMap": "ops/mine"}, "existingPolicyConfigMap"),
+        ({"webhook": {"excludeNamespaces": ["team-*"]}}, "excludeNamespaces"),
         ({"tls": {"mode": "secret"}}, "tls.mode=secret needs"),
         ({"tls": {"mode": "secret", "secret": {"name": "mine"}}}, "tls.secret.caBundle"),
         ({"policy": {"mode": "warn"}, "existingPolicyConfigMap": "mine"}, "only one of"),

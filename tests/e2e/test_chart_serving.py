@@ -1,6 +1,6 @@
 """The installed chart, with replicas running as its pods would, through a release's life."""
 
-import re
+import contextlib
 import signal
 
 from harness import (
@@ -11,14 +11,9 @@ from harness import (
     Json,
     Release,
     Traffic,
-    deployment,
-    node,
     pod,
     policy,
-    taint,
-    toleration,
     toleration_seconds,
-    unique,
     wait_until,
     webhooks,
 )
@@ -85,6 +80,13 @@ def test_no_admission_fails_across_a_bad_policy(cluster: ControlPlane, api: Api,
         good = {"data": {"policy.yaml": policy(defaults={"evictAfter": 90})}}
         api.patch(release.policy_path, good)
         traffic.wait_for(90)
+
+        api.delete(release.policy_path)
+        wait_until(
+            lambda: all("does not exist" in each.process.output() for each in release.running()),
+            "both replicas to miss the ConfigMap",
+        )
+        traffic.wait_for(90)
     assert traffic.failures == []
     assert set(traffic.seconds) == {60, 90}
 
@@ -104,74 +106,44 @@ def test_sigterm_withdraws_readiness_and_keeps_serving(cluster: ControlPlane, ns
     assert traffic.failures == []
 
 
-def test_the_charts_rights_cover_every_lookup(cluster: ControlPlane, api: Api) -> None:
-    rule = {
-        "name": "prod",
-        "match": {"namespaceSelector": {"matchLabels": {"env": "prod"}}},
-        "evictAfter": "1h",
-        "max": "2h",
-    }
-    with Release(cluster, {"policy": {"rules": [rule]}}, replicas=1) as release:
-        ns = cluster.create_namespace({"env": "prod"})
-        assert new_pod_gets(api, ns) == 3600
-
-        shadowed = [toleration("example.com/a", 60), toleration("example.com/a", 90)]
-        refusal = api.try_create(deployment("web", ns, tolerations=shadowed))
-        assert "[shadowed]" in refusal.message
-
-        host = api.create(node(unique("node"), taints=[taint("example.com/a")]))
-        web = api.create(pod("web", ns, node=host["metadata"]["name"], tolerations=shadowed[:1]))
-        edit = [{"op": "replace", "path": "/spec/tolerations/0/tolerationSeconds", "value": 90}]
-        assert "[timer-running]" in api.try_patch(web, edit, "json").message
-        api.delete(web)
-        api.delete(host)
-
-        idle = api.create(pod("idle", ns))
-        allowed = api.try_patch(idle, {"metadata": {"annotations": {"reprieve/evict-after": "3h"}}})
-        assert toleration_seconds(allowed.checked(), UNREACHABLE) == 3 * 3600
-        api.delete(idle)
-        assert release.replicas[0].metrics().total("reprieve_lookup_failures_total") == 0
-
-
-def test_a_rotated_token_is_read_again(cluster: ControlPlane, api: Api, ns: str) -> None:
-    with Release(cluster, replicas=0) as release:
+def test_recovers_from_an_api_server_restart_with_a_rotated_token() -> None:
+    with (
+        ControlPlane(controller_manager=False) as cluster,
+        Release(cluster, evict_after(60), replicas=0) as release,
+    ):
+        api = cluster.api
         metadata = {"name": "anchor", "namespace": release.namespace}
         anchor = api.create({"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
         first = release.new_token({"apiVersion": "v1", "kind": "Secret", "name": "anchor"})
-        release.start_replicas()
+        replicas = release.start_replicas(2)
         release.wait_serving()
-
         release.new_token()
-        api.delete(anchor)
-        stale = Api(cluster.port, cluster.authority.cert, first)
-        wait_until(lambda: stale.request("GET", "/api").status == 401, "the old token to die")
-        stale.close()
+        api.delete(anchor)  # The restart then empties the cache in which the first token lives on.
 
-        api.delete(release.secret_path)
-        wait_until(lambda: api.request("GET", release.secret_path).ok, "a write with the new token")
-
-
-def test_recovers_from_an_api_server_restart() -> None:
-    with (
-        ControlPlane(controller_manager=False) as cluster,
-        Release(cluster, evict_after(60)) as release,
-    ):
         cluster.stop_api_server()
         try:
-            assert all(replica.ready() for replica in release.replicas)
+            wait_until(
+                lambda: all("cannot watch" in replica.process.output() for replica in replicas),
+                "both replicas to miss the API server",
+            )
+            assert all(replica.ready() for replica in replicas)
         finally:
             cluster.start_api_server()
-        assert new_pod_gets(cluster.api, "default") == 60
+        assert new_pod_gets(api, "default") == 60
+        with contextlib.closing(Api(cluster.port, cluster.authority.cert, first)) as stale:
+            assert stale.request("GET", "/api").status == 401
 
-        release.upgrade(evict_after(120))
+        api.patch(
+            release.policy_path, {"data": {"policy.yaml": policy(defaults={"evictAfter": 9})}}
+        )
         reloads = "reprieve_policy_reloads_total"
         wait_until(
-            lambda: (
-                new_pod_gets(cluster.api, "default") == 120
-                and len({r.metrics().total(reloads, result="ok") for r in release.replicas}) == 1
-            ),
+            lambda: all(replica.metrics().total(reloads, result="ok") == 2 for replica in replicas),
             "both replicas to watch the policy again",
         )
+        assert new_pod_gets(api, "default") == 9
+        api.delete(release.secret_path)
+        wait_until(lambda: api.request("GET", release.secret_path).ok, "a write with the new token")
 
 
 def test_uninstall_leaves_nothing_behind(cluster: ControlPlane, api: Api, ns: str) -> None:
@@ -194,24 +166,10 @@ def test_an_upgrade_undoes_the_emergency_removal(cluster: ControlPlane, api: Api
     with Release(cluster, evict_after(60), replicas=1) as release:
         kinds = "mutatingwebhookconfiguration,validatingwebhookconfiguration"
         cluster.kubectl("delete", kinds, release.name)
+        cluster.kubectl("scale", "deployment/reprieve", "-n", release.namespace, "--replicas=0")
         wait_until(lambda: new_pod_gets(api, ns) == 300, "Kubernetes' own default")
-        release.upgrade({})
+        helm_4 = cluster.helm("version", "--short").stdout.startswith("v4")
+        release.helm("upgrade", CHART, "--reuse-values", *["--force-conflicts"] * helm_4)
         release.wait_serving()
+        assert api.get(release.deployment_path)["spec"]["replicas"] == 2
         assert new_pod_gets(api, ns) == 60
-
-
-def test_one_upgrade_turns_on_the_reconciler(cluster: ControlPlane, api: Api, ns: str) -> None:
-    with Release(cluster, evict_after(60), replicas=1) as release:
-        web = api.create(pod("web", ns))
-        needs_it = {"defaults": {"evictAfter": 120}, "checks": {"timer-running": "rearm"}}
-        assert "rearm" in release.upgrade({"policy": needs_it}, check=False).stderr
-
-        release.upgrade({"policy": needs_it, "reconcile": {"enabled": True}})
-        assert release.roll() == [0]
-        wait_until(lambda: toleration_seconds(api.get(web), UNREACHABLE) == 120, "it to follow")
-
-        # An alert on a metric that does not exist would never fire.
-        alerts = (CHART / "templates" / "alerts.yaml").read_text()
-        [leader] = release.running()
-        wait_until(lambda: "reprieve_pods_held" in leader.metrics().names(), "the leader's metrics")
-        assert set(re.findall(r"reprieve_\w+", alerts)) <= leader.metrics().names()

@@ -1,13 +1,15 @@
-"""The .deb and the tarball, installed outside the checkout."""
+"""The .deb, the tarball and a build of a fresh clone, installed outside the checkout."""
 
 import base64
 import json
+import re
+import shutil
 from pathlib import Path
 
 import pytest
 import yaml
 
-from harness import CHART, UNREACHABLE, Server, pod, policy, reprieve_binary, run
+from harness import CHART, ROOT, UNREACHABLE, Server, pod, policy, reprieve_binary, run
 
 VERSION = yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]
 REVIEW = {
@@ -61,3 +63,15 @@ def test_the_tarball_unpacks_and_serves(packages: Path, tmp_path: Path) -> None:
     run(["sha256sum", "--check", f"{tarball}.sha256"], cwd=packages)
     run(["tar", "--extract", "--strip-components=1", "--file", tarball], cwd=tmp_path)
     assert_works(tmp_path / "bin")
+
+
+def test_a_fresh_clone_builds_installs_and_serves(tmp_path: Path) -> None:
+    clone, prefix = tmp_path / "clone", tmp_path / "prefix"
+    run(["git", "clone", "--quiet", ROOT.as_uri(), clone])
+    # With the same warning flags, ccache already has every file that is as it was committed.
+    cache = (reprieve_binary().parent / "CMakeCache.txt").read_text()
+    [werror] = re.findall(r"^REPRIEVE_WERROR:.*", cache, re.MULTILINE)
+    run([clone / "scripts" / "build", f"-D{werror}"], timeout=1200)
+    run(["cmake", "--install", clone / "build", "--prefix", prefix])
+    shutil.rmtree(clone)
+    assert_works(prefix / "bin")

@@ -30,7 +30,7 @@ spec:
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 25 }}
       {{- with include "reprieve.priorityClass" . }}
-      priorityClassName: {{ . }}
+      priorityClassName: {{ quote . }}
       {{- end }}
       {{- if .Values.hostNetwork }}
       hostNetwork: true
@@ -113,12 +113,12 @@ spec:
         {{- if $mountsCertificate }}
         - name: tls
           secret:
-            secretName: {{ include "reprieve.tlsSecret" . }}
+            secretName: {{ include "reprieve.tlsSecret" . | quote }}
         {{- end }}
         {{- with .Values.tls.clientCAConfigMap }}
         - name: client-ca
           configMap:
-            name: {{ . }}
+            name: {{ quote . }}
         {{- end }}
       {{- end }}
       affinity:

@@ -17,8 +17,9 @@ metadata:
 data:
   {{- $text := .Values.policyText }}
   {{- if not $text }}
-  {{- $text = "apiVersion: reprieve/v1\nkind: Policy\n" }}
-  {{- with omit (.Values.policy | default dict) "apiVersion" "kind" }}
+  {{- $policy := .Values.policy | default dict }}
+  {{- $text = printf "apiVersion: %v\nkind: %v\n" ($policy.apiVersion | default "reprieve/v1") ($policy.kind | default "Policy") }}
+  {{- with omit $policy "apiVersion" "kind" }}
   {{- $text = printf "%s%s\n" $text (toYaml .) }}
   {{- end }}
   {{- end }}

@@ -2,7 +2,7 @@
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
-  name: {{ include "reprieve.priorityClass" . }}
+  name: {{ include "reprieve.priorityClass" . | quote }}
   labels:
     {{- include "reprieve.labels" . | nindent 4 }}
 value: {{ int .Values.priorityClass.value }}
