@@ -1,0 +1,1 @@
+"""The benchmarks. bench/run lists the parts; the other modules serve them."""
