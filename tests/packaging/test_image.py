@@ -75,7 +75,11 @@ def test_runs_as_the_charts_pod(image: str, container: str, tmp_path: Path) -> N
         ]
         replica.launch()
         release.replicas.append(replica)
-        replica.wait_ready()
-        release.wait_serving()
-
-        assert toleration_seconds(cluster.api.create(pod("web", "default")), UNREACHABLE) == 4321
+        try:
+            replica.wait_ready()
+            release.wait_serving()
+            created = cluster.api.create(pod("web", "default"))
+        finally:
+            # On SIGTERM buildah ends its child. The harness's SIGKILL would leave it running.
+            replica.process.terminate()
+        assert toleration_seconds(created, UNREACHABLE) == 4321
