@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
+#include <array>
 #include <system_error>
 
 namespace reprieve {
@@ -77,11 +77,17 @@ bool Connection::await(short events) {
   }
 }
 
-bool Connection::retry_after(int result, short plain_events) {
-  if (!tls_) return result < 0 && (errno == EAGAIN || errno == EINTR) && await(plain_events);
+// What to wait for before a failed call is made again; 0 if it failed for good.
+short Connection::awaited_after(int result, short plain_events) const {
+  if (!tls_) return result < 0 && (errno == EAGAIN || errno == EINTR) ? plain_events : short{0};
   const int error = SSL_get_error(tls_.get(), result);
-  return (error == SSL_ERROR_WANT_READ && await(POLLIN)) ||
-         (error == SSL_ERROR_WANT_WRITE && await(POLLOUT));
+  if (error == SSL_ERROR_WANT_READ) return POLLIN;
+  return error == SSL_ERROR_WANT_WRITE ? POLLOUT : 0;
+}
+
+bool Connection::retry_after(int result, short plain_events) {
+  const short events = awaited_after(result, plain_events);
+  return events != 0 && await(events);
 }
 
 bool Connection::handshake() {
@@ -116,35 +122,60 @@ void Connection::connect_tls(SSL_CTX* context, const std::string& name) {
       "TLS: " + (verified != X509_V_OK ? X509_verify_cert_error_string(verified) : tls_error()));
 }
 
-bool Connection::await_data() {
-  return begin_ < end_ || (tls_ && SSL_has_pending(tls_.get()) != 0) || await(POLLIN);
+bool Connection::has_buffered() const {
+  return !buffer_.empty() || (tls_ && SSL_has_pending(tls_.get()) != 0);
+}
+
+bool Connection::await_data() { return has_buffered() || await(POLLIN); }
+
+int Connection::receive_once(char* to, size_t size) {
+  const int wanted = static_cast<int>(std::min<size_t>(size, INT32_MAX));
+  return tls_ ? SSL_read(tls_.get(), to, wanted) : static_cast<int>(recv(socket_, to, wanted, 0));
 }
 
 ssize_t Connection::receive(char* to, size_t size) {
-  const int wanted = static_cast<int>(std::min<size_t>(size, INT32_MAX));
   // A peer that never stops sending never makes this wait, so the deadline is checked here too.
   while (!expired()) {
-    const int result =
-        tls_ ? SSL_read(tls_.get(), to, wanted) : static_cast<int>(recv(socket_, to, wanted, 0));
-    if (result > 0) return result;
-    if (!retry_after(result, POLLIN)) return result;
+    const int result = receive_once(to, size);
+    if (result > 0 || !retry_after(result, POLLIN)) return result;
   }
   return -1;
 }
 
-ssize_t Connection::read_some(char* to, size_t size) {
-  if (begin_ == end_) {
-    if (!flush()) return -1;
-    if (size >= buffer_.size()) return receive(to, size);
-    const ssize_t received = receive(buffer_.data(), buffer_.size());
-    if (received <= 0) return received;
+size_t Connection::take_buffered(char* to, size_t size) {
+  const size_t taken = buffer_.copy(to, size, begin_);
+  begin_ += taken;
+  if (begin_ == buffer_.size()) {
+    std::string().swap(buffer_);  // An idle connection keeps no buffer.
     begin_ = 0;
-    end_ = static_cast<size_t>(received);
   }
-  size = std::min(size, end_ - begin_);
-  std::memcpy(to, &buffer_[begin_], size);
-  begin_ += size;
-  return static_cast<ssize_t>(size);
+  return taken;
+}
+
+ssize_t Connection::read_some(char* to, size_t size) {
+  if (buffer_.empty()) {
+    if (!flush()) return -1;
+    std::array<char, 1024> block{};
+    if (size >= block.size()) return receive(to, size);
+    const ssize_t received = receive(block.data(), block.size());
+    if (received <= 0) return received;
+    buffer_.assign(block.data(), static_cast<size_t>(received));
+  }
+  return static_cast<ssize_t>(take_buffered(to, size));
+}
+
+ssize_t Connection::read_now(char* to, size_t size) {
+  if (!buffer_.empty()) return static_cast<ssize_t>(take_buffered(to, size));
+  const int result = receive_once(to, size);
+  if (result > 0) return result;
+  if (awaited_after(result, POLLIN) == POLLIN) return 0;
+  ERR_clear_error();  // It would be taken for that of the thread's next connection.
+  return -1;
+}
+
+void Connection::put_back(std::string_view bytes) {
+  buffer_.replace(0, begin_, bytes);
+  begin_ = 0;
 }
 
 bool Connection::flush() {
@@ -155,6 +186,7 @@ bool Connection::flush() {
     if (result > 0) {
       rest.remove_prefix(result);
     } else if (!retry_after(result, POLLOUT)) {
+      unsent_.erase(0, unsent_.size() - rest.size());
       return false;
     }
   }

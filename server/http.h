@@ -15,11 +15,14 @@ namespace reprieve {
 struct HttpLimits {
   // The API server accepts objects of 3 MiB, and a review holds two.
   size_t body_bytes = size_t{8} << 20U;
-  size_t header_bytes = size_t{16} << 10U;
-  // Bodies above `small_body_bytes` wait their turn for a share of `large_body_budget`.
+  // The request line and the headers together. Each line costs memory, however short.
+  size_t header_bytes = size_t{8} << 10U;
+  size_t header_lines = 64;
+  size_t request_line_bytes = 512;
+  // Bodies above `small_body_bytes` share `large_body_budget`.
   size_t small_body_bytes = size_t{32} << 10U;
-  size_t large_body_budget = size_t{48} << 20U;
-  size_t connections = 2048;
+  size_t large_body_budget = size_t{32} << 20U;
+  size_t connections = 1024;
   Clock::duration handshake = std::chrono::seconds(5);
   // From the first byte of a request to the last.
   Clock::duration request = std::chrono::seconds(10);
@@ -39,9 +42,11 @@ struct HttpResponse {
   const char* content_type = "text/plain; charset=utf-8";
 };
 
-// Handlers are called on many threads at once.
+// Handlers are called on many threads at once. One that is about to wait for anything must first
+// call before_waiting().
 struct HttpService {
-  using Routes = std::map<std::string, std::function<HttpResponse(const HttpRequest&)>>;
+  using Routes =
+      std::map<std::string, std::function<HttpResponse(const HttpRequest&)>, std::less<>>;
   Routes get;
   Routes post;  // These take application/json.
   // The context for a new connection. Unset for plain HTTP.
@@ -50,5 +55,9 @@ struct HttpService {
   std::function<void(std::string_view)> refused = [](std::string_view) {};
   HttpLimits limits;
 };
+
+// If the handler is running on a thread that other connections share, this unwinds it, and it is
+// called again on its connection's own. So it must have changed nothing yet.
+void before_waiting();
 
 }  // namespace reprieve

@@ -2,15 +2,17 @@
 // sockets or threads, through process_request, whose signature differs after version 0.11.
 #include "server/http_protocol.h"
 
-#include <strings.h>
+#include <fmt/core.h>
 
 #include "kube/http_stream.h"
-#include "kube/json.h"
 #include "policy/toleration.h"
-#include "server/memory_budget.h"
+#include "server/http_body.h"
+#include "server/http_head.h"
 
 namespace reprieve {
 namespace {
+
+constexpr const char* kLate = "the request did not arrive in time";
 
 struct Exchange {
   HttpStream stream;
@@ -29,10 +31,6 @@ std::string_view header_of(const httplib::Request& request, const char* name) {
   return found == request.headers.end() ? std::string_view() : found->second;
 }
 
-bool equals_ignoring_case(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && strncasecmp(a.data(), b.data(), a.size()) == 0;
-}
-
 // Closing with input unread sends a reset, which can overtake the answer.
 void discard_input(Connection& connection) {
   connection.set_deadline(Clock::now() + std::chrono::seconds(2));
@@ -46,10 +44,7 @@ void discard_input(Connection& connection) {
 class HttpProtocol::Engine : public httplib::Server {
  public:
   Engine(const HttpService& service, const std::atomic<bool>& draining)
-      : service_(service),
-        limits_(service.limits),
-        draining_(draining),
-        large_bodies_(limits_.large_body_budget) {
+      : service_(service), limits_(service.limits), draining_(draining), bodies_(limits_) {
     set_pre_routing_handler([this](const auto& request, auto& response) {
       return screen(request, response) ? HandlerResponse::Unhandled : HandlerResponse::Handled;
     });
@@ -69,26 +64,17 @@ class HttpProtocol::Engine : public httplib::Server {
 
   bool exchange(Connection& connection) {
     Exchange exchange{HttpStream(connection), connection, Clock::now() + limits_.request};
-    current_exchange = &exchange;
     connection.set_deadline(exchange.deadline);
-    exchange.stream.allow(limits_.header_bytes);
+    const size_t head_bytes = await_head(connection);
     bool client_closes = false;
-    const bool answered =
-        process_request(exchange.stream, false, client_closes, [](httplib::Request& request) {
-          // Compressing a small answer costs more than making it.
-          request.headers.erase("Accept-Encoding");
-          request.ranges.clear();
-        });
-    current_exchange = nullptr;
-    const bool timed_out = connection.expired();
-    if (!answered && exchange.stream.exhausted()) {
-      service_.refused("headers-too-large");
-      connection.write(
-          "HTTP/1.1 414 URI Too Long\r\nConnection: close\r\nContent-Length: 0\r\n\r\n");
-    } else if (!answered) {
-      if (timed_out) service_.refused("timeout");
-      return false;
+    bool answered = false;
+    if (head_bytes > 0) {
+      exchange.stream.allow(head_bytes);
+      current_exchange = &exchange;
+      answered = process_request(exchange.stream, false, client_closes, nullptr);
+      current_exchange = nullptr;
     }
+    const bool timed_out = connection.expired();
     connection.set_deadline(Clock::now() + limits_.handshake);
     if (!connection.flush()) return false;
     if (!exchange.read_whole && !timed_out) discard_input(connection);
@@ -96,6 +82,43 @@ class HttpProtocol::Engine : public httplib::Server {
   }
 
  private:
+  // The library would take headers without end. Gives the size of the head that it may now read; 0
+  // if that has been refused or the client has gone.
+  size_t await_head(Connection& connection) const {
+    const auto turn_away = [&](std::string_view status, std::string_view reason, auto why) {
+      service_.refused(reason);
+      connection.write(
+          fmt::format("HTTP/1.1 {}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{}\n", status,
+                      std::string_view(why).size() + 1, why));
+      return size_t{0};
+    };
+    std::string received;
+    size_t size = 0;
+    while (size == 0 && received.size() <= limits_.header_bytes) {
+      std::array<char, 1024> block{};
+      const ssize_t count = connection.read(block.data(), block.size());
+      if (count <= 0) {
+        return connection.expired() ? turn_away("408 Request Timeout", "timeout", kLate) : 0;
+      }
+      size = head_size(received.append(block.data(), static_cast<size_t>(count)));
+    }
+    const auto head = std::string_view(received).substr(0, size > 0 ? size : received.size());
+    if (head.find('\n') >= limits_.request_line_bytes) {
+      return turn_away(
+          "414 URI Too Long", "headers-too-large",
+          fmt::format("the request line is longer than {} bytes", limits_.request_line_bytes));
+    }
+    if (head.size() > limits_.header_bytes ||
+        static_cast<size_t>(std::ranges::count(head, '\n')) > limits_.header_lines + 2) {
+      return turn_away("431 Request Header Fields Too Large", "headers-too-large",
+                       fmt::format("the headers are more than {} bytes or {} lines",
+                                   limits_.header_bytes, limits_.header_lines));
+    }
+    const std::string kept = without_costly_headers(head);
+    connection.put_back(kept + received.substr(size));
+    return kept.size();
+  }
+
   static void answer(httplib::Response& response, HttpResponse given) {
     current_exchange->status = given.status;
     response.status = given.status;
@@ -154,18 +177,12 @@ class HttpProtocol::Engine : public httplib::Server {
     Exchange& exchange = *current_exchange;
     const auto declared = canonical_integer(header_of(request, "Content-Length"));
     const size_t largest = declared ? static_cast<size_t>(*declared) : limits_.body_bytes;
-    MemoryBudget::Share share(large_bodies_);
-    std::string body;
-    body.reserve(std::min(largest, limits_.small_body_bytes) + JsonParser::kPadding);
+    HttpBody body(bodies_, largest, exchange.deadline);
     const auto receive = [&](const char* data, size_t size) {
-      if (body.size() + size > largest) return refuse_size(response);
-      if (body.size() + size > limits_.small_body_bytes && share.empty()) {
-        if (!share.take(largest, exchange.deadline)) {
-          return refuse(response, 503, "busy", "too many large reviews at once");
-        }
-        body.reserve(largest + JsonParser::kPadding);
+      if (body.text().size() + size > largest) return refuse_size(response);
+      if (!body.append({data, size})) {
+        return refuse(response, 503, "busy", "too many large reviews at once");
       }
-      body.append(data, size);
       exchange.stream.allow(limits_.header_bytes);  // Bounds the lines between chunks.
       return true;
     };
@@ -174,7 +191,8 @@ class HttpProtocol::Engine : public httplib::Server {
     exchange.read_whole = true;
     const auto timeout = request.params.find("timeout");
     answer(response,
-           handler({body, timeout == request.params.end() ? std::string_view() : timeout->second,
+           handler({body.text(),
+                    timeout == request.params.end() ? std::string_view() : timeout->second,
                     exchange.deadline}));
   }
 
@@ -184,10 +202,7 @@ class HttpProtocol::Engine : public httplib::Server {
       // The library overwrites the status when a body is abandoned.
       response.status = exchange.status;
     } else if (exchange.connection.expired()) {
-      refuse(response, 408, "timeout", "the request did not arrive in time");
-    } else if (exchange.stream.exhausted()) {
-      refuse(response, 431, "headers-too-large",
-             "the headers are larger than " + std::to_string(limits_.header_bytes) + " bytes");
+      refuse(response, 408, "timeout", kLate);
     } else {
       refuse(response, 400, "malformed", "the request is not valid HTTP/1.1");
     }
@@ -204,7 +219,7 @@ class HttpProtocol::Engine : public httplib::Server {
   const HttpService& service_;
   const HttpLimits& limits_;
   const std::atomic<bool>& draining_;
-  MemoryBudget large_bodies_;
+  HttpBody::Budget bodies_;
 };
 
 HttpProtocol::HttpProtocol(const HttpService& service, const std::atomic<bool>& draining)

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 #include <netdb.h>
 #include <poll.h>
+#include <sched.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <system_error>
 
 #include "policy/text.h"
@@ -57,12 +59,25 @@ Url listen_address(std::string_view text) {
   return parse_url(text);
 }
 
+std::vector<std::unique_ptr<FastLane>> open_lanes(const HttpService& service,
+                                                  const std::atomic<bool>& draining) {
+  constexpr int kMostLanes = 4;
+  cpu_set_t usable;
+  const int cpus =
+      sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : kMostLanes;
+  std::vector<std::unique_ptr<FastLane>> lanes(service.post.empty() ? 0
+                                                                    : std::min(cpus, kMostLanes));
+  for (auto& lane : lanes) lane = std::make_unique<FastLane>(service, draining);
+  return lanes;
+}
+
 }  // namespace
 
 HttpServer::HttpServer(std::string_view address, HttpService service)
     : service_(std::move(service)),
       address_(listen_address(address)),
       protocol_(service_, draining_),
+      lanes_(open_lanes(service_, draining_)),
       listener_(listen_on(address_)),
       acceptor_([this](const std::stop_token& stop) { accept_connections(stop); }) {}
 
@@ -137,13 +152,17 @@ void HttpServer::serve(Peer& peer) {
     const auto context = service_.tls();
     if (!context || !connection.accept_tls(context.get())) return service_.refused("handshake");
   }
-  for (;;) {
-    // Go's client parks a connection that it dialled and then did not need, so even a first
-    // request may be long in coming.
-    connection.set_deadline(Clock::now() + service_.limits.idle);
-    if (!connection.await_data() || peer.busy.exchange(true) || !protocol_.exchange(connection))
-      return;
-    peer.answered = true;
+  FastLane* lane = lanes_.empty() ? nullptr : lanes_[next_lane_++ % lanes_.size()].get();
+  // Go's client parks a connection that it dialled and then did not need, so even a first request
+  // may be long in coming.
+  connection.set_deadline(Clock::now() + service_.limits.idle);
+  while (connection.await_data() && !peer.busy.exchange(true)) {
+    do {
+      if (!protocol_.exchange(connection)) return;
+      peer.answered = true;
+      connection.set_deadline(Clock::now() + service_.limits.idle);
+      if (lane != nullptr && !lane->serve(connection)) return;
+    } while (connection.has_buffered());
     peer.busy = false;
   }
 }

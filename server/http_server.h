@@ -1,12 +1,14 @@
 // Accepts connections and gives each a thread, so a stalled client or a slow lookup holds up no
-// other.
+// other. The thread sleeps while a fast lane can answer for it.
 #pragma once
 
 #include <list>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "kube/url.h"
+#include "server/fast_lane.h"
 #include "server/http_protocol.h"
 
 namespace reprieve {
@@ -44,6 +46,8 @@ class HttpServer {
   Url address_;
   std::atomic<bool> draining_ = false;
   HttpProtocol protocol_;
+  std::vector<std::unique_ptr<FastLane>> lanes_;
+  std::atomic<size_t> next_lane_ = 0;
   int listener_;
   std::mutex mutex_;
   std::list<Peer> peers_;

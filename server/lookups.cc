@@ -2,6 +2,7 @@
 
 #include "kube/objects.h"
 #include "kube/watch.h"
+#include "server/http.h"
 #include "server/log.h"
 
 namespace reprieve {
@@ -23,6 +24,7 @@ auto Lookups::attempt(std::string_view lookup, Read read) -> std::optional<declt
   try {
     if (client_ == nullptr)
       throw InputError("no cluster: there is no --kubeconfig and no service account");
+    before_waiting();
     return read();
   } catch (const std::runtime_error& error) {
     metrics_.lookup_failed(lookup);

@@ -1,8 +1,11 @@
 #include "server/memory_budget.h"
 
+#include "server/http.h"
+
 namespace reprieve {
 
 bool MemoryBudget::Share::take(size_t bytes, Clock::time_point deadline) {
+  before_waiting();
   bytes = std::min(bytes, budget_.total_);
   std::unique_lock lock(budget_.mutex_);
   auto& queue = budget_.queue_;
@@ -13,6 +16,15 @@ bool MemoryBudget::Share::take(size_t bytes, Clock::time_point deadline) {
   if (granted) budget_.free_ -= bytes_ = bytes;
   if (!queue.empty()) queue.front().notify_one();
   return granted;
+}
+
+bool MemoryBudget::Share::try_grow_to(size_t bytes) {
+  if (bytes <= bytes_) return true;
+  const std::lock_guard lock(budget_.mutex_);
+  if (budget_.free_ < bytes - bytes_) return false;
+  budget_.free_ -= bytes - bytes_;
+  bytes_ = bytes;
+  return true;
 }
 
 void MemoryBudget::Share::shrink_to(size_t bytes) {

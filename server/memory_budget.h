@@ -23,6 +23,8 @@ class MemoryBudget {
 
     // Call once. First come, first served; more than the whole budget counts as all of it.
     bool take(size_t bytes, Clock::time_point deadline);
+    // Takes what is missing to `bytes` if that is free now.
+    bool try_grow_to(size_t bytes);
     void shrink_to(size_t bytes);
     bool empty() const { return bytes_ == 0; }
 
