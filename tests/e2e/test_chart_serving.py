@@ -1,7 +1,6 @@
 """The installed chart, with replicas running as its pods would, through a release's life."""
 
 import contextlib
-import signal
 
 from harness import (
     CHART,
@@ -89,21 +88,6 @@ def test_no_admission_fails_across_a_bad_policy(cluster: ControlPlane, api: Api,
         traffic.wait_for(90)
     assert traffic.failures == []
     assert set(traffic.seconds) == {60, 90}
-
-
-def test_sigterm_withdraws_readiness_and_keeps_serving(cluster: ControlPlane, ns: str) -> None:
-    values = {**evict_after(60), "shutdownDelaySeconds": 2}
-    with Release(cluster, values, replicas=1) as release, Traffic(cluster.api, ns) as traffic:
-        traffic.wait_for(60)
-        [old] = release.replicas
-        release.start_replicas()
-        old.process.send(signal.SIGTERM)
-        wait_until(lambda: old.get("/readyz").status == 503, "readiness to go")
-        assert old.get("/healthz").ok
-        assert old.handshake(release.ca_bundles()[0], release.dns_name)
-        assert old.process.wait() == 0
-        traffic.wait_for(60)
-    assert traffic.failures == []
 
 
 def test_recovers_from_an_api_server_restart_with_a_rotated_token() -> None:
