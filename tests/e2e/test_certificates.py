@@ -58,7 +58,7 @@ def test_replicas_that_start_together_agree_on_one_ca(cluster: ControlPlane) -> 
 
 
 def test_no_admission_fails_while_both_certificates_rotate(cluster: ControlPlane, ns: str) -> None:
-    lifetimes = {"tls": {"selfManaged": {"certLifetime": "9s", "caLifetime": "24s"}}}
+    lifetimes = {"tls": {"selfManaged": {"certLifetime": "9s", "caLifetime": "18s"}}}
     with Release(cluster, MINUTE | lifetimes) as release, Traffic(cluster.api, ns) as traffic:
         first_ca = stored(release)["ca.crt"]
         leaves: set[bytes] = set()

@@ -9,10 +9,10 @@ import threading
 
 from harness import Server, pod, policy, wait_until
 
-# Each line then takes about 2 KiB, so these overflow a backlog of 4 MiB.
-REVIEWS = 3000
+# The long user name makes each line over 1 KiB, so these overflow a backlog of 4 MiB.
+REVIEWS = 5000
 REQUEST = {
-    "uid": "u" * 1000,
+    "uid": "log",
     "kind": {"group": "", "version": "v1", "kind": "Pod"},
     "namespace": "shop",
     "operation": "CREATE",
