@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <iterator>
-#include <set>
 #include <unordered_set>
 
 #include "policy/checks.h"
@@ -14,31 +12,6 @@
 
 namespace reprieve {
 namespace {
-
-constexpr size_t kMostFindings = 10;
-
-void append(Findings& all, Findings more) { std::ranges::move(more, std::back_inserter(all)); }
-
-void drop_known(Findings& findings, const Findings& before) {
-  std::multiset<std::pair<Code, std::string_view>> known;
-  for (const Finding& finding : before) known.emplace(finding.code, finding.subject);
-  std::erase_if(findings, [&](const Finding& finding) {
-    const auto found = known.find({finding.code, finding.subject});
-    if (found == known.end()) return false;
-    known.erase(found);
-    return true;
-  });
-}
-
-// Keeps the first findings, which are the denials, and counts the rest.
-void bound(Findings& findings) {
-  std::ranges::stable_partition(findings, [](auto& each) { return each.action == Action::kDeny; });
-  if (findings.size() <= kMostFindings) return;
-  Finding& rest = findings[kMostFindings];
-  rest = {
-      rest.code, {}, fmt::format("and {} more", findings.size() - kMostFindings), {}, rest.action};
-  findings.erase(findings.begin() + kMostFindings + 1, findings.end());
-}
 
 Finding lookup_failed(std::string_view what, std::string_view consequence) {
   return {Code::kLookupFailed, {}, fmt::format("could not read {}, so {}", what, consequence)};
@@ -103,12 +76,12 @@ class Admission {
  private:
   bool is_template() const { return write_.object.is_template(); }
   bool is_live_pod() const { return write_.old && !is_template(); }
+  bool may_deny() const {
+    return rule_->mode != Mode::kWarn && (write_.old || !write_.object.controlled);
+  }
 
   Settings mutated() {
-    const bool repairs = write_.object.controlled && rule_->mode != Mode::kWarn;
-    Settings next = write_.old
-                        ? updated()
-                        : inject(pod_, *rule_, policy_, repairs ? &verdict_.findings : nullptr);
+    Settings next = write_.old ? updated() : created();
     if (next.state != pod_.settings.state && !pod_.has_room_for(next)) {
       verdict_.findings.push_back({Code::kNoRoom,
                                    {"metadata", "annotations"},
@@ -116,8 +89,21 @@ class Admission {
                                    "it set; a release or a sync cannot undo it"});
       next.state = pod_.settings.state;
       if (!pod_.has_room_for(next)) next.evict_after = pod_.settings.evict_after;
+      if (!pod_.has_room_for(next)) next.evict = pod_.settings.evict;
     }
     return next;
+  }
+
+  Settings created() {
+    const bool repairs = write_.object.controlled && rule_->mode != Mode::kWarn;
+    const Action on_damage = policy_.action(Code::kBadAnnotation);
+    if (pod_.settings.state && on_damage != Action::kIgnore &&
+        !is_readable_state(*pod_.settings.state)) {
+      if (may_deny() && on_damage == Action::kDeny) return pod_.settings;  // Validation refuses it.
+      verdict_.findings.push_back({Code::kBadAnnotation, annotation_field(kStateAnnotation),
+                                   "it could not be read, and was replaced. Leave it out"});
+    }
+    return inject(pod_, *rule_, policy_, repairs ? &verdict_.findings : nullptr);
   }
 
   Settings updated() {
@@ -191,12 +177,11 @@ class Admission {
 
   void decide(Findings& found) {
     std::erase_if(found, [&](auto& each) { return policy_.action(each.code) == Action::kIgnore; });
-    const bool may_deny = rule_->mode != Mode::kWarn && (write_.old || !write_.object.controlled);
     std::optional<std::optional<bool>> access;
     for (Finding& finding : found) {
       const Field& path = write_.object.template_path;
       finding.field.insert(finding.field.begin(), path.begin(), path.end());
-      if (!may_deny || policy_.action(finding.code) == Action::kWarn) continue;
+      if (!may_deny() || policy_.action(finding.code) == Action::kWarn) continue;
       finding.action = Action::kDeny;
       if (finding.code != Code::kOutOfBounds || !is_live_pod()) continue;
       if (!access) access = cluster_.may_pass_bounds(pod_.ns);
@@ -205,9 +190,9 @@ class Admission {
         continue;
       }
       finding.action = Action::kWarn;
-      finding.text.resize(finding.text.rfind(". Ask for"));
-      finding.text += *access ? ". Allowed by your RBAC verb reprieve"
-                              : ". Allowed because your RBAC verbs could not be read";
+      finding.text =
+          finding.short_text + (*access ? ". Allowed by your RBAC verb reprieve"
+                                        : ". Allowed because your RBAC verbs could not be read");
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "policy/checks.h"
 #include "policy/eviction.h"
@@ -16,13 +17,19 @@ class BoundsCheck {
  public:
   BoundsCheck(const Rule& rule, const Policy& policy) : rule_(rule), policy_(policy) {}
 
-  void report(Field field, std::string_view what, EvictAfter time) {
+  void report(Field field, std::string_view what, EvictAfter time, std::string_view where = "") {
     const bool low = time < rule_.min;
-    findings_.push_back(
-        {Code::kOutOfBounds, std::move(field),
-         fmt::format("{} is {} of rule {}. Ask for {} or {}, or have the policy changed", what,
-                     low ? "below the min" : "above the max", rule_.name,
-                     (low ? rule_.min : rule_.max).text(), low ? "more" : "less")});
+    add(std::move(field), fmt::format("{} is {}", what, low ? "below the min" : "above the max"),
+        fmt::format("Ask for {} or {}{}", (low ? rule_.min : rule_.max).text(),
+                    low ? "more" : "less", where));
+  }
+
+  void add(Field field, std::string_view fault, std::string_view fix) {
+    const std::string brief = fmt::format("{} of rule {}", fault, rule_.name);
+    findings_.push_back({.code = Code::kOutOfBounds,
+                         .field = std::move(field),
+                         .text = fmt::format("{}. {}, or have the policy changed", brief, fix),
+                         .short_text = brief});
   }
 
   // A time from `reprieve/evict-after` is judged there, once. In a template it has yet to act.
@@ -31,6 +38,9 @@ class BoundsCheck {
     skip_builtin_ = whatever_they_say;
   }
 
+  // Where injection has yet to run, or did not, the built-in plugin's value is not the author's.
+  void skip_plugin_values(const TimeByTaint& except) { authors_ = &except; }
+
   void judge(const Tolerations* before, const Tolerations& after) {
     for (const auto& [key, policy_time] : rule_.evict_after) {
       const auto unchanged = before != nullptr ? times_of(*before, key) : Times{};
@@ -38,17 +48,20 @@ class BoundsCheck {
         const Toleration& entry = after[index];
         const EvictAfter time = effective_time(entry.seconds);
         const bool annotated = is_builtin(key) && (skip_builtin_ || time == from_annotation_);
-        // The built-in plugin's value is not the author's, if injection did not run.
-        const bool injected = before == nullptr && policy_.looks_builtin(entry);
+        const bool injected =
+            authors_ != nullptr && policy_.looks_builtin(entry) && !authors_->contains(key);
         if (rule_.allows(key, time) || annotated || injected ||
             unchanged.contains({scope(entry, key), time}) ||
-            !reported_.emplace(index, time).second) {
+            !reported_.emplace(key, index, time).second) {
           continue;
         }
         report(toleration_field(index),
                fmt::format("{} for {}", time.is_never() ? "forever" : time.text(),
                            short_taint_name(key)),
-               time);
+               time,
+               entry.is_wildcard() || entry.effect.empty()
+                   ? " in a NoExecute toleration for that taint before this one"
+                   : "");
       }
     }
   }
@@ -74,7 +87,8 @@ class BoundsCheck {
   const Policy& policy_;
   std::optional<EvictAfter> from_annotation_;
   bool skip_builtin_ = false;
-  std::set<std::pair<size_t, EvictAfter>> reported_;
+  const TimeByTaint* authors_ = nullptr;
+  std::set<std::tuple<std::string_view, size_t, EvictAfter>> reported_;
   Findings findings_;
 };
 
@@ -101,7 +115,7 @@ Findings find_out_of_bounds(const Settings* before, const Settings& after, bool 
   BoundsCheck check(rule, policy);
   const bool held = after.wants_hold() == true;
   if (held && !rule.allows_hold() && (before == nullptr || before->wants_hold() != true)) {
-    check.report(annotation_field(kEvictAnnotation), "a hold", EvictAfter::never());
+    check.add(annotation_field(kEvictAnnotation), "a hold is above the max", "Remove it");
   }
   const auto wanted = after.wanted_time();
   const bool newly_wanted = wanted && (before == nullptr || before->wanted_time() != wanted);
@@ -112,6 +126,7 @@ Findings find_out_of_bounds(const Settings* before, const Settings& after, bool 
 
   const Draft draft(after);
   const auto old = before != nullptr ? std::optional(Draft(*before)) : std::nullopt;
+  if (before == nullptr || is_template) check.skip_plugin_values(draft.state.kept);
   // A template whose annotation is taken away brings out the tolerations that it overrode.
   const bool uncovered = is_template && old && before->wanted_time() && !wanted;
   check.judge(old && !uncovered ? &old->resting.tolerations : nullptr, draft.resting.tolerations);
@@ -124,7 +139,8 @@ Findings find_out_of_bounds(const Settings* before, const Settings& after, bool 
   // counts.
   const bool passing = move && old && move->phase == Move::Phase::kRequested &&
                        policy.action(Code::kTimerRunning) == Action::kRearm;
-  if (!is_template && !held && !passing) {
+  const bool by_policy = rule.hold && draft.state.held_by_policy;
+  if (draft.state.suspended() && !is_template && !held && !by_policy && !passing) {
     check.judge(before != nullptr ? &before->tolerations : nullptr, after.tolerations);
   }
   return std::move(check).findings();

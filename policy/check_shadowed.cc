@@ -14,6 +14,11 @@ using Position = std::optional<size_t>;
 
 Position earliest(Position a, Position b) { return !a || (b && *b < *a) ? b : a; }
 
+// A built-in taint has no value, so whatever matches one matches them all.
+bool matches_whole_key(const Toleration& entry) {
+  return entry.op == "Exists" || is_builtin(entry.key);
+}
+
 // The `Gt` entries for one key. Only one that lowers the threshold can be the first to match, so
 // those kept are sorted. `Lt` entries are kept with their numbers mirrored.
 class Thresholds {
@@ -37,7 +42,7 @@ class KeyCover {
  public:
   void add(const Toleration& entry, size_t position) {
     const auto number = canonical_integer(entry.value);
-    if (entry.op == "Exists") {
+    if (matches_whole_key(entry)) {
       any_ = earliest(any_, position);
     } else if (entry.op.empty() || entry.op == "Equal") {
       equal_.emplace(entry.value, position);
@@ -51,7 +56,7 @@ class KeyCover {
   // If every taint that `entry` matches is matched already, an entry that wins some of them.
   Position covering(const Toleration& entry, Position wildcard) const {
     const Position any = earliest(any_, wildcard);
-    if (entry.op == "Exists") return any;
+    if (matches_whole_key(entry)) return any;
     if (entry.op != "Gt" && entry.op != "Lt") return earliest(any, first_for(entry.value));
     const auto number = canonical_integer(entry.value);
     const bool upwards = entry.op == "Gt";
@@ -101,6 +106,7 @@ Findings find_shadowed(std::span<const Toleration> tolerations,
   for (size_t i = 0; i < tolerations.size(); ++i) {
     const Toleration& entry = tolerations[i];
     if (!entry.covers_no_execute()) continue;
+    if (is_builtin(entry.key) && !entry.tolerates(typical_taint(entry.key))) continue;
     KeyCover& cover = keys[entry.key];
     const Position winner = cover.covering(entry, wildcard);
     if (winner && tolerations[*winner].seconds != entry.seconds && !(excused && excused(entry))) {

@@ -47,6 +47,18 @@ void resume(Tolerations& tolerations, const State& state) {
 
 }  // namespace
 
+void follow_first(std::span<Toleration> entries) {
+  const Toleration& first = entries.front();
+  const Taint taint = typical_taint(first.key);
+  for (Toleration& entry : entries.subspan(1)) {
+    if (entry.key != first.key || entry.effect != kNoExecute) continue;
+    const bool covered = is_builtin(first.key)
+                             ? first.tolerates(taint) && entry.tolerates(taint)
+                             : first.op == "Exists" || entry.pattern() == first.pattern();
+    if (covered) entry.seconds = first.seconds;
+  }
+}
+
 Draft::Draft(Settings settings, State known_state)
     : resting(std::move(settings)), state(std::move(known_state)) {
   if (state.suspended()) resume(resting.tolerations, state);
@@ -65,13 +77,8 @@ void Draft::give(const Taint& taint, EvictAfter time) {
     if (winner->seconds == time.field()) return;
     list.insert(winner, {taint.key, winner->op, winner->value, std::string(kNoExecute), {}});
   }
-  const Toleration& first = list[*match];
-  for (Toleration& entry : std::span(list).subspan(*match)) {
-    const bool covered = first.op == "Exists" || entry.pattern() == first.pattern();
-    if (entry.key == taint.key && entry.effect == kNoExecute && covered) {
-      entry.seconds = time.field();
-    }
-  }
+  list[*match].seconds = time.field();
+  follow_first(std::span(list).subspan(*match));
 }
 
 void Draft::set(std::string_view key, EvictAfter time) {

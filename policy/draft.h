@@ -33,6 +33,9 @@ struct Draft {
   Settings settings() &&;
 };
 
+// Gives the seconds of the first entry to the later ones for its key that it shadows.
+void follow_first(std::span<Toleration> entries);
+
 // The pod as `reprieve/evict: "false"`, or removing that annotation, leaves it.
 Settings hold(const Settings& settings, Time now);
 Settings release(const Settings& settings, Time now);

@@ -61,4 +61,10 @@ struct Finding {
 };
 using Findings = std::vector<Finding>;
 
+void append(Findings& all, Findings more);
+// Removes the faults that the object had before this write.
+void drop_known(Findings& findings, const Findings& before);
+// Puts denials first, keeps the first ten findings, and counts the rest in one more.
+void bound(Findings& findings);
+
 }  // namespace reprieve

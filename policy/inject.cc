@@ -51,16 +51,21 @@ void repair_annotations(Settings& settings, const Rule& rule, Findings& repairs)
   }
 }
 
-void repair_bounds(Draft& draft, const std::string& key, const Rule& rule, Findings& repairs) {
+void repair_bounds(Draft& draft, const std::string& key, const Tolerations& written,
+                   const Rule& rule, Findings& repairs) {
   Tolerations& list = draft.resting.tolerations;
   std::map<size_t, EvictAfter> bounded;
   for (const size_t index : deciding(list, key)) {
     const EvictAfter time = effective_time(list[index].seconds);
     if (rule.allows(key, time)) continue;
     bounded[index] = std::clamp(time, rule.min, rule.max);
-    repairs.push_back(clamped(toleration_field(index), time, bounded[index], rule));
   }
   if (bounded.empty()) return;
+  const std::vector<size_t> origin = origins(written, list);
+  for (const auto& [index, time] : bounded) {
+    repairs.push_back(
+        clamped(toleration_field(origin[index]), effective_time(list[index].seconds), time, rule));
+  }
   const auto catch_all = first_match(list, typical_taint(key));
   Tolerations mended;
   for (size_t i = 0; i < list.size(); ++i) {
@@ -72,14 +77,6 @@ void repair_bounds(Draft& draft, const std::string& key, const Rule& rule, Findi
   }
   list = std::move(mended);
   if (catch_all && bounded.contains(*catch_all)) draft.keep(key, bounded[*catch_all]);
-}
-
-void apply_annotation(Draft& draft, const std::string& key, EvictAfter time, const Policy& policy) {
-  const Toleration* own = authors_toleration(draft, key, policy);
-  if (own != nullptr && own->has_plugin_shape() && own->seconds != time.field()) {
-    draft.state.overridden[key] = effective_time(own->seconds);
-  }
-  draft.set(key, time);
 }
 
 }  // namespace
@@ -117,6 +114,15 @@ void apply_rule(Draft& draft, std::string_view key, const Rule& rule, const Poli
   if (record) draft.record_kept(key, effective_time(seconds));
 }
 
+void apply_annotation(Draft& draft, std::string_view key, EvictAfter time, const Policy& policy) {
+  const Toleration* own = authors_toleration(draft, key, policy);
+  if (own != nullptr && own->key == key && own->effect == kNoExecute &&
+      own->seconds != time.field()) {
+    draft.state.overridden[std::string(key)] = effective_time(own->seconds);
+  }
+  draft.set(key, time);
+}
+
 Settings inject(const Pod& pod, const Rule& rule, const Policy& policy, Findings* repairs) {
   Draft draft(pod.settings);
   // A copy of a pod has no timer yet.
@@ -140,7 +146,7 @@ Settings inject(const Pod& pod, const Rule& rule, const Policy& policy, Findings
       }
       apply_rule(draft, key, rule, policy);
       const bool bounded = rule.min > EvictAfter(0) || !rule.max.is_never();
-      if (clamps && bounded) repair_bounds(draft, key, rule, *repairs);
+      if (clamps && bounded) repair_bounds(draft, key, pod.settings.tolerations, rule, *repairs);
     }
   }
   draft.state.held = draft.resting.wants_hold().value_or(false);

@@ -37,8 +37,7 @@ TimeByTaint for_builtin_taints(EvictAfter time) {
 }
 
 bool Rule::allows(std::string_view key, EvictAfter time) const {
-  if (min <= time && time <= max) return true;
-  return evict_after.find(key)->second == time || (hold && time.is_never());
+  return (min <= time && time <= max) || evict_after.find(key)->second == time;
 }
 
 bool Rule::allows_hold() const {
@@ -133,6 +132,11 @@ RuleChoice Policy::blend(const std::vector<const Rule*>& possible) const {
     const bool audits = rule->mode == Mode::kAudit;
     for (const auto& [key, time] : audits ? builtin_seconds : rule->evict_after) {
       guess->evict_after[key] = std::max(guess->evict_after[key], time);
+    }
+    // The other hook may have known the rule, and its time must then pass here.
+    for (const auto& [key, time] : rule->evict_after) {
+      guess->min = std::min(guess->min, time);
+      guess->max = std::max(guess->max, time);
     }
     guess->min = std::min(guess->min, rule->min);
     guess->max = std::max(guess->max, rule->max);

@@ -4,90 +4,12 @@
 #include <algorithm>
 #include <set>
 
-#include "policy/policy.h"
+#include "policy/match_text.h"
 #include "policy/text.h"
-#include "policy/yaml.h"
 
 namespace reprieve {
+namespace policy_text {
 namespace {
-
-using Entry = Yaml::Entry;
-using Names = std::initializer_list<std::string_view>;
-
-[[noreturn]] void reject(const Entry& at, std::string_view cause) {
-  throw InputError(fmt::format("{}: {}", printable(at.key, 80), cause), at.line);
-}
-
-// A field with nothing after its colon counts as absent.
-const Entry* given(const Entry& map, std::string_view key) {
-  const Entry* entry = map.value->entry(key);
-  return entry != nullptr && !entry->value->is_null() ? entry : nullptr;
-}
-
-const std::vector<Entry>& entries_of(const Entry& map) {
-  if (map.value->kind != Yaml::Kind::kMap) reject(map, "expected a map of fields");
-  std::map<std::string_view, int> lines;
-  for (const Entry& entry : map.value->entries) {
-    const auto [first, fresh] = lines.emplace(entry.key, entry.line);
-    if (!fresh) reject(entry, fmt::format("repeats the field on line {}", first->second));
-  }
-  return map.value->entries;
-}
-
-void expect_fields(const Entry& map, std::span<const std::string_view> known) {
-  for (const Entry& entry : entries_of(map)) {
-    if (std::ranges::find(known, entry.key) != known.end()) continue;
-    throw InputError(fmt::format("unknown field {} in {}; the nearest is {}", excerpt(entry.key),
-                                 map.key, excerpt(nearest(entry.key, known))),
-                     entry.line);
-  }
-}
-
-std::vector<Entry> items_of(const Entry& list) {
-  if (list.value->kind != Yaml::Kind::kList) reject(list, "expected a list, such as [a, b]");
-  std::vector<Entry> items = list.value->entries;
-  for (Entry& item : items) item.key = list.key;
-  return items;
-}
-
-const std::string& text_of(const Entry& entry) {
-  if (entry.value->kind != Yaml::Kind::kScalar) reject(entry, "expected a single value");
-  return entry.value->text;
-}
-
-std::vector<std::string> texts_of(const Entry& list) {
-  std::vector<std::string> texts;
-  for (const Entry& item : items_of(list)) texts.push_back(text_of(item));
-  return texts;
-}
-
-template <typename Enum>
-Enum choice_of(const Entry& entry, std::span<const std::string_view> names) {
-  const auto found = std::ranges::find(names, text_of(entry));
-  if (found != names.end()) return static_cast<Enum>(found - names.begin());
-  std::string all;
-  for (const auto name : names) all += fmt::format("{}{}", all.empty() ? "" : ", ", name);
-  reject(entry, fmt::format("{} is not one of: {}", excerpt(text_of(entry)), all));
-}
-
-bool flag_of(const Entry& entry) {
-  const auto flag = parse_bool(text_of(entry));
-  if (!flag) reject(entry, excerpt(text_of(entry)) + " is not true or false");
-  return *flag;
-}
-
-EvictAfter duration_of(const Entry& entry) {
-  const std::string& text = text_of(entry);
-  if (entry.value->plain && text.size() > 1 && text[0] == '0' &&
-      text.find_first_not_of("0123456789") == std::string::npos) {
-    reject(entry, excerpt(text) + " is octal to Helm and kubectl; drop the leading zero");
-  }
-  try {
-    return parse_duration(text);
-  } catch (const InputError& error) {
-    reject(entry, error.what());
-  }
-}
 
 std::string taint_key_of(const Entry& entry) {
   std::string key(full_taint_key(entry.key));
@@ -116,60 +38,6 @@ void read_times_into(const Entry& entry, TimeByTaint& times) {
     if (!seen.insert(key).second) reject(each, "names the same taint as an earlier field");
     times[key] = duration_of(each);
   }
-}
-
-Requirement read_expression(const Entry& item) {
-  expect_fields(item, Names{"key", "operator", "values"});
-  const Entry* key = given(item, "key");
-  const Entry* op = given(item, "operator");
-  if (key == nullptr || op == nullptr) reject(item, "each needs a key and an operator");
-  using enum Requirement::Operator;
-  Requirement requirement{text_of(*key), choice_of<Requirement::Operator>(
-                                             *op, Names{"In", "NotIn", "Exists", "DoesNotExist"})};
-  if (!is_qualified_name(requirement.key)) reject(*key, "is not a valid label key");
-  if (const Entry* values = given(item, "values")) requirement.values = texts_of(*values);
-  if ((requirement.op == kIn || requirement.op == kNotIn) == requirement.values.empty()) {
-    reject(*op, "In and NotIn need values; Exists and DoesNotExist take none");
-  }
-  return requirement;
-}
-
-Selector read_selector(const Entry& match, std::string_view name) {
-  Selector selector;
-  const Entry* entry = given(match, name);
-  if (entry == nullptr) return selector;
-  expect_fields(*entry, Names{"matchLabels", "matchExpressions"});
-  if (const Entry* labels = given(*entry, "matchLabels")) {
-    for (const Entry& label : entries_of(*labels)) {
-      if (!is_qualified_name(label.key)) reject(label, "is not a valid label key");
-      selector.push_back({label.key, Requirement::Operator::kIn, {text_of(label)}});
-    }
-  }
-  if (const Entry* expressions = given(*entry, "matchExpressions")) {
-    for (const Entry& item : items_of(*expressions)) selector.push_back(read_expression(item));
-  }
-  return selector;
-}
-
-std::vector<std::string> read_alternatives(const Entry& match, std::string_view name) {
-  const Entry* entry = match.value->entry(name);
-  if (entry == nullptr) return {};
-  if (entry->value->is_null() || items_of(*entry).empty()) {
-    reject(*entry, "is empty, which could mean every pod or none; list some or remove the field");
-  }
-  return texts_of(*entry);
-}
-
-Match read_match(const Entry& entry) {
-  expect_fields(entry, Names{"namespaces", "namespaceSelector", "podSelector", "nodeSelector",
-                             "ownerKinds", "priorityClasses"});
-  Match match{read_alternatives(entry, "namespaces"), read_selector(entry, "namespaceSelector"),
-              read_selector(entry, "podSelector"),    read_selector(entry, "nodeSelector"),
-              read_alternatives(entry, "ownerKinds"), read_alternatives(entry, "priorityClasses")};
-  if (std::ranges::count(match.owner_kinds, "CronJob") > 0) {
-    reject(*given(entry, "ownerKinds"), "a pod does not show that it came from a CronJob; use Job");
-  }
-  return match;
 }
 
 void read_values(const Entry& entry, Rule& rule) {
@@ -249,13 +117,13 @@ Policy read_policy(const Yaml& document, bool has_reconciler) {
                       "exemptUsers", "defaults", "rules", "checks", "reconcile"});
   for (const auto& [name, value] : {std::pair{"apiVersion", "reprieve/v1"}, {"kind", "Policy"}}) {
     if (given(root, name) == nullptr) reject(root, fmt::format("needs {}: {}", name, value));
-    choice_of<int>(*given(root, name), Names{value});
+    index_of(*given(root, name), Names{value});
   }
   Policy policy;
   read_mode_and_hold(root, policy.defaults);
   if (const Entry* entry = given(root, "builtinSeconds")) read_builtin_seconds(*entry, policy);
   if (const Entry* list = given(root, "exemptNamespaces"))
-    policy.exempt_namespaces = texts_of(*list);
+    policy.exempt_namespaces = read_namespaces(*list);
   if (const Entry* list = given(root, "exemptUsers")) policy.exempt_users = texts_of(*list);
   if (const Entry* entry = given(root, "defaults")) {
     expect_fields(*entry, Names{"evictAfter", "min", "max"});
@@ -283,14 +151,15 @@ uint64_t fingerprint(const Yaml& node, uint64_t hash = 0xcbf29ce484222325) {
 }
 
 }  // namespace
+}  // namespace policy_text
 
 Policy parse_policy(std::string_view text, bool has_reconciler) {
   if (text.size() > kMaxPolicyBytes) throw InputError("the policy is larger than 1 MiB");
   std::optional<Policy> policy;
   read_yaml(text, [&](const Yaml& document) {
     if (policy) throw InputError("a second document; a policy is one document", document.line);
-    policy = read_policy(document, has_reconciler);
-    policy->hash = fmt::format("{:016x}", fingerprint(document));
+    policy = policy_text::read_policy(document, has_reconciler);
+    policy->hash = fmt::format("{:016x}", policy_text::fingerprint(document));
   });
   if (!policy) throw InputError("the policy is empty; it needs apiVersion and kind", 1);
   return *std::move(policy);

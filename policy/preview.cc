@@ -10,25 +10,13 @@ namespace {
 // Each time costs a pass over the tolerations.
 constexpr size_t kMostTaintsShown = 64;
 
-// The DefaultTolerationSeconds plugin looks at key and effect alone.
-void run_builtin_plugin(Tolerations& tolerations, const Policy& policy) {
-  for (const auto key : kBuiltinTaints) {
-    const bool present = std::ranges::any_of(tolerations, [&](const Toleration& entry) {
-      return (entry.key == key || entry.is_wildcard()) && entry.covers_no_execute();
-    });
-    if (present) continue;
-    tolerations.push_back(
-        Toleration::exists(key, policy.builtin_seconds.find(key)->second.field()));
-  }
-}
-
 TimeByTaint times_of(const Tolerations& tolerations) {
   TimeByTaint times;
   for (const auto key : kBuiltinTaints)
     times.emplace(key, countdown(tolerations, typical_taint(key)).after);
   for (const Toleration& entry : tolerations) {
-    if (entry.is_wildcard() || !entry.covers_no_execute() || times.size() == kMostTaintsShown)
-      continue;
+    if (times.size() == kMostTaintsShown) break;
+    if (entry.is_wildcard() || !entry.covers_no_execute() || times.contains(entry.key)) continue;
     Taint taint = typical_taint(entry.key);
     if (entry.op != "Exists") taint.value = entry.value;
     // `Gt` and `Lt` do not match their own value.
@@ -40,12 +28,7 @@ TimeByTaint times_of(const Tolerations& tolerations) {
 
 // Injection may put entries among the author's, which moves their indexes.
 void point_at_written(Findings& findings, const Tolerations& written, const Tolerations& injected) {
-  std::vector<size_t> origin;
-  size_t next = 0;
-  for (const Toleration& entry : injected) {
-    origin.push_back(next);
-    if (next < written.size() && written[next].same_entry(entry)) ++next;
-  }
+  const std::vector<size_t> origin = origins(written, injected);
   for (Finding& finding : findings) {
     if (finding.field.size() != 3 || finding.field[1] != "tolerations") continue;
     finding.field = toleration_field(origin.at(std::stoul(finding.field[2])));
@@ -53,6 +36,17 @@ void point_at_written(Findings& findings, const Tolerations& written, const Tole
 }
 
 }  // namespace
+
+void run_builtin_plugin(Tolerations& tolerations, const Policy& policy) {
+  for (const auto key : kBuiltinTaints) {
+    const bool present = std::ranges::any_of(tolerations, [&](const Toleration& entry) {
+      return (entry.key == key || entry.is_wildcard()) && entry.covers_no_execute();
+    });
+    if (present) continue;
+    tolerations.push_back(
+        Toleration::exists(key, policy.builtin_seconds.find(key)->second.field()));
+  }
+}
 
 Preview preview(const Policy& policy, const Subject& subject, Cluster& cluster) {
   Write creation{.object = {subject.pod, {}, subject.controlled || subject.is_template()}};

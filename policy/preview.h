@@ -17,6 +17,9 @@ struct Preview {
   Findings findings;
 };
 
+// Adds what the DefaultTolerationSeconds plugin would. It looks at key and effect alone.
+void run_builtin_plugin(Tolerations& tolerations, const Policy& policy);
+
 // In audit mode, the times are those that enforcing would give.
 Preview preview(const Policy& policy, const Subject& subject, Cluster& cluster);
 

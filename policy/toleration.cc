@@ -69,6 +69,17 @@ std::vector<size_t> deciding(std::span<const Toleration> tolerations, std::strin
   return found;
 }
 
+std::vector<size_t> origins(std::span<const Toleration> written,
+                            std::span<const Toleration> grown) {
+  std::vector<size_t> origin;
+  size_t next = 0;
+  for (const Toleration& entry : grown) {
+    origin.push_back(next);
+    if (next < written.size() && written[next].same_entry(entry)) ++next;
+  }
+  return origin;
+}
+
 std::optional<int64_t> canonical_integer(std::string_view text) {
   int64_t number = 0;
   const auto result = std::from_chars(text.begin(), text.end(), number);

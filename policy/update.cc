@@ -1,9 +1,11 @@
 #include "policy/update.h"
 
 #include <algorithm>
+#include <deque>
 #include <unordered_map>
 
 #include "policy/eviction.h"
+#include "policy/inject.h"
 
 namespace reprieve {
 namespace {
@@ -21,58 +23,77 @@ FirstByIdentity first_by_identity(const Tolerations& tolerations) {
 void put_back(const Tolerations& before, const State& state, Tolerations& requested) {
   const FirstByIdentity old = first_by_identity(before);
   const FirstByIdentity present = first_by_identity(requested);
+  std::unordered_map<std::string, int> surplus;
+  for (const Toleration& entry : before) ++surplus[entry.identity()];
+  for (const Toleration& entry : requested) --surplus[entry.identity()];
   constexpr size_t kMostPutBack = 64;  // Each costs a pass, and the state is anyone's to fill.
   size_t count = 0;
   for (const Toleration& entry : before) {
     if (entry.effect != kNoExecute || !state.manages(entry.key) ||
-        present.contains(entry.identity()) || old.at(entry.identity()) != &entry) {
+        old.at(entry.identity()) != &entry) {
       continue;
     }
+    // The author may have the same entry, behind the wildcard that Reprieve's was put before.
+    const std::string identity = entry.identity();
+    if (surplus[identity] <= 0) continue;
     if (++count > kMostPutBack) return;
     Taint taint = typical_taint(entry.key);
     if (entry.op != "Exists") taint.value = entry.value;
-    Toleration restored = entry;
-    auto position = requested.end();
-    if (const auto cover = first_match(requested, taint)) {
-      const auto known = old.find(requested[*cover].identity());
-      if (known == old.end()) {
-        restored.seconds = requested[*cover].seconds;
-      } else if (known->second > &entry) {
-        position = requested.begin() + static_cast<ptrdiff_t>(*cover);
-      }
+    const auto cover = first_match(requested, taint);
+    const auto known = cover ? old.find(requested[*cover].identity()) : old.end();
+    if (known != old.end() && known->second > &entry) {
+      requested.insert(requested.begin() + static_cast<ptrdiff_t>(*cover), entry);
+      follow_first(std::span(requested).subspan(*cover));
+    } else if (!present.contains(identity)) {
+      requested.push_back(entry);
+      if (cover && known == old.end()) requested.back().seconds = requested[*cover].seconds;
     }
-    requested.insert(position, std::move(restored));
   }
 }
 
-// Applying a manifest again brings back what Reprieve replaced at creation, which nobody means.
-void undo_reapply(const Tolerations& before, const State& state, const Policy& policy,
+// Applying a manifest again brings back what Reprieve replaced, which nobody means.
+void undo_reapply(const Tolerations& before, const TimeByTaint& overridden, const Policy& policy,
                   Tolerations& requested) {
-  std::unordered_map<std::string_view, size_t> occurrences;
-  std::unordered_map<std::string_view, std::vector<std::optional<int64_t>>> old_seconds;
+  const auto replaceable = [](const Toleration& entry) {
+    return is_builtin(entry.key) && entry.effect == kNoExecute;
+  };
+  std::unordered_map<std::string, std::deque<std::optional<int64_t>>> old_seconds;
   for (const Toleration& entry : before) {
-    if (entry.has_plugin_shape()) old_seconds[entry.key].push_back(entry.seconds);
+    if (replaceable(entry)) old_seconds[entry.pattern()].push_back(entry.seconds);
   }
   for (Toleration& entry : requested) {
-    if (!entry.has_plugin_shape() || !is_builtin(entry.key)) continue;
-    const size_t nth = occurrences[entry.key]++;
-    const auto overridden = state.overridden.find(entry.key);
-    const bool reverts =
-        policy.looks_builtin(entry) ||
-        (overridden != state.overridden.end() && overridden->second.field() == entry.seconds);
-    if (reverts && nth < old_seconds[entry.key].size()) entry.seconds = old_seconds[entry.key][nth];
+    const auto old = replaceable(entry) ? old_seconds.find(entry.pattern()) : old_seconds.end();
+    if (old == old_seconds.end() || old->second.empty()) continue;
+    const auto own = overridden.find(entry.key);
+    if (policy.looks_builtin(entry) ||
+        (own != overridden.end() && own->second == effective_time(entry.seconds))) {
+      entry.seconds = old->second.front();
+    }
+    old->second.pop_front();
   }
 }
 
-void follow_annotation(Draft& draft, const Rule& rule) {
+// A time that the same request edits is the author's, and stays.
+void return_to_rule(const Settings& before, Draft& draft, const Rule& rule) {
+  const Tolerations old = Draft(before).resting.tolerations;
+  draft.state.overridden.clear();
+  draft.state.rule = rule.name;
+  for (const auto& [key, time] : rule.evict_after) {
+    // `set` writes the annotation, and gives its time to the other managed taints too.
+    const auto kept = draft.state.kept.find(key);
+    const bool from_set = kept != draft.state.kept.end() && kept->second == before.wanted_time();
+    const Taint taint = typical_taint(key);
+    const bool edited = countdown(old, taint) != countdown(draft.resting.tolerations, taint);
+    if ((is_builtin(key) || from_set) && !edited) draft.set(key, time);
+  }
+}
+
+void follow_annotation(const Settings& before, Draft& draft, const Rule& rule,
+                       const Policy& policy) {
   if (const auto wanted = draft.resting.wanted_time()) {
-    for (const auto key : kBuiltinTaints) draft.set(key, *wanted);
-  } else if (!draft.resting.evict_after) {
-    draft.state.overridden.clear();
-    draft.state.rule = rule.name;
-    for (const auto& [key, time] : rule.evict_after) {
-      if (is_builtin(key) || draft.state.manages(key)) draft.set(key, time);
-    }
+    for (const auto key : kBuiltinTaints) apply_annotation(draft, key, *wanted, policy);
+  } else if (!draft.resting.evict_after && before.wanted_time()) {
+    return_to_rule(before, draft, rule);
   }
 }
 
@@ -102,12 +123,13 @@ Settings carry_over(const Settings& before, Settings requested, const Rule& rule
   const bool touched = requested.state != before.state;
   const bool rewritten = touched && is_readable_state(*requested.state);
   // Damage to the state is left for validation to refuse. Where it would not, it is undone.
-  const bool refused = touched && !rewritten && rule.mode == Mode::kEnforce &&
+  const bool refused = touched && !rewritten && rule.mode != Mode::kWarn &&
                        policy.action(Code::kBadAnnotation) == Action::kDeny;
   if (refused) return requested;
   if (!rewritten) {
     requested.state = before.state;
-    undo_reapply(before.tolerations, old_state, policy, requested.tolerations);
+    undo_reapply(before.tolerations, requested.evict_after ? old_state.overridden : TimeByTaint{},
+                 policy, requested.tolerations);
   }
   put_back(before.tolerations, old_state, requested.tolerations);
 
@@ -119,7 +141,7 @@ Settings carry_over(const Settings& before, Settings requested, const Rule& rule
   if (!rewritten && old_state.move) {
     keep_edits_in_move(before.tolerations, requested.tolerations, draft);
   }
-  if (requested.evict_after != before.evict_after) follow_annotation(draft, rule);
+  if (requested.evict_after != before.evict_after) follow_annotation(before, draft, rule, policy);
   if (draft.state.move)
     draft.state.move = {Move::Phase::kRequested, now, draft.state.move->deadline};
 

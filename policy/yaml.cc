@@ -16,19 +16,22 @@ namespace {
 
 const char* yaml_chars(const yaml_char_t* text) { return reinterpret_cast<const char*>(text); }
 
-// Keys of the map itself win over merged ones, and an earlier source over a later one.
-void apply_merges(Yaml& map, const std::vector<Yaml::Ptr>& sources) {
-  std::unordered_set<std::string> present;
-  for (const auto& entry : map.entries) present.insert(entry.key);
-  for (const auto& source : sources) {
-    if (source->kind != Yaml::Kind::kMap) {
-      throw InputError("<< can merge only a map or a list of maps", source->line);
-    }
-    for (const auto& entry : std::views::reverse(source->entries)) {
-      if (!present.insert(entry.key).second) continue;
-      map.entries.push_back({entry.key, entry.line, entry.value, true});
-    }
+void merge_into(Yaml& map, const Yaml& source) {
+  if (source.kind != Yaml::Kind::kMap) {
+    throw InputError("<< can merge only a map or a list of maps", source.line);
   }
+  for (const auto& entry : source.entries) {
+    map.entries.push_back({entry.key, entry.line, entry.value, true});
+  }
+}
+
+// A merged entry that a later one replaces is no repeat.
+void drop_replaced_merges(Yaml& map) {
+  std::unordered_set<std::string> later;
+  for (auto& entry : std::views::reverse(map.entries)) {
+    if (!later.insert(entry.key).second && entry.merged) entry.value.reset();
+  }
+  std::erase_if(map.entries, [](const Yaml::Entry& entry) { return !entry.value; });
 }
 
 class YamlReader {
@@ -140,7 +143,6 @@ class YamlReader {
 
   void map(Yaml& out, int depth) {
     out.kind = Yaml::Kind::kMap;
-    std::vector<Yaml::Ptr> merges;
     while (advance() != YAML_MAPPING_END_EVENT) {
       const int key_line = line();
       const Yaml::Ptr key = node(depth + 1);
@@ -153,12 +155,12 @@ class YamlReader {
       if (!key->plain || key->text != "<<") {
         out.entries.push_back({key->text, key_line, std::move(value)});
       } else if (value->kind == Yaml::Kind::kList) {
-        for (const auto& item : value->entries) merges.push_back(item.value);
+        for (const auto& item : std::views::reverse(value->entries)) merge_into(out, *item.value);
       } else {
-        merges.push_back(std::move(value));
+        merge_into(out, *value);
       }
     }
-    if (!merges.empty()) apply_merges(out, merges);
+    if (std::ranges::any_of(out.entries, &Yaml::Entry::merged)) drop_replaced_merges(out);
   }
 
   std::string_view text_;

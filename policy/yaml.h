@@ -1,5 +1,5 @@
 // YAML as a tree that knows its lines, with anchors and merge keys resolved as kubectl resolves
-// them.
+// them: `<<` replaces the keys written above it, which the YAML specification would keep.
 #pragma once
 
 #include <functional>
