@@ -4,14 +4,13 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
-#include <nlohmann/json.hpp>
 
+#include "cli/check_report.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/policy_file.h"
 #include "kube/manifest.h"
 #include "kube/objects.h"
-#include "policy/preview.h"
 
 namespace reprieve {
 namespace {
@@ -36,21 +35,6 @@ class ManifestCluster : public Cluster {
 
  private:
   std::map<std::string, Labels> namespaces_;
-};
-
-struct Checked {
-  std::string file;
-  int line = 0;
-  std::string kind;
-  std::string ns;
-  std::string name;
-  Preview preview;
-  std::vector<int> finding_lines;
-};
-
-struct Unreadable {
-  std::string file;
-  InputError error;
 };
 
 std::vector<std::string> files_of(const std::string& input) {
@@ -124,19 +108,23 @@ class Checker {
   }
 
   void learn_namespace(const std::string& /*file*/, const Manifest& manifest) {
-    if (!manifest.group.empty() || manifest.kind != "Namespace") return;
+    if (!manifest.group().empty() || manifest.kind != "Namespace") return;
     const Json metadata = manifest.parse(parser_)["metadata"];
     cluster_.learn(metadata["name"].string(), read_labels(metadata["labels"]));
   }
 
   void judge(const std::string& file, const Manifest& manifest) {
+    const bool known_kind = std::ranges::any_of(std::array{"", "apps", "batch"}, [&](auto group) {
+      return is_subject_kind(group, manifest.kind);
+    });
+    if (known_kind && manifest.api_version.empty()) throw InputError("apiVersion is missing");
     Checked result{file, manifest.source.line, std::string(manifest.kind)};
-    if (manifest.group.empty() && manifest.kind == "Node") {
+    if (manifest.group().empty() && manifest.kind == "Node") {
       const Node node = read_node(manifest.parse(parser_));
       result.name = node.name;
       result.preview.findings = validate_node(policy_, nullptr, node).findings;
       if (result.preview.findings.empty()) return;
-    } else if (is_subject_kind(manifest.group, manifest.kind)) {
+    } else if (is_subject_kind(manifest.group(), manifest.kind)) {
       const Subject subject = read_subject(manifest.kind, manifest.parse(parser_), ns_);
       result.ns = subject.pod.ns;
       result.name = subject.pod.name;
@@ -159,73 +147,6 @@ class Checker {
   JsonParser parser_;
 };
 
-std::string_view action_name(const Finding& finding) {
-  return finding.action == Action::kDeny ? "deny" : "warn";
-}
-
-std::string outline(const Preview& preview) {
-  if (preview.evict_after.empty()) return "";
-  std::string text = ": rule " + preview.rule;
-  if (preview.rule == "unknown")
-    text += " (no Namespace object gives its labels, so the longest times)";
-  if (preview.mode != Mode::kEnforce) text += fmt::format(" ({})", name_of(preview.mode));
-  if (!preview.left_alone.empty()) text = fmt::format(": left alone, as {}", preview.left_alone);
-  if (preview.held) text += ", held";
-  for (const bool builtin : {true, false}) {
-    for (const auto& [key, time] : preview.evict_after) {
-      if (is_builtin(key) == builtin)
-        text += fmt::format(", {} {}", short_taint_name(key), time.text());
-    }
-  }
-  return text;
-}
-
-void print_checked(const Checked& object) {
-  fmt::print("{}\n", printable(fmt::format("{}:{}: {} {}{}{}{}", object.file, object.line,
-                                           object.kind, object.ns, object.ns.empty() ? "" : "/",
-                                           object.name, outline(object.preview))));
-  for (size_t i = 0; i < object.finding_lines.size(); ++i) {
-    const Finding& finding = object.preview.findings[i];
-    fmt::print("{}:{}: {}: {}\n", printable(object.file), object.finding_lines[i],
-               paint(finding.action == Action::kDeny ? Colour::kRed : Colour::kYellow,
-                     action_name(finding)),
-               finding.message());
-  }
-}
-
-nlohmann::ordered_json checked_json(const Checked& object) {
-  using Tree = nlohmann::ordered_json;
-  const Preview& preview = object.preview;
-  Tree times = Tree::object();
-  for (const auto& [key, time] : preview.evict_after)
-    times[key] = time.is_never() ? Tree() : Tree(time.seconds());
-  Tree findings = Tree::array();
-  for (size_t i = 0; i < preview.findings.size(); ++i) {
-    const Finding& finding = preview.findings[i];
-    findings.push_back({{"code", name_of(finding.code)},
-                        {"action", action_name(finding)},
-                        {"file", object.file},
-                        {"line", object.finding_lines[i]},
-                        {"field", format_field(finding.field)},
-                        {"message", finding.message()}});
-  }
-  return {
-      {"file", object.file},           {"line", object.line},  {"kind", object.kind},
-      {"namespace", object.ns},        {"name", object.name},  {"rule", preview.rule},
-      {"mode", name_of(preview.mode)}, {"held", preview.held}, {"leftAlone", preview.left_alone},
-      {"evictAfterSeconds", times},    {"findings", findings}};
-}
-
-void print_check_json(const Policy& policy, const Checker& checker) {
-  using Tree = nlohmann::ordered_json;
-  Tree root{{"policy", policy.hash}, {"objects", Tree::array()}, {"errors", Tree::array()}};
-  for (const Checked& object : checker.checked) root["objects"].push_back(checked_json(object));
-  for (const auto& [file, error] : checker.unreadable) {
-    root["errors"].push_back({{"file", file}, {"line", error.line()}, {"message", error.what()}});
-  }
-  fmt::print("{}\n", root.dump(2, ' ', false, Tree::error_handler_t::replace));
-}
-
 }  // namespace
 
 int run_check(const CheckOptions& options) {
@@ -239,7 +160,7 @@ int run_check(const CheckOptions& options) {
   for (const Checked& object : checker.checked) findings += object.preview.findings.size();
 
   if (options.output == "json") {
-    print_check_json(policy, checker);
+    print_check_json(policy, checker.checked, checker.unreadable);
   } else if (options.inputs.empty()) {
     fmt::print("{}: valid, {}, hash {}. No manifests were given; - reads standard input.\n",
                printable(options.policy_file), counted(policy.rules().size(), "rule"), policy.hash);

@@ -8,6 +8,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "kube/json_as_yaml.h"
 #include "policy/toleration.h"
 
 namespace reprieve {
@@ -87,30 +88,6 @@ void write_json(const Yaml& node, std::string& out) {
   }
 }
 
-// JSON writes a character beyond U+FFFF as two escapes, the one thing in it that is not YAML.
-void join_surrogates(std::string& text) {
-  const auto escape_at = [&](size_t at) {
-    uint32_t code = 0;
-    if (at + 6 <= text.size() && text.compare(at, 2, "\\u") == 0) {
-      std::from_chars(&text[at + 2], &text[at + 6], code, 16);
-    }
-    return code;
-  };
-  size_t kept = 0;
-  for (size_t i = 0; i < text.size();) {
-    const uint32_t high = text[i] == '\\' ? escape_at(i) - 0xD800 : UINT32_MAX;
-    const uint32_t low = high < 0x400 ? escape_at(i + 6) - 0xDC00 : UINT32_MAX;
-    if (low < 0x400) {
-      kept += fmt::format("\\U{:08X}", 0x10000 + (high << 10U) + low).copy(&text[kept], 10);
-      i += 12;
-      continue;
-    }
-    if (text[i] == '\\' && i + 1 < text.size()) text[kept++] = text[i++];
-    text[kept++] = text[i++];
-  }
-  text.resize(kept);
-}
-
 // The items of a typed list, such as a PodList, may leave out their own kind.
 void visit_object(const Yaml& object, std::string_view api_version, std::string_view kind,
                   const std::function<void(const Manifest&)>& visit) {
@@ -123,14 +100,18 @@ void visit_object(const Yaml& object, std::string_view api_version, std::string_
     for (const auto& item : object["items"].entries)
       visit_object(*item.value, api_version, kind, visit);
   } else if (!kind.empty() && object.kind == Yaml::Kind::kMap) {
-    const size_t slash = api_version.find('/');
-    visit({slash == std::string_view::npos ? "" : api_version.substr(0, slash), kind, object});
+    visit({api_version, kind, object});
   } else if (object.kind == Yaml::Kind::kList) {
     for (const auto& item : object.entries) visit_object(*item.value, "", "", visit);
   }
 }
 
 }  // namespace
+
+std::string_view Manifest::group() const {
+  const size_t slash = api_version.find('/');
+  return slash == std::string_view::npos ? "" : api_version.substr(0, slash);
+}
 
 Json Manifest::parse(JsonParser& parser) const {
   std::string text;
@@ -154,8 +135,8 @@ int Manifest::line_of(const Field& field) const {
 }
 
 void read_manifests(std::string text, const std::function<void(const Manifest&)>& visit) {
-  join_surrogates(text);
-  read_yaml(text, [&](const Yaml& document) { visit_object(document, "", "", visit); });
+  read_yaml(as_yaml(std::move(text)),
+            [&](const Yaml& document) { visit_object(document, "", "", visit); });
 }
 
 }  // namespace reprieve

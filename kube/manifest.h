@@ -8,10 +8,11 @@ namespace reprieve {
 
 // One object. It lasts only for the call that is given it.
 struct Manifest {
-  std::string_view group;
+  std::string_view api_version;
   std::string_view kind;
   const Yaml& source;
 
+  std::string_view group() const;
   Json parse(JsonParser& parser) const;
   // The line of a field, or of its nearest parent that is written.
   int line_of(const Field& field) const;
