@@ -1,0 +1,58 @@
+// A write on its way through the API server: the built-in plugin, mutation, and validation.
+#pragma once
+
+#include "policy/admission.h"
+#include "tests/unit/notation.h"
+
+namespace reprieve::notation {
+
+inline constexpr Time kNow = 1'800'000'000;  // 2027-01-15T08:00:00Z
+
+// An answer that is nothing is a failed lookup.
+struct FakeCluster : Cluster {
+  std::optional<Labels> labels = Labels{};
+  std::optional<Taints> node_taints = Taints{};
+  std::optional<bool> has_verb = false;
+  int namespace_lookups = 0;
+  int node_lookups = 0;
+  int access_lookups = 0;
+
+  std::optional<Labels> namespace_labels(const std::string& name) override;
+  std::optional<Node> node(const std::string& name) override;
+  std::optional<bool> may_pass_bounds(const std::string& ns) override;
+};
+
+struct Outcome {
+  Settings settings;  // As stored, or as refused.
+  Findings findings;  // Of both hooks.
+  bool denied = false;
+
+  // "deny negative, never-matches"
+  std::string codes() const;
+};
+
+// The pod is shop/web-0 on the node edge-7.
+struct AdmissionChain {
+  explicit AdmissionChain(std::string_view policy_fields = "");
+
+  Policy policy;
+  FakeCluster cluster;
+  Subject subject;
+  std::string user = "alice";
+  bool plugin = true;
+
+  // The request as the mutating hook gets it.
+  Write request(Settings next, const Settings* old = nullptr) const;
+  Outcome create(const Settings& pod) { return admit(request(pod)); }
+  Outcome update(const Settings& old, const Settings& next) { return admit(request(next, &old)); }
+  // As `kubectl apply` and `kubectl edit`, which leave the state on the pod. Text that starts with
+  // "=" also leaves the tolerations, as `kubectl annotate` does.
+  Outcome apply(const Settings& old, std::string_view text);
+
+  void make_template();
+
+ private:
+  Outcome admit(Write write);
+};
+
+}  // namespace reprieve::notation

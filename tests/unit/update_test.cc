@@ -1,0 +1,230 @@
+// What becomes of a write to a live pod.
+#include <doctest/doctest.h>
+
+#include "policy/move.h"
+#include "tests/unit/admission_chain.h"
+
+namespace reprieve::notation {
+namespace {
+
+constexpr const char* kMinuteAndCustom =
+    "defaults: {evictAfter: {not-ready: 60, unreachable: 60, m: 9}}";
+
+struct Story {
+  std::string name;
+  std::vector<const char*> writes;  // The creation, and then each AdmissionChain::apply.
+  std::string stored;
+  std::string codes;  // Of the last write.
+};
+
+void check_stories(const char* policy, const std::vector<Story>& rows) {
+  for (const bool plugin : {true, false}) {
+    for (const Story& row : rows) {
+      INFO(row.name);
+      CAPTURE(plugin);
+      AdmissionChain chain(policy);
+      chain.plugin = plugin;
+      Outcome outcome = chain.create(settings(row.writes.front()));
+      for (const char* write : std::span(row.writes).subspan(1)) {
+        CHECK_FALSE(outcome.denied);
+        outcome = chain.apply(outcome.settings, write);
+      }
+      CHECK_EQ(show(outcome.settings), row.stored);
+      CHECK_EQ(outcome.codes(), row.codes);
+    }
+  }
+}
+
+}  // namespace
+
+TEST_CASE("applying a manifest again") {
+  check_stories(
+      kMinuteAndCustom,
+      {
+          {"changes nothing", {"a@5", "a@5"}, "a@5 not-ready@60 unreachable@60 m@9"},
+          {"takes the author's edit", {"a@5", "a@6"}, "a@6 not-ready@60 unreachable@60 m@9"},
+          {"takes a new time for a built-in taint",
+           {"a", "a not-ready@7"},
+           "a not-ready@7 unreachable@60 m@9"},
+          {"ignores an edit to exactly builtinSeconds",
+           {"not-ready@7", "not-ready@300"},
+           "not-ready@7 unreachable@60 m@9"},
+          {"puts entries back before their wildcard",
+           {"*@5 +evict-after=7", "*@5 +evict-after=7"},
+           "not-ready@7 unreachable@7 *@5 +evict-after=7"},
+          {"also where the author has the same entry behind it",
+           {"*@5 not-ready@5 +evict-after=7", "*@5 not-ready@5 +evict-after=7"},
+           "not-ready@7 unreachable@7 *@5 not-ready@7 +evict-after=7"},
+          {"lets a new wildcard decide", {"a", "a *@5"}, "a *@5 not-ready@5 unreachable@5 m@5"},
+          {"keeps evict-after over the author's toleration",
+           {"not-ready@5 +evict-after=7", "not-ready@5 +evict-after=7"},
+           "not-ready@7 unreachable@7 m@9 +evict-after=7"},
+          {"also where that has no operator",
+           {"not-ready=@5 +evict-after=7", "not-ready=@5 +evict-after=7"},
+           "not-ready=@7 unreachable@7 m@9 +evict-after=7"},
+          {"also where the annotation came later",
+           {"not-ready@5", "not-ready@5 +evict-after=7", "not-ready@5 +evict-after=7"},
+           "not-ready@7 unreachable@7 m@9 +evict-after=7"},
+          {"gives the author's toleration once the annotation is gone",
+           {"not-ready@5 +evict-after=7", "not-ready@5"},
+           "not-ready@5 unreachable@60 m@9"},
+          {"keeps a hold",
+           {"a@5 +evict=false", "a@5 +evict=false"},
+           "a not-ready unreachable m +evict=false"},
+      });
+}
+
+TEST_CASE("annotations on a live pod") {
+  check_stories(
+      kMinuteAndCustom,
+      {
+          {"evict-after acts when it changes",
+           {"+evict-after=1h", "= +evict-after=2h"},
+           "not-ready@7200 unreachable@7200 m@9 +evict-after=2h"},
+          {"and only then",
+           {"+evict-after=1h", "not-ready@5 unreachable@3600 +evict-after=1h"},
+           "not-ready@5 unreachable@3600 m@9 +evict-after=1h"},
+          {"removing it returns the pod to its rule",
+           {"not-ready@5 +evict-after=1h", "="},
+           "not-ready@60 unreachable@60 m@9"},
+          {"and leaves the author's time for a custom taint",
+           {"m@5 +evict-after=1h", "="},
+           "m@5 not-ready@60 unreachable@60"},
+          {"a hold takes the seconds off",
+           {"a@5", "= +evict=false"},
+           "a not-ready unreachable m +evict=false"},
+          {"true gives them back",
+           {"a@5", "= +evict=false", "= +evict=true"},
+           "a@5 not-ready@60 unreachable@60 m@9 +evict=true"},
+          {"so does removing it", {"a@5 +evict=false", "="}, "a@5 not-ready@60 unreachable@60 m@9"},
+          {"a hold is enforced",
+           {"a@5 +evict=false", "a@6 +evict=false"},
+           "a not-ready unreachable m +evict=false"},
+          {"an edit under a hold is what a release restores",
+           {"a@5 +evict=false", "a@6 +evict=false", "="},
+           "a@6 not-ready@60 unreachable@60 m@9"},
+          {"so is evict-after",
+           {"+evict=false", "= +evict=false +evict-after=7", "= +evict-after=7"},
+           "not-ready@7 unreachable@7 m@9 +evict-after=7"},
+          {"an unreadable value does not end a hold",
+           {"+evict=false", "= +evict=no"},
+           "not-ready unreachable m +evict=no",
+           "deny bad-annotation"},
+          {"damage to the state is refused",
+           {"", "= +state=x"},
+           "not-ready@60 unreachable@60 m@9",
+           "deny bad-annotation"},
+      });
+}
+
+TEST_CASE("kubectl replace keeps the state, the hold and evict-after") {
+  AdmissionChain chain(kMinuteAndCustom);
+  const Settings held =
+      chain.apply(chain.create(settings("a@5")).settings, "= +evict=false +evict-after=1h")
+          .settings;
+  const Outcome replaced = chain.update(held, settings("a@5"));
+  CHECK_EQ(show(replaced.settings), show(held));
+  CHECK_EQ(replaced.settings.state.value_or(""), held.state.value_or("none"));
+  CHECK_EQ(replaced.codes(), "");
+}
+
+TEST_CASE("an update does not apply the policy again") {
+  const Settings stored = AdmissionChain(kMinuteAndCustom).create(settings("a@5")).settings;
+  AdmissionChain changed("hold: true\ndefaults: {evictAfter: 2h, min: 1h}");
+  const Outcome outcome = changed.apply(stored, "a@6");
+  CHECK_EQ(show(outcome.settings), "a@6 not-ready@60 unreachable@60 m@9");
+  CHECK_EQ(outcome.codes(), "");
+}
+
+TEST_CASE("builtinSeconds is taken when the same request rewrites the state") {
+  AdmissionChain chain("defaults: {evictAfter: 60}");
+  const Outcome outcome =
+      chain.apply(chain.create({}).settings,
+                  R"(not-ready@300 unreachable@300 +state={"v":1,"set":{"not-ready":300}})");
+  CHECK_EQ(show(outcome.settings), "not-ready@300 unreachable@300");
+}
+
+TEST_CASE("the policy's hold on a live pod") {
+  check_stories("hold: true\ndefaults: {evictAfter: 60}",
+                {
+                    {"survives an apply", {"a@5", "a@5"}, "a not-ready unreachable"},
+                    {"outlasts a person's", {"+evict=false", "="}, "not-ready unreachable"},
+                    {"is above evict-after",
+                     {"", "= +evict-after=5"},
+                     "not-ready unreachable +evict-after=5"},
+                });
+}
+
+TEST_CASE("a pod that is already wrong can still be written") {
+  const Settings wrong = settings("not-ready@-1 not-ready@5 unreachable b@1 +evict=no +state=x");
+  AdmissionChain chain("defaults: {min: 30, max: 1h}");
+  CHECK_EQ(chain.update(wrong, wrong).codes(), "");
+  CHECK_EQ(chain.apply(wrong, "c not-ready@-1 not-ready@5 unreachable b@2 +evict=no").codes(), "");
+  CHECK_EQ(chain.apply(wrong, "not-ready@-1 not-ready@5 unreachable b@-2 +evict=no").codes(),
+           "deny negative");
+}
+
+TEST_CASE("timer-running: rearm") {
+  AdmissionChain chain("defaults: {evictAfter: 1h, max: 24h}\nchecks: {timer-running: rearm}");
+  const Settings running = chain.create({}).settings;
+  chain.cluster.node_taints = {{.key = std::string(kUnreachable), .added = kNow - 600}};
+  const auto move_of = [](const Outcome& outcome) {
+    return state_or_empty(outcome.settings.state).move.value_or(Move{});
+  };
+
+  SUBCASE("an edit becomes a cancel and an intent, counted from the taint") {
+    for (const char* edit : {"not-ready@3600 unreachable@7200", "= +evict-after=2h"}) {
+      const Outcome outcome = chain.apply(running, edit);
+      CHECK_EQ(show(outcome.settings.tolerations), "not-ready unreachable");
+      CHECK(move_of(outcome) == Move{Move::Phase::kRequested, kNow, kNow + 6600});
+      CHECK_EQ(Draft(outcome.settings).resting.tolerations.at(1).seconds.value_or(0), 7200);
+      CHECK_EQ(show(outcome.findings),
+               "[timer-running] spec.tolerations: Kubernetes ignores edits to a running timer, so "
+               "it was cancelled, and the reconciler will set the new deadline: "
+               "2027-01-15T09:50:00Z");
+    }
+  }
+  SUBCASE("a deadline that has passed is said plainly") {
+    CHECK(show(chain.apply(running, "= +evict-after=1m").findings)
+              .ends_with("it has passed, so eviction is now"));
+  }
+  SUBCASE("a second edit aims the move anew") {
+    const Settings moving = chain.apply(running, "= +evict-after=2h").settings;
+    CHECK_EQ(move_of(chain.apply(moving, "= +evict-after=3h")).deadline, kNow + 10200);
+  }
+  SUBCASE("a hold ends the move") {
+    const Settings moving = chain.apply(running, "= +evict-after=2h").settings;
+    chain.cluster.has_verb = true;
+    const Outcome held = chain.apply(moving, "= +evict=false +evict-after=2h");
+    CHECK_FALSE(state_or_empty(held.settings.state).move.has_value());
+    CHECK_EQ(show(held.settings.tolerations), "not-ready unreachable");
+  }
+  SUBCASE("the bounds still hold") { CHECK(chain.apply(running, "= +evict-after=2d").denied); }
+  SUBCASE("with no timer, an edit is only an edit") {
+    chain.cluster.node_taints = Taints{};
+    const Outcome outcome = chain.apply(running, "= +evict-after=2h");
+    CHECK_EQ(show(outcome.settings.tolerations), "not-ready@7200 unreachable@7200");
+    CHECK_EQ(outcome.codes(), "");
+  }
+}
+
+TEST_CASE("the steps of a move pass admission as they come") {
+  AdmissionChain chain("defaults: {evictAfter: 1h}");
+  Pod pod{.settings = chain.create({}).settings};
+  const Taints outage{{.key = std::string(kUnreachable), .added = kNow - 600}};
+  chain.cluster.node_taints = outage;
+  const auto step = [&](const Settings& next) {
+    const Outcome outcome = chain.update(pod.settings, next);
+    CHECK_EQ(outcome.codes(), "");
+    CHECK(outcome.settings == next);
+    pod.settings = next;
+    return show(next);
+  };
+  CHECK_EQ(step(cancel_timer(Draft(pod.settings), kNow + 300, kNow)), "not-ready unreachable");
+  CHECK_EQ(step(probe_timer(pod, {kNow, outage})), "not-ready unreachable@315360000");
+  CHECK_EQ(step(cancel_timer(Draft(pod.settings), kNow + 300, kNow)), "not-ready unreachable");
+  CHECK_EQ(step(arm_timer(pod, {kNow, outage})), "not-ready unreachable@300");
+  CHECK_EQ(step(restore_times(pod, kNow)), "not-ready@3600 unreachable@3600");
+}
+
+}  // namespace reprieve::notation
