@@ -104,6 +104,8 @@ bool Connection::handshake() {
 bool Connection::accept_tls(SSL_CTX* context) {
   tls_.reset(SSL_new(context));
   if (!tls_) return false;
+  // A server has many connections, and most are idle.
+  SSL_set_mode(tls_.get(), SSL_MODE_RELEASE_BUFFERS);
   SSL_set_accept_state(tls_.get());
   return handshake();
 }

@@ -114,7 +114,9 @@ struct JsonParser::Buffers {
 };
 
 JsonParser::JsonParser() : buffers_(std::make_unique<Buffers>()) {
-  if (buffers_->parser.allocate(1024, kMaxJsonDepth) != simdjson::SUCCESS) throw std::bad_alloc();
+  // The library counts the document itself as a level.
+  if (buffers_->parser.allocate(1024, kMaxJsonDepth + 1) != simdjson::SUCCESS)
+    throw std::bad_alloc();
 }
 
 JsonParser::~JsonParser() = default;

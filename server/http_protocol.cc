@@ -167,6 +167,7 @@ class HttpProtocol::Engine : public httplib::Server {
     const bool chunked = length.empty() && equals_ignoring_case(framing, "chunked");
     const int64_t size = framing.empty() ? canonical_integer(length).value_or(-1) : -1;
     if (!chunked && (size < 0 || request.headers.count("Content-Length") != 1)) {
+      current_exchange->read_whole = false;  // Whatever follows is no request.
       return refuse(response, 411, "framing", "send one valid Content-Length, or a chunked body");
     }
     return chunked || static_cast<size_t>(size) <= limits_.body_bytes || refuse_size(response);
@@ -183,7 +184,7 @@ class HttpProtocol::Engine : public httplib::Server {
       if (!body.append({data, size})) {
         return refuse(response, 503, "busy", "too many large reviews at once");
       }
-      exchange.stream.allow(limits_.header_bytes);  // Bounds the lines between chunks.
+      current_exchange->stream.allow(limits_.header_bytes);  // Bounds the lines between chunks.
       return true;
     };
     exchange.stream.allow(limits_.header_bytes);

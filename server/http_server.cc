@@ -98,6 +98,7 @@ HttpServer::~HttpServer() {
 }
 
 void HttpServer::accept_connections(const std::stop_token& stop) {
+  const std::stop_callback wake(stop, [this] { shutdown(listener_, SHUT_RD); });
   while (!stop.stop_requested()) {
     pollfd waiting{listener_, POLLIN, 0};
     poll(&waiting, 1, 200);

@@ -19,9 +19,10 @@ bool MemoryBudget::Share::take(size_t bytes, Clock::time_point deadline) {
 }
 
 bool MemoryBudget::Share::try_grow_to(size_t bytes) {
+  bytes = std::min(bytes, budget_.total_);
   if (bytes <= bytes_) return true;
   const std::lock_guard lock(budget_.mutex_);
-  if (budget_.free_ < bytes - bytes_) return false;
+  if (budget_.free_ < bytes - bytes_ || !budget_.queue_.empty()) return false;
   budget_.free_ -= bytes - bytes_;
   bytes_ = bytes;
   return true;

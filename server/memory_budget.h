@@ -21,9 +21,9 @@ class MemoryBudget {
     Share& operator=(const Share&) = delete;
     ~Share() { shrink_to(0); }
 
-    // Call once. First come, first served; more than the whole budget counts as all of it.
+    // Call while empty. First come, first served; more than the whole budget counts as all of it.
     bool take(size_t bytes, Clock::time_point deadline);
-    // Takes what is missing to `bytes` if that is free now.
+    // Takes what is missing to `bytes` if that is free now and nobody is waiting.
     bool try_grow_to(size_t bytes);
     void shrink_to(size_t bytes);
     bool empty() const { return bytes_ == 0; }

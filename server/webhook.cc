@@ -11,25 +11,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kMostSpareParsers = 16;
-constexpr size_t kSmallReviewBytes = size_t{32} << 10U;
-// The parser's tape and index, for the densest JSON.
-constexpr size_t kParserBytesPerByte = 14;
-// A toleration can be two bytes of JSON, and is copied several times as it is judged.
-constexpr size_t kBytesPerToleration = 2048;
-constexpr size_t kFewTolerations = 64;
-
 // The answer must be back well before the API server gives up.
 Clock::duration lookup_time(std::string_view timeout) {
   if (timeout.ends_with('s')) timeout.remove_suffix(1);
   return std::clamp<int64_t>(canonical_integer(timeout).value_or(3), 1, 3) * 1000ms / 3;
-}
-
-size_t toleration_count(const Review& review) {
-  if (!review.write) return 0;
-  const auto& old = review.write->old;
-  return review.write->object.pod.settings.tolerations.size() +
-         (old ? old->pod.settings.tolerations.size() : 0);
 }
 
 std::string_view decision_of(const Verdict& verdict) {
@@ -41,38 +26,14 @@ std::string_view decision_of(const Verdict& verdict) {
 
 }  // namespace
 
-Review Webhook::read_small(const std::string& body) {
-  std::unique_lock lock(parsers_mutex_);
-  if (parsers_.empty()) parsers_.push_back(std::make_unique<JsonParser>());
-  auto parser = std::move(parsers_.back());
-  parsers_.pop_back();
-  lock.unlock();
-  Review review = read_review(parser->parse(body));
-  lock.lock();
-  if (parsers_.size() < kMostSpareParsers) parsers_.push_back(std::move(parser));
-  return review;
-}
-
 HttpResponse Webhook::handle(Hook hook, const HttpRequest& request) {
   const auto started = Clock::now();
-  const auto busy = [&] {
-    metrics_.refused("busy");
-    return HttpResponse{503, "too many large reviews at once\n"};
-  };
   try {
-    MemoryBudget::Share share(working_memory_);
-    const std::string& body = request.body;
-    std::optional<Review> review;
-    if (body.size() <= kSmallReviewBytes) review = read_small(body);
-    if (!review || toleration_count(*review) > kFewTolerations) {
-      review.reset();  // Nothing large may wait outside the budget.
-      const auto most_tolerations = static_cast<size_t>(std::ranges::count(body, '{'));
-      if (!share.take(body.size() * kParserBytesPerByte + most_tolerations * kBytesPerToleration,
-                      request.deadline)) {
-        return busy();
-      }
-      review = read_review(JsonParser().parse(body));
-      share.shrink_to(body.size() + toleration_count(*review) * kBytesPerToleration);
+    auto share = reader_.share();
+    std::optional<Review> review = reader_.read(request, share);
+    if (!review) {
+      metrics_.refused("busy");
+      return {503, "too many large reviews at once\n"};
     }
     const Verdict verdict = judge(hook, *review, Clock::now() + lookup_time(request.timeout));
     HttpResponse response{200, write_response(*review, verdict), "application/json"};

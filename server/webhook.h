@@ -3,9 +3,8 @@
 
 #include "server/http.h"
 #include "server/lookups.h"
-#include "server/memory_budget.h"
 #include "server/policy_source.h"
-#include "server/review.h"
+#include "server/review_reader.h"
 
 namespace reprieve {
 
@@ -19,7 +18,6 @@ class Webhook {
   HttpResponse handle(Hook hook, const HttpRequest& request);
 
  private:
-  Review read_small(const std::string& body);
   Verdict judge(Hook hook, Review& review, Clock::time_point lookup_deadline);
   Verdict judge_config_map(const Review& review) const;
   Verdict answer_probe(Hook hook, const Policy& policy) const;
@@ -28,10 +26,7 @@ class Webhook {
   const PolicySource& policy_;
   Lookups& lookups_;
   Metrics& metrics_;
-  MemoryBudget working_memory_{size_t{96} << 20U};
-  // The last one returned is the next one used, so its buffers are still in the cache.
-  std::mutex parsers_mutex_;
-  std::vector<std::unique_ptr<JsonParser>> parsers_;
+  ReviewReader reader_;
 };
 
 }  // namespace reprieve

@@ -1,0 +1,88 @@
+#include "server/review_reader.h"
+
+#include "kube/objects.h"
+
+namespace reprieve {
+namespace {
+
+constexpr size_t kSmallBodyBytes = HttpLimits().small_body_bytes;
+// Faulting in a new parser's pages takes longer than parsing, so one is kept for reviews up to
+// the largest object that etcd stores.
+constexpr size_t kLargestForSpare = size_t{1536} << 10U;
+// A review that needs no more than this is judged outside the budget. So one that then waits for
+// the API server holds none of it.
+constexpr size_t kLightBytes = size_t{128} << 10U;
+
+// The factors here are those of the worst input. tests/pressure/test_memory_limit.py sends it.
+size_t bytes_to_read(const std::string& body) {
+  constexpr size_t kTapeAndIndex = 14;
+  const size_t most_tolerations = std::min(body.size() / 3, 2 * kMaxTolerations);
+  return body.size() * kTapeAndIndex + most_tolerations * 2 * sizeof(Toleration);
+}
+
+// Settings are copied several times, each toleration may have two findings, and the state becomes
+// a tree.
+size_t bytes_to_judge(const Settings& settings) {
+  size_t bytes = settings.state ? settings.state->size() * 40 : 0;
+  for (const auto* text : {&settings.evict, &settings.evict_after}) {
+    if (*text) bytes += (*text)->size() * 10;
+  }
+  for (const Toleration& entry : settings.tolerations) {
+    bytes +=
+        3000 + (entry.key.size() + entry.op.size() + entry.value.size() + entry.effect.size()) * 10;
+  }
+  return bytes;
+}
+
+size_t bytes_to_judge(const Review& review) {
+  size_t bytes = 0;
+  if (const auto& write = review.write) {
+    bytes += bytes_to_judge(write->object.pod.settings);
+    if (write->old) bytes += bytes_to_judge(write->old->pod.settings);
+  }
+  for (const auto* node : {&review.node, &review.old_node}) {
+    if (*node) bytes += (*node)->taints.size() * 2000;
+  }
+  if (review.config_map && review.config_map->policy)
+    bytes += review.config_map->policy->size() * 100;
+  return bytes;
+}
+
+}  // namespace
+
+Review ReviewReader::parse(const std::string& body) {
+  if (body.size() > kLargestForSpare) return read_review(JsonParser().parse(body));
+  auto& [most, parsers] = body.size() <= kSmallBodyBytes ? small_ : large_;
+  std::unique_lock lock(spares_mutex_);
+  if (parsers.empty()) parsers.push_back(std::make_unique<JsonParser>());
+  auto parser = std::move(parsers.back());
+  parsers.pop_back();
+  lock.unlock();
+  Review review = read_review(parser->parse(body));
+  lock.lock();
+  if (parsers.size() < most) parsers.push_back(std::move(parser));
+  return review;
+}
+
+std::optional<Review> ReviewReader::read(const HttpRequest& request, MemoryBudget::Share& share) {
+  const std::string& body = request.body;
+  const bool small = body.size() <= kSmallBodyBytes;
+  if (!small && !share.take(bytes_to_read(body), request.deadline)) return std::nullopt;
+  std::optional<Review> review = parse(body);
+  const size_t needed = bytes_to_judge(*review);
+  if (needed <= kLightBytes) {
+    share.shrink_to(0);
+    return review;
+  }
+  before_waiting();
+  if (!share.try_grow_to(needed)) {
+    review.reset();  // Nothing large may wait outside the budget.
+    share.shrink_to(0);
+    if (!share.take(std::max(needed, bytes_to_read(body)), request.deadline)) return std::nullopt;
+    review = parse(body);
+  }
+  share.shrink_to(needed);
+  return review;
+}
+
+}  // namespace reprieve
