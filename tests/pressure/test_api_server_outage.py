@@ -1,0 +1,72 @@
+"""A real API server that stops answering delays only the reviews that need it."""
+
+import select
+import signal
+import time
+from collections.abc import Iterator
+
+import pytest
+
+from harness import UNREACHABLE, ControlPlane, Server, node, pod, taint, toleration
+from pressure.wire import MIB, POLICY, Caller, Callers, post, review
+
+# What the request tells the server that it has. The API server gives up after that.
+TIMEOUT = 10
+
+
+@pytest.fixture(scope="module")
+def cluster() -> Iterator[ControlPlane]:
+    with ControlPlane(controller_manager=False) as plane:
+        plane.api.create(node("edge", taints=[taint(UNREACHABLE)]))
+        yield plane
+
+
+@pytest.fixture(scope="module")
+def unstarted(cluster: ControlPlane) -> Server:
+    return Server(cluster, POLICY)
+
+
+def timer_edit(size: int = 0) -> bytes:
+    old, new = (
+        pod("web", "shop", node="edge", tolerations=[toleration(UNREACHABLE, seconds)])
+        for seconds in (60, 600)
+    )
+    return post(review(new, old, size=size), path=f"/validate?timeout={TIMEOUT}s")
+
+
+def expect_warning(caller: Caller) -> None:
+    answer = caller.receive().checked()["response"]
+    assert answer["allowed"]
+    assert "could not read the pod's node" in answer["warnings"][0]
+
+
+def test_paused_and_then_dead(cluster: ControlPlane, server: Server, callers: Callers) -> None:
+    waiting = [callers.used() for _ in range(100)]
+    others = [callers.used() for _ in range(4)]
+    assert "[timer-running]" in waiting[0].ask(timer_edit()).text
+
+    cluster.process("kube-apiserver").send(signal.SIGSTOP)
+    large = review(size=8 * MIB)
+    started = time.monotonic()
+    for i, caller in enumerate(waiting):
+        caller.send(timer_edit(100_000 if i % 2 else 0))
+    for caller in others:
+        caller.mutate()
+    others[0].mutate(large)
+    assert server.ready()
+    assert not select.select([waiting[-1].socket], [], [], 0)[0], "the others waited for a lookup"
+    for caller in waiting:
+        expect_warning(caller)
+    assert time.monotonic() - started < TIMEOUT
+
+    cluster.process("kube-apiserver").send(signal.SIGCONT)
+    assert "[timer-running]" in waiting[0].ask(timer_edit()).text
+
+    cluster.stop_api_server()
+    for caller in waiting:
+        caller.send(timer_edit())
+    others[0].mutate()
+    for caller in waiting:
+        expect_warning(caller)
+    assert server.ready()
+    assert server.metrics().total("reprieve_lookup_failures_total", lookup="node") == 200

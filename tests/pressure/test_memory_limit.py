@@ -1,0 +1,86 @@
+"""Within the limits, the worst mix of requests fits the chart's memory limit."""
+
+import re
+
+import pytest
+
+from harness import CHART, Server, pod, toleration
+from pressure.wire import (
+    KIB,
+    MIB,
+    MOST_CONNECTIONS,
+    Callers,
+    at_once,
+    chunked,
+    peak_memory,
+    post,
+    review,
+    with_member,
+)
+
+CHART_LIMIT = 256 * MIB
+MOST_TOLERATIONS = 15_000
+
+
+def large_update() -> bytes:
+    variables = [{"name": f"SETTING_{i}", "value": "x" * 20} for i in range(50_000)]
+    large = pod("web", "shop", containers=[{"name": "app", "image": "app", "env": variables}])
+    return review(large, large)
+
+
+def densest_json() -> bytes:
+    return with_member(review(), b"[" + b"1," * (4 * MIB - KIB) + b"1]")
+
+
+def most_findings() -> bytes:
+    """Each toleration is negative and shadowed, in the old pod and the new one."""
+    old, new = (
+        [toleration("a", -i - start, operator=None, effect=None) for i in range(MOST_TOLERATIONS)]
+        for start in (1, 2)
+    )
+    return review(pod("web", "shop", tolerations=new), pod("web", "shop", tolerations=old))
+
+
+def longest_key() -> bytes:
+    return review(pod("web", "shop", tolerations=[toleration("a" * (8 * MIB - KIB), -1)]))
+
+
+def largest_state() -> bytes:
+    state = '{"v":1,"restore":{"a":[' + "1," * (127 * KIB) + "1]}}"
+    return review(pod("web", "shop", annotations={"reprieve/state": state}))
+
+
+# How many are sent at once, and the request.
+LOADS = {
+    "updates of a pod of 2.7 MB": (32, lambda: post(large_update())),
+    "the same in chunks": (32, lambda: chunked(large_update())),
+    "reviews of 1 MiB": (100, lambda: post(review(size=MIB))),
+    "the densest JSON": (6, lambda: post(densest_json())),
+    "the most findings": (4, lambda: post(most_findings(), path="/validate")),
+    "the longest key": (6, lambda: post(longest_key(), path="/validate")),
+    "the largest state": (32, lambda: post(largest_state())),
+}
+
+
+def test_this_is_the_charts_limit() -> None:
+    limits = re.findall(r'"(\d+)Mi"', (CHART / "templates" / "deployment.yaml").read_text())
+    assert min(map(int, limits)) * MIB == CHART_LIMIT
+
+
+@pytest.mark.parametrize("name", LOADS)
+def test_many_large_reviews_at_once(server: Server, callers: Callers, name: str) -> None:
+    count, make = LOADS[name]
+    request = make()
+    assert at_once(lambda _: callers.new().ask(request).status, range(count)) == [200] * count
+    assert peak_memory(server) < CHART_LIMIT
+
+
+def test_the_same_with_every_other_connection_part_way(server: Server, callers: Callers) -> None:
+    requests = [post(densest_json()), post(most_findings(), path="/validate")] * 3
+    heavy = [(callers.used(), request) for request in requests]
+    others = callers.many(MOST_CONNECTIONS - len(heavy))
+    fullest = post(review(size=32 * KIB), *["X: " + "x" * 125] * 61, path="/mutate?" + "a=b&" * 120)
+    for caller in others:
+        caller.send(fullest[:-1])
+    assert set(at_once(lambda pair: pair[0].ask(pair[1]).status, heavy)) == {200}
+    assert peak_memory(server) < CHART_LIMIT

@@ -1,0 +1,166 @@
+"""Each stated limit, from both sides, and the shapes that a request can arrive in."""
+
+import contextlib
+import gzip
+import time
+
+import pytest
+
+from harness import Server
+from pressure.wire import (
+    KIB,
+    MIB,
+    Caller,
+    Callers,
+    chunked,
+    forget_peak_memory,
+    head,
+    peak_memory,
+    post,
+    refusals,
+    review,
+    with_member,
+)
+
+BODY = review()
+
+
+def nested(depth: int) -> bytes:
+    """The review's own object is the first level."""
+    return with_member(BODY, b"[" * (depth - 1) + b"1" + b"]" * (depth - 1))
+
+
+def with_head_of(size: int) -> bytes:
+    spare = size - (len(post(BODY, "Authorization: ")) - len(BODY))
+    return post(BODY, "Authorization: " + "x" * spare)
+
+
+def with_header_lines(count: int) -> bytes:
+    return post(BODY, *["Accept: */*"] * (count - 3))
+
+
+SERVED = {
+    "a body of 8 MiB": post(BODY.ljust(8 * MIB)),
+    "a chunked body of 8 MiB": chunked(BODY.ljust(8 * MIB)),
+    "chunks of one byte": chunked(BODY, piece=1),
+    "the largest small body": post(BODY.ljust(32 * KIB)),
+    "the smallest large body": post(BODY.ljust(32 * KIB + 1)),
+    "a head of 8 KiB": with_head_of(8 * KIB),
+    "64 headers": with_header_lines(64),
+    "256 levels of JSON": post(nested(256)),
+    "header names in lower case": post(BODY).replace(b"Content-", b"content-"),
+    "a charset": post(BODY).replace(b"application/json", b"application/json; charset=utf-8"),
+    "no query": post(BODY, path="/mutate"),
+    "an offer of gzip, which is declined": post(BODY, "Accept-Encoding: gzip, br"),
+    "a Range, which is ignored": post(BODY, "Range: bytes=0-1" + ",0-1" * 1500),
+}
+
+REFUSED = {
+    "a length past 8 MiB, before any of the body": (
+        head(f"Content-Length: {8 * MIB + 1}"),
+        413,
+        "larger than 8388608 bytes",
+    ),
+    "a chunked body past 8 MiB": (chunked(BODY.ljust(8 * MIB + 1)), 413, "larger than 8388608"),
+    "a compressed body": (post(gzip.compress(BODY), "Content-Encoding: gzip"), 415, "compressed"),
+    "a head past 8 KiB": (with_head_of(8 * KIB + 1), 431, "8192 bytes or 64 lines"),
+    "65 headers": (with_header_lines(65), 431, "8192 bytes or 64 lines"),
+    "a long request line": (post(BODY, path="/mutate?" + "a&" * 256), 414, "512 bytes"),
+    "no length": (head() + BODY, 411, "Content-Length"),
+    "two lengths": (post(BODY, f"Content-Length: {len(BODY)}"), 411, "Content-Length"),
+    "a negative length": (head("Content-Length: -1"), 411, "Content-Length"),
+    "a length past 64 bits": (head(f"Content-Length: {2**64 + 1}"), 411, "Content-Length"),
+    "a length and chunks": (post(BODY, "Transfer-Encoding: chunked"), 411, "Content-Length"),
+    "a chunk with no size": (head("Transfer-Encoding: chunked") + b"x\r\n", 400, "not valid HTTP"),
+    "lines with no carriage return": (head().replace(b"\r", b""), 400, "not valid HTTP"),
+    "another path": (post(BODY, path="/mutate/"), 404, "no such path"),
+}
+
+# What the client sends first, and then again and again.
+ENDLESS = {
+    "request line": (b"POST /", b"a" * MIB, 414),
+    "header": (head()[:-2] + b"X: ", b"a" * MIB, 431),
+    "list of headers": (head()[:-2], b"X: a\r\n" * 200_000, 431),
+    "body": (head(f"Content-Length: {2**40}"), b" " * MIB, 413),
+    "list of chunks": (head("Transfer-Encoding: chunked"), b"4\r\n    \r\n" * 120_000, 413),
+    "chunk": (head("Transfer-Encoding: chunked") + b"ffffffffff\r\n", b" " * MIB, 413),
+    "size of a chunk": (head("Transfer-Encoding: chunked"), b"0" * MIB, 400),
+    "compressed body": (
+        head("Transfer-Encoding: chunked", "Content-Encoding: gzip") + b"ffffffffff\r\n",
+        gzip.compress(b" " * 16 * MIB) * 64,
+        415,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SERVED)
+def test_served(caller: Caller, name: str) -> None:
+    caller.send(SERVED[name])
+    caller.expect_patch(BODY)
+    caller.mutate()
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_refused(server: Server, caller: Caller, name: str) -> None:
+    request, status, reason = REFUSED[name]
+    before = refusals(server)
+    response = caller.ask(request)
+    assert response.status == status
+    assert reason in response.text
+    assert caller.headers["Connection"] == "close"
+    assert refusals(server) == before + 1
+
+
+@pytest.mark.parametrize("depth", [257, 1_000_000])
+def test_deep_json_is_refused_and_the_connection_kept(caller: Caller, depth: int) -> None:
+    response = caller.ask(post(nested(depth)))
+    assert response.status == 400
+    assert "nested more than 256 levels" in response.text
+    caller.mutate()
+
+
+@pytest.mark.parametrize("name", ENDLESS)
+def test_an_endless_one_is_refused_under_a_memory_cap(
+    server: Server, caller: Caller, name: str
+) -> None:
+    start, more, status = ENDLESS[name]
+    forget_peak_memory(server)
+    before = peak_memory(server)
+    caller.send(start)
+    with contextlib.suppress(OSError):
+        for _ in range(32):
+            caller.send(more)
+    assert caller.receive().status == status
+    assert peak_memory(server) - before < 12 * MIB
+
+
+@pytest.mark.parametrize("pause", [0.005, 0.3], ids=["briefly", "past a lane's patience"])
+def test_a_request_may_pause_anywhere(callers: Callers, pause: float) -> None:
+    request = post(BODY)
+    cuts = [1, 60, -len(BODY) - 1, -len(BODY), -1]
+    paused = [(make(), cut) for make in (callers.new, callers.used) for cut in cuts]
+    for caller, cut in paused:
+        caller.send(request[:cut])
+    time.sleep(pause)
+    for caller, cut in paused:
+        caller.send(request[cut:])
+        caller.expect_patch(BODY)
+
+
+def test_requests_sent_together_are_answered_in_order(caller: Caller) -> None:
+    bodies = [review(size=size) for size in (0, 0, 16_000, 40_000, 0)]
+    caller.send(b"".join(map(post, bodies)))
+    for body in bodies:
+        caller.expect_patch(body)
+
+
+def test_a_client_that_expects_100_continue_gets_it(caller: Caller) -> None:
+    assert caller.ask(head(f"Content-Length: {len(BODY)}", "Expect: 100-continue")).status == 100
+    caller.send(BODY)
+    caller.expect_patch(BODY)
+
+
+def test_connection_close_is_obeyed(caller: Caller) -> None:
+    caller.send(post(BODY, "Connection: close"))
+    caller.expect_patch(BODY)
+    assert caller.closed_by_server()
