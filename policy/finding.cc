@@ -52,7 +52,8 @@ void drop_known(Findings& findings, const Findings& before) {
 
 void bound(Findings& findings) {
   constexpr size_t kMostFindings = 10;
-  std::ranges::stable_partition(findings, [](auto& each) { return each.action == Action::kDeny; });
+  std::stable_partition(findings.begin(), findings.end(),
+                        [](auto& each) { return each.action == Action::kDeny; });
   if (findings.size() <= kMostFindings) return;
   Finding& rest = findings[kMostFindings];
   rest = {

@@ -4,7 +4,6 @@
 #include <yaml.h>
 
 #include <algorithm>
-#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -28,9 +27,9 @@ void merge_into(Yaml& map, const Yaml& source) {
 // A merged entry that a later one replaces is no repeat.
 void drop_replaced_merges(Yaml& map) {
   std::unordered_set<std::string> later;
-  for (auto& entry : std::views::reverse(map.entries)) {
+  std::for_each(map.entries.rbegin(), map.entries.rend(), [&](Yaml::Entry& entry) {
     if (!later.insert(entry.key).second && entry.merged) entry.value.reset();
-  }
+  });
   std::erase_if(map.entries, [](const Yaml::Entry& entry) { return !entry.value; });
 }
 
@@ -155,7 +154,8 @@ class YamlReader {
       if (!key->plain || key->text != "<<") {
         out.entries.push_back({key->text, key_line, std::move(value)});
       } else if (value->kind == Yaml::Kind::kList) {
-        for (const auto& item : std::views::reverse(value->entries)) merge_into(out, *item.value);
+        std::for_each(value->entries.rbegin(), value->entries.rend(),
+                      [&](const auto& item) { merge_into(out, *item.value); });
       } else {
         merge_into(out, *value);
       }
