@@ -18,4 +18,62 @@ struct CheckOptions {
 };
 int run_check(const CheckOptions& options);
 
+struct ClusterOptions {
+  std::string kubeconfig;
+  std::string context;
+  std::string ns;
+};
+
+struct SelectOptions {
+  ClusterOptions cluster;
+  std::vector<std::string> names;
+  bool all_namespaces = false;
+  std::string selector;
+  std::vector<std::string> nodes;
+  std::string node_selector;
+};
+
+struct ScheduleOptions {
+  SelectOptions select;
+  std::string what_if;
+  std::string output;
+};
+int run_schedule(const ScheduleOptions& options);
+
+struct WriteOptions {
+  SelectOptions select;
+  bool dry_run = false;
+  bool yes = false;
+  int parallel = 32;
+  std::string confirm_timeout = "20s";
+};
+int run_hold(const WriteOptions& options);
+int run_release(const WriteOptions& options);
+
+struct SetOptions {
+  WriteOptions write;
+  std::string evict_after;
+  std::string from = "taint";
+};
+int run_set(const SetOptions& options);
+
+// Neither means the policy that the webhook uses.
+struct PolicyOptions {
+  std::string file;
+  std::string config_map;
+};
+
+struct SyncOptions {
+  WriteOptions write;
+  PolicyOptions policy;
+  bool allow_earlier = false;
+};
+int run_sync(const SyncOptions& options);
+
+struct StatusOptions {
+  ClusterOptions cluster;
+  PolicyOptions policy;
+};
+int run_status(const StatusOptions& options);
+
 }  // namespace reprieve

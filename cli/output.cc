@@ -31,6 +31,14 @@ std::string counted(size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string from_now(Time when, Time now) {
+  if (when == now) return "now";
+  const std::string span = EvictAfter(std::abs(when - now)).text();
+  return when > now ? "in " + span : span + " ago";
+}
+
+void warn(std::string_view text) { std::cerr << "Warning: " + printable(text) + '\n'; }
+
 void Columns::measure(const Row& row) {
   widths_.resize(std::max(widths_.size(), row.size()));
   for (size_t i = 0; i < row.size(); ++i)
@@ -56,7 +64,7 @@ void Progress::show(std::string_view step, size_t done, size_t total) {
   static const bool kTerminal = is_terminal(STDERR_FILENO);
   const std::lock_guard lock(mutex_);
   const auto interval = kTerminal ? 100ms : 5000ms;
-  if (step == step_ && done < total && Clock::now() - shown_ < interval) return;
+  if (step == step_ && Clock::now() - shown_ < interval) return;
   step_ = step;
   shown_ = Clock::now();
   on_screen_ = kTerminal;
@@ -71,7 +79,7 @@ void Progress::clear() {
 }
 
 std::optional<bool> ask(std::string_view question) {
-  std::cout.flush();
+  std::fflush(stdout);
   std::cerr << question << " [y/N] ";
   std::string answer;
   if (!std::getline(std::cin, answer)) {

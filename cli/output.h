@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kube/io.h"
+#include "policy/duration.h"
 
 namespace reprieve {
 
@@ -16,6 +17,12 @@ std::string paint(Colour colour, std::string_view text);
 
 // "1 pod", "2 pods"
 std::string counted(size_t count, std::string_view noun);
+
+// "in 4m10s", "now", "20s ago"
+std::string from_now(Time when, Time now);
+
+// One line on standard error.
+void warn(std::string_view text);
 
 // Aligned columns. Rows are not kept: measure them all, then print them.
 class Columns {

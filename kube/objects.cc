@@ -151,6 +151,8 @@ Pod read_live_pod(Json object) {
     pod.facts.scheduled = condition["lastTransitionTime"].time().value_or(pod.facts.scheduled);
   });
   metadata["managedFields"].each([&](Json manager) {
+    // A binding leaves no manager for the field.
+    if (manager["fieldsV1"]["f:spec"]["f:nodeName"]) pod.facts.pins_node = true;
     if (!manager["fieldsV1"]["f:spec"]["f:tolerations"]) return;
     pod.facts.tolerations_written =
         std::max(pod.facts.tolerations_written, manager["time"].time().value_or(0));

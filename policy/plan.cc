@@ -20,7 +20,14 @@ class Planner {
         situation_(situation),
         draft_(pod.settings),
         pending_(forecast(pod, draft_.state, situation)) {
-    if (pending_) plan_.old_deadline = pending_->deadline;
+    if (!pending_) return;
+    plan_.old_deadline = pending_->deadline;
+    plan_.start_unknown = pending_->unknown();
+    const Time earliest_start = std::max(
+        {pod.facts.scheduled, draft_.state.armed.value_or(0), situation.controller_started});
+    plan_.may_be_overdue =
+        plan_.start_unknown && countdown(pod.settings.tolerations, situation.taints).after <=
+                                   EvictAfter(now() - earliest_start);
   }
 
   Draft& draft() { return draft_; }
@@ -222,13 +229,14 @@ Plan plan_set(const Pod& pod, EvictAfter time, bool from_now, const Situation& s
   return planner.move_to(deadline);
 }
 
-Plan plan_sync(const Pod& pod, const RuleChoice& rule, const Policy& policy, bool allow_earlier,
+Plan plan_sync(const Pod& pod, const RuleChoice& rule, const Policy& policy, SyncTerms terms,
                const Situation& situation) {
   Planner planner(pod, situation);
   if (auto plan = planner.obstacle()) return *plan;
   if (rule->mode == Mode::kAudit) return planner.stop(Kind::kLeftAlone, "its rule only audits");
   Draft& draft = planner.draft();
-  const bool exempt = policy.exempts_namespace(pod.ns);
+  const bool allow_earlier = terms.allow_earlier;
+  const bool exempt = terms.excluded || policy.exempts_namespace(pod.ns);
   if (exempt && !draft.state.suspended()) {
     return planner.stop(Kind::kLeftAlone, "its namespace is exempt");
   }

@@ -55,6 +55,7 @@ struct Pod {
     bool terminating = false;
     bool finished = false;
     bool probe = false;
+    bool pins_node = false;  // Its creator set nodeName, rather than a scheduler.
     // A JSON Patch must create the parents that are absent.
     bool has_metadata = true;
     bool has_annotations = false;

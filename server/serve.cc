@@ -1,14 +1,14 @@
 #include "server/serve.h"
 
-#include <malloc.h>
-#include <sys/resource.h>
-
 #include <csignal>
 #include <ctime>
 
+#include "kube/selector.h"
 #include "server/certificate_secret.h"
 #include "server/http_server.h"
 #include "server/log.h"
+#include "server/process_settings.h"
+#include "server/reconciling.h"
 #include "server/webhook.h"
 
 namespace reprieve {
@@ -62,16 +62,6 @@ int64_t flag_seconds(std::string_view flag, const std::string& text, int64_t lea
         InputError("must be from " + EvictAfter(least).text() + " to 36500d").in(flag));
   }
   return time.seconds();
-}
-
-void tune_process() {
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
-  // Left alone, glibc keeps large freed buffers in each of eight arenas for every core of the node.
-  mallopt(M_MMAP_THRESHOLD, 256 << 10);
-  mallopt(M_ARENA_MAX, 4);
 }
 
 std::unique_ptr<Client> connect_if_possible(const ServeOptions& options) {
@@ -142,7 +132,7 @@ HttpService review_service(Webhook& webhook, const ServingIdentity& identity, Me
 
 void serve(const ServeOptions& options) {
   const Signals signals;
-  tune_process();
+  apply_process_settings();
   const std::chrono::seconds shutdown_delay(
       flag_seconds("--shutdown-delay", options.shutdown_delay, 0));
   Metrics metrics;
@@ -170,6 +160,16 @@ void serve(const ServeOptions& options) {
   Webhook webhook(policy, lookups, metrics);
   HttpServer reviews(options.listen, review_service(webhook, identity, metrics));
   {
+    std::jthread reconciler;
+    if (options.reconcile) {
+      const ObjectName lease = options.lease.empty()
+                                   ? ObjectName{client->config().ns, "reprieve"}
+                                   : flag_value("--lease", options.lease, ObjectName::parse);
+      const ReconcilerOptions terms{
+          options.reconcile_rate,
+          flag_value("--reconcile-namespaces", options.reconcile_namespaces, parse_selector)};
+      reconciler = reconcile_when_leader(*client, lease, terms, policy, metrics);
+    }
     serving = true;
     log_info("serving", {{"version", REPRIEVE_VERSION},
                          {"listen", reviews.address()},

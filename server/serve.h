@@ -25,6 +25,7 @@ struct ServeOptions {
 
   bool reconcile = false;
   int reconcile_rate = 50;
+  std::string reconcile_namespaces = "{}";
   std::string lease;
 };
 

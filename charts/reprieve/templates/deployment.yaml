@@ -70,6 +70,7 @@ spec:
             {{- if .Values.reconcile.enabled }}
             - --reconcile
             - --reconcile-rate={{ int .Values.reconcile.rate }}
+            - {{ include "reprieve.namespaceSelector" . | fromYaml | dig "namespaceSelector" dict | toJson | printf "--reconcile-namespaces=%s" | quote }}
             - --lease={{ $namespace }}/{{ $name }}
             {{- end }}
             {{- range .Values.extraArgs }}

@@ -1,0 +1,25 @@
+// `hold` and `release`. They are needed most when much else is down, so they read only pods.
+#include "cli/rewrite.h"
+
+namespace reprieve {
+namespace {
+
+int run(const WriteOptions& options, std::string_view verb, std::string_view done,
+        Plan (*plan)(const Pod&, const Situation&)) {
+  Client client(load_cluster(options.select.cluster));
+  const Selection selection(client, options.select, {.nodes = false});
+  return rewrite_pods(client, selection, options,
+                      {verb, done, false, [&](const Pod& pod, const NodeRef& node) {
+                         return plan(pod, selection.situation(node));
+                       }});
+}
+
+}  // namespace
+
+int run_hold(const WriteOptions& options) { return run(options, "Hold", "held", plan_hold); }
+
+int run_release(const WriteOptions& options) {
+  return run(options, "Release", "released", plan_release);
+}
+
+}  // namespace reprieve

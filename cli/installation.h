@@ -1,0 +1,50 @@
+// What a cluster shows of the Reprieve in it: its registration, its answers and its policy.
+#pragma once
+
+#include <map>
+
+#include "cli/selection.h"
+#include "rearm/policy_plan.h"
+
+namespace reprieve {
+
+// The webhook's answer to a dry run.
+struct Probe {
+  std::string ns;
+  // By hook, the fields that it reports, such as "policy" and "version".
+  std::map<std::string, std::map<std::string, std::string>> answers;
+  // What the API server gave a new pod. Nothing if the user may not create one.
+  std::optional<Tolerations> injected;
+  std::string error;
+
+  // Empty if no hook answered.
+  std::string field(const std::string& name) const;
+};
+
+class Installation {
+ public:
+  // Reads what the user may of the webhook's registration and the namespaces. `ns` is the one
+  // namespace that will be asked about, or empty.
+  Installation(Client& client, const std::string& ns);
+
+  // Nothing if the user may not list webhook configurations.
+  std::optional<bool> registered() const { return registered_; }
+  // In `ns`; if that is empty, in the context's namespace or another that the webhook covers.
+  Probe probe(const std::string& ns) const;
+  // The policy that the options name, or else the webhook's. Throws InputError and ApiError.
+  Policy policy(const PolicyOptions& options, const std::function<Probe()>& ask) const;
+  PolicyView view(const Policy& policy, const Pod& pod, const Situation& situation) const;
+
+ private:
+  void read_registration();
+  void read_namespaces(const std::string& ns);
+  std::string covered_namespace() const;
+
+  Client& client_;
+  std::optional<bool> registered_;
+  std::set<std::string> config_maps_;
+  Selector covered_;
+  std::map<std::string, Labels> namespaces_;
+};
+
+}  // namespace reprieve

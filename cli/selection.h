@@ -1,0 +1,61 @@
+// The pods that a command is pointed at, with their nodes.
+#pragma once
+
+#include <set>
+
+#include "cli/commands.h"
+#include "kube/json.h"
+#include "policy/forecast.h"
+#include "rearm/pod_store.h"
+#include "rearm/recent_nodes.h"
+
+namespace reprieve {
+
+// Throws InputError.
+inline ClusterConfig load_cluster(const ClusterOptions& options) {
+  return load_kubeconfig(options.kubeconfig, options.context);
+}
+
+class Selection {
+ public:
+  struct Needs {
+    // If false, a user who may not read nodes gets a warning and pods in no order.
+    bool nodes = true;
+    // Keep the pods of other nodes too; on_chosen_node tells them apart.
+    bool every_node = false;
+  };
+
+  // Reads the cluster. Throws InputError and ApiError.
+  Selection(Client& client, SelectOptions options, Needs needs);
+
+  const PodStore& pods() const { return pods_; }
+  // Pods that were named and do not exist.
+  const std::vector<std::string>& missing() const { return missing_; }
+  // Empty for every namespace.
+  const std::string& ns() const { return ns_; }
+  // "in namespace shop", "in any namespace"
+  std::string where() const;
+
+  NodeRef node(const std::string& name) const;
+  bool on_chosen_node(const std::string& name) const;
+  Situation situation(const NodeRef& node) const;
+  // Whether a pod that was edited or replaced since would still be selected. Throws ApiError.
+  bool still_selects(const Pod& pod) const;
+
+ private:
+  void choose_nodes();
+  void read_pods(bool every_node);
+  void read_nodes();
+  void keep_node(Json object);
+
+  Client& client_;
+  const SelectOptions options_;
+  const std::string ns_;
+  std::optional<std::set<std::string>> chosen_nodes_;
+  PodStore pods_;
+  std::vector<std::string> missing_;
+  std::unordered_map<std::string, NodeRef> nodes_;
+  Time controller_started_ = 0;
+};
+
+}  // namespace reprieve

@@ -1,0 +1,21 @@
+#include "cli/installation.h"
+#include "cli/rewrite.h"
+
+namespace reprieve {
+
+int run_sync(const SyncOptions& options) {
+  Client client(load_cluster(options.write.select.cluster));
+  const Selection selection(client, options.write.select, {});
+  const Installation installation(client, selection.ns());
+  const Policy policy =
+      installation.policy(options.policy, [&] { return installation.probe(selection.ns()); });
+  const auto plan = [&](const Pod& pod, const NodeRef& node) {
+    const PolicyView view = installation.view(policy, pod, selection.situation(node));
+    Plan planned = plan_by_policy(pod, node, view, options.allow_earlier);
+    if (planned.earlier && !planned.writes()) planned.note += "; give --allow-earlier for that";
+    return planned;
+  };
+  return rewrite_pods(client, selection, options.write, {"Change", "changed", true, plan});
+}
+
+}  // namespace reprieve
