@@ -7,6 +7,7 @@ from typing import Protocol
 import pytest
 
 from harness import Api, ControlPlane, Evictions, Server
+from harness.outage import Fleet
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +34,12 @@ def ns(cluster: ControlPlane) -> Iterator[str]:
 def evictions(api: Api, ns: str) -> Iterator[Evictions]:
     with Evictions(api, ns) as recorder:
         yield recorder
+
+
+@pytest.fixture
+def fleet(cluster: ControlPlane, ns: str, evictions: Evictions) -> Iterator[Fleet]:
+    with contextlib.closing(Fleet(cluster, ns, evictions)) as nodes_and_pods:
+        yield nodes_and_pods
 
 
 class Serve(Protocol):

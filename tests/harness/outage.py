@@ -1,0 +1,109 @@
+"""A set of nodes with one pod each, to taint and watch."""
+
+import json
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from harness.api import Json
+from harness.control_plane import ControlPlane
+from harness.evictions import Evictions
+from harness.objects import node, pod, taint, toleration_seconds, unique
+from harness.process import Completed, Process
+from harness.tools import reprieve_binary
+from harness.waiting import wait_until
+
+OUTAGE = "example.com/outage"
+# The controller deletes a few pods a second, and tests share their machine.
+LATE_BY_AT_MOST = 12
+
+
+class Fleet:
+    """Pod NAME runs on the node `node_of(NAME)`. Times are Unix times."""
+
+    def __init__(self, cluster: ControlPlane, ns: str, evictions: Evictions) -> None:
+        self.cluster = cluster
+        self.api = cluster.api
+        self.ns = ns
+        self.evictions = evictions
+        self._nodes: list[Json] = []
+
+    def node_of(self, name: str) -> str:
+        return f"{self.ns}-{name}"
+
+    def path(self, name: str) -> str:
+        return f"/api/v1/namespaces/{self.ns}/pods/{name}"
+
+    def add(self, name: str, node_labels: dict[str, str] | None = None, **fields: Any) -> str:
+        self._nodes.append(self.api.create(node(self.node_of(name), node_labels)))
+        self.api.create(pod(name, self.ns, node=self.node_of(name), **fields))
+        return name
+
+    def add_many(self, prefix: str, count: int, **fields: Any) -> list[str]:
+        with ThreadPoolExecutor(8) as pool:
+            return list(pool.map(lambda i: self.add(f"{prefix}-{i:02}", **fields), range(count)))
+
+    def fail(self, *names: str, keys: tuple[str, ...] = (OUTAGE,)) -> int:
+        """Taints the pods' nodes at the start of a second, and returns that timeAdded."""
+        added = math.ceil(time.time())
+        sleep_until(added)
+        for name in names:
+            self.api.set_taints(self.node_of(name), *(taint(key, added=added) for key in keys))
+        return added
+
+    def recover(self, *names: str) -> None:
+        for name in names:
+            self.api.set_taints(self.node_of(name))
+
+    def get(self, name: str) -> Json:
+        return self.api.get(self.path(name))
+
+    def seconds(self, name: str, key: str = OUTAGE) -> int | None:
+        return toleration_seconds(self.get(name), key)
+
+    def state(self, name: str) -> Json:
+        annotations = self.get(name)["metadata"].get("annotations", {})
+        state: Json = json.loads(annotations.get("reprieve/state", "{}"))
+        return state
+
+    def phase(self, name: str) -> str | None:
+        phase: str | None = self.state(name).get("move", {}).get("phase")
+        return phase
+
+    def wait_phase(self, name: str, phase: str) -> None:
+        wait_until(lambda: self.phase(name) == phase, f"{name} to be {phase}", 40, interval=0.02)
+
+    def versions(self) -> dict[str, str]:
+        pods = self.api.items(f"/api/v1/namespaces/{self.ns}/pods")
+        return {each["metadata"]["name"]: each["metadata"]["resourceVersion"] for each in pods}
+
+    def reprieve(self, command: str, *args: str, **options: Any) -> Completed:
+        return self.cluster.reprieve(command, "-n", self.ns, *args, **options)
+
+    def launch(self, command: str, *args: str) -> Process:
+        words = [str(reprieve_binary()), command, "-n", self.ns, *args]
+        log = self.cluster.folder / f"{unique(command)}.log"
+        return Process(words, log, self.cluster.environment())
+
+    def schedule(self, *args: str) -> Json:
+        found: Json = json.loads(self.reprieve("schedule", "-o", "json", *args).stdout)
+        return found
+
+    def assert_evicted_at(self, deadline: float, *names: str) -> None:
+        for name in names:
+            patience = max(deadline - time.time(), 0) + LATE_BY_AT_MOST + 1
+            late = self.evictions.wait(name, patience) - deadline
+            assert 0 <= late <= LATE_BY_AT_MOST, f"{name} was evicted {late:+.1f} s from its time"
+
+    def assert_stay_past(self, deadline: float, *names: str) -> None:
+        sleep_until(deadline + 2)
+        assert not self.evictions.times.keys() & set(names)
+
+    def close(self) -> None:
+        for each in self._nodes:
+            self.api.delete(each)
+
+
+def sleep_until(moment: float) -> None:
+    time.sleep(max(moment - time.time(), 0))
