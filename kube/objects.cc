@@ -29,6 +29,9 @@ void read_annotations(Json annotations, Pod& pod) {
     } else if (key == kEvictAfterAnnotation) {
       pod.settings.evict_after = value;
     } else if (key == kStateAnnotation) {
+      // Mutation comes before the API server's own check of this.
+      if (value.size() > (size_t{256} << 10U))
+        json.fail("is larger than the 256 KiB that Kubernetes allows");
       pod.settings.state = value;
     } else {
       pod.facts.other_annotation_bytes += key.size() + value.size();
@@ -47,12 +50,18 @@ Json controller_of(Json metadata) {
   return controller;
 }
 
+void check_room(Json list, size_t items_so_far) {
+  if (items_so_far == kMaxTolerations) {
+    list.fail("has more than " + std::to_string(kMaxTolerations) + " items");
+  }
+}
+
 Tolerations read_tolerations(Json list) {
   Tolerations tolerations;
   tolerations.reserve(4);
   list.each([&](Json item) {
     if (!item) list.fail("has an empty item");
-    if (tolerations.size() == kMaxTolerations) list.fail("has more than 50000 items");
+    check_room(list, tolerations.size());
     Toleration& entry = tolerations.emplace_back();
     item.each_member([&](std::string_view key, Json value) {
       if (key == "key") entry.key = value.text();
@@ -162,7 +171,9 @@ Pod read_live_pod(Json object) {
 
 Node read_node(Json object) {
   Node node{object["metadata"]["name"].string(), read_labels(object["metadata"]["labels"])};
-  object["spec"]["taints"].each([&](Json taint) {
+  const Json taints = object["spec"]["taints"];
+  taints.each([&](Json taint) {
+    check_room(taints, node.taints.size());
     node.taints.push_back({taint["key"].string(), taint["value"].string(), taint["effect"].string(),
                            taint["timeAdded"].time()});
   });

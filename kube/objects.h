@@ -6,7 +6,8 @@
 
 namespace reprieve {
 
-inline constexpr size_t kMaxTolerations = 50'000;
+// Of a pod, and the taints of a node. Each can cost 3 KB while it is judged.
+inline constexpr size_t kMaxTolerations = 15'000;
 
 // Whether this is a pod, or a workload whose template Reprieve judges.
 bool is_subject_kind(std::string_view group, std::string_view kind);
