@@ -55,7 +55,8 @@ add_folder(certs PUBLIC OpenSSL::Crypto)
 add_folder(kube PUBLIC policy OpenSSL::SSL Threads::Threads
            PRIVATE nlohmann_json::nlohmann_json PkgConfig::httplib simdjson::simdjson)
 add_folder(rearm PUBLIC kube)
-add_folder(server PUBLIC certs rearm PRIVATE PkgConfig::httplib prometheus-cpp::core spdlog::spdlog)
+add_folder(server PUBLIC certs rearm
+           PRIVATE nlohmann_json::nlohmann_json PkgConfig::httplib prometheus-cpp::core spdlog::spdlog)
 add_folder(cli PUBLIC server PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(reprieve cli/main.cc)

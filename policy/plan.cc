@@ -27,7 +27,7 @@ class Planner {
         {pod.facts.scheduled, draft_.state.armed.value_or(0), situation.controller_started});
     plan_.may_be_overdue =
         plan_.start_unknown && countdown(pod.settings.tolerations, situation.taints).after <=
-                                   EvictAfter(now() - earliest_start);
+                                   EvictAfter(now() + 1 - earliest_start);
   }
 
   Draft& draft() { return draft_; }

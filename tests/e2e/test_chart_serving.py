@@ -157,3 +157,20 @@ def test_an_upgrade_undoes_the_emergency_removal(cluster: ControlPlane, api: Api
         release.wait_serving()
         assert api.get(release.deployment_path)["spec"]["replicas"] == 2
         assert new_pod_gets(api, ns) == 60
+
+
+def test_one_upgrade_turns_on_the_reconciler(cluster: ControlPlane, api: Api, ns: str) -> None:
+    with Release(cluster, evict_after(60), replicas=1) as release:
+        web = api.create(pod("web", ns))
+        needs_it = {"defaults": {"evictAfter": 120}, "checks": {"timer-running": "rearm"}}
+        assert "rearm" in release.upgrade({"policy": needs_it}, check=False).stderr
+
+        release.upgrade({"policy": needs_it, "reconcile": {"enabled": True}})
+        assert release.roll() == [0]
+        wait_until(lambda: toleration_seconds(api.get(web), UNREACHABLE) == 120, "it to follow")
+
+        # An alert on a metric that does not exist would never fire.
+        alerts = (CHART / "templates" / "alerts.yaml").read_text()
+        [leader] = release.running()
+        wait_until(lambda: "reprieve_pods_held" in leader.metrics().names(), "the leader's metrics")
+        assert set(re.findall(r"reprieve_\w+", alerts)) <= leader.metrics().names()
