@@ -1,6 +1,7 @@
 """The installed chart, with replicas running as its pods would, through a release's life."""
 
 import contextlib
+import re
 
 from harness import (
     CHART,

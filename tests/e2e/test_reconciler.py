@@ -168,8 +168,7 @@ def test_it_tidies_up_and_then_writes_nothing(fleet, release, edit_policy):
     edit_policy(policy(defaults={"evictAfter": 60}, rules=rules))
     fleet.api.create(pod("bound-later", fleet.ns))
     assert fleet.seconds("bound-later", UNREACHABLE) == 60
-    binding = {"metadata": {"name": "bound-later"}, "target": {"name": fleet.node_of("host")}}
-    fleet.api.request("POST", fleet.path("bound-later") + "/binding", binding).checked()
+    fleet.bind("bound-later", fleet.node_of("host"))
 
     wanted = {"never-injected": 60, "host": 3600, "bound-later": 3600, "annotated": 120, "own": 45}
     for name, seconds in wanted.items():

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness import UNREACHABLE, ControlPlane, pod, policy, taint, toleration
+from harness import UNREACHABLE, ControlPlane, policy, taint, toleration
 from harness.outage import OUTAGE
 
 
@@ -108,12 +108,8 @@ def zones(fleet):
     """Pods that a scheduler bound, in two zones. Returns the selector of the first."""
 
     def schedule(name, zone, owner):
-        fleet.add(f"host-{name}", {"zone": f"{fleet.ns}-{zone}"})
-        fleet.api.delete(fleet.path(f"host-{name}"))
-        timed = [toleration(OUTAGE, 60)]
-        fleet.api.create(pod(name, fleet.ns, owner=owner, tolerations=timed, labels={"name": name}))
-        binding = {"metadata": {"name": name}, "target": {"name": fleet.node_of(f"host-{name}")}}
-        fleet.api.request("POST", fleet.path(name) + "/binding", binding).checked()
+        fields = {"owner": owner, "tolerations": [toleration(OUTAGE, 60)], "labels": {"name": name}}
+        fleet.add(name, {"zone": f"{fleet.ns}-{zone}"}, bound=True, **fields)
 
     schedule("db-0", "a", "StatefulSet/db")
     schedule("web-a", "a", "ReplicaSet/web")
@@ -140,7 +136,7 @@ def test_what_if_a_zone_goes(fleet, zones):
 
 
 def test_what_if_a_custom_taint_lands(fleet, zones):
-    fleet.api.set_taints(fleet.node_of("host-db-0"), taint("cordon", effect="NoSchedule"))
+    fleet.api.set_taints(fleet.node_of("db-0"), taint("cordon", effect="NoSchedule"))
 
     found = fleet.schedule("--what-if", f"{OUTAGE}=rack-7:NoExecute", *zones)
     narrowed = fleet.schedule("--what-if", OUTAGE, "-l", "name=web-a", *zones)

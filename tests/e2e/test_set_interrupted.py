@@ -47,7 +47,9 @@ def test_killed_after_any_step_it_evicts_nothing_early_and_finishes_when_run_aga
             command.kill()
 
         assert unfinished(fleet) == set(phases)
-        assert "3 pods; see kubectl reprieve schedule" in fleet.reprieve("status", check=False).stdout
+        assert (
+            "3 pods; see kubectl reprieve schedule" in fleet.reprieve("status", check=False).stdout
+        )
         fleet.assert_stay_past(failed + 7, *phases)
         fleet.reprieve("set", "--evict-after", "16", "--yes")
 

@@ -35,10 +35,23 @@ class Fleet:
     def path(self, name: str) -> str:
         return f"/api/v1/namespaces/{self.ns}/pods/{name}"
 
-    def add(self, name: str, node_labels: dict[str, str] | None = None, **fields: Any) -> str:
+    def add(
+        self,
+        name: str,
+        node_labels: dict[str, str] | None = None,
+        bound: bool = False,
+        **fields: Any,
+    ) -> str:
+        """With `bound`, the pod gets its node as from a scheduler, and not from its own spec."""
         self._nodes.append(self.api.create(node(self.node_of(name), node_labels)))
-        self.api.create(pod(name, self.ns, node=self.node_of(name), **fields))
+        self.api.create(pod(name, self.ns, node=None if bound else self.node_of(name), **fields))
+        if bound:
+            self.bind(name, self.node_of(name))
         return name
+
+    def bind(self, name: str, to_node: str) -> None:
+        binding = {"metadata": {"name": name}, "target": {"name": to_node}}
+        self.api.request("POST", self.path(name) + "/binding", binding).checked()
 
     def add_many(self, prefix: str, count: int, **fields: Any) -> list[str]:
         with ThreadPoolExecutor(8) as pool:

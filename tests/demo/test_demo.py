@@ -1,0 +1,31 @@
+"""scripts/demo, with and without conda-forge."""
+
+from pathlib import Path
+
+from harness import ROOT, reprieve_binary, run
+
+DEMO = [ROOT / "scripts" / "demo"]
+
+
+def test_the_full_demo():
+    shown = run(DEMO, env={"REPRIEVE": str(reprieve_binary())}, timeout=300).stdout
+
+    assert "node.kubernetes.io/unreachable 900" in shown
+    assert "[timer-running]" in shown
+    assert "cart was evicted" in shown
+    assert "12 pods were evicted" in shown
+    assert "13 pods were evicted" in shown
+
+
+def test_with_no_conda_it_sends_a_sample_review(tmp_path):
+    programs = tmp_path / "bin"
+    programs.mkdir()
+    for program in Path("/usr/bin").iterdir():
+        if program.name not in ("micromamba", "mamba", "conda"):
+            (programs / program.name).symlink_to(program)
+    bare = {"PATH": str(programs), "REPRIEVE_TOOLS": str(tmp_path / "tools")}
+
+    shown = run(DEMO, env={**bare, "REPRIEVE": str(reprieve_binary())}).stdout
+
+    assert '/tolerationSeconds", "value": 3600' in shown
+    assert "Put micromamba, mamba or conda on PATH" in shown
