@@ -23,7 +23,7 @@ struct HttpLimits {
   size_t small_body_bytes = size_t{32} << 10U;
   size_t large_body_budget = size_t{32} << 20U;
   size_t connections = 1024;
-  Clock::duration handshake = std::chrono::seconds(5);
+  Clock::duration handshake = std::chrono::seconds(10);
   // From the first byte of a request to the last.
   Clock::duration request = std::chrono::seconds(10);
   // Longer than the API server's 90 s, so that it closes first: it does not retry after a reset.

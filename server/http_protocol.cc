@@ -2,17 +2,14 @@
 // sockets or threads, through process_request, whose signature differs after version 0.11.
 #include "server/http_protocol.h"
 
-#include <fmt/core.h>
-
 #include "kube/http_stream.h"
 #include "policy/toleration.h"
 #include "server/http_body.h"
 #include "server/http_head.h"
+#include "server/http_head_limits.h"
 
 namespace reprieve {
 namespace {
-
-constexpr const char* kLate = "the request did not arrive in time";
 
 struct Exchange {
   HttpStream stream;
@@ -65,7 +62,7 @@ class HttpProtocol::Engine : public httplib::Server {
   bool exchange(Connection& connection) {
     Exchange exchange{HttpStream(connection), connection, Clock::now() + limits_.request};
     connection.set_deadline(exchange.deadline);
-    const size_t head_bytes = await_head(connection);
+    const size_t head_bytes = await_head(connection, service_);
     bool client_closes = false;
     bool answered = false;
     if (head_bytes > 0) {
@@ -75,50 +72,13 @@ class HttpProtocol::Engine : public httplib::Server {
       current_exchange = nullptr;
     }
     const bool timed_out = connection.expired();
-    connection.set_deadline(Clock::now() + limits_.handshake);
+    connection.set_deadline(Clock::now() + limits_.request);
     if (!connection.flush()) return false;
     if (!exchange.read_whole && !timed_out) discard_input(connection);
     return answered && !exchange.closing && !client_closes;
   }
 
  private:
-  // The library would take headers without end. Gives the size of the head that it may now read; 0
-  // if that has been refused or the client has gone.
-  size_t await_head(Connection& connection) const {
-    const auto turn_away = [&](std::string_view status, std::string_view reason, auto why) {
-      service_.refused(reason);
-      connection.write(
-          fmt::format("HTTP/1.1 {}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{}\n", status,
-                      std::string_view(why).size() + 1, why));
-      return size_t{0};
-    };
-    std::string received;
-    size_t size = 0;
-    while (size == 0 && received.size() <= limits_.header_bytes) {
-      std::array<char, 1024> block{};
-      const ssize_t count = connection.read(block.data(), block.size());
-      if (count <= 0) {
-        return connection.expired() ? turn_away("408 Request Timeout", "timeout", kLate) : 0;
-      }
-      size = head_size(received.append(block.data(), static_cast<size_t>(count)));
-    }
-    const auto head = std::string_view(received).substr(0, size > 0 ? size : received.size());
-    if (head.find('\n') >= limits_.request_line_bytes) {
-      return turn_away(
-          "414 URI Too Long", "headers-too-large",
-          fmt::format("the request line is longer than {} bytes", limits_.request_line_bytes));
-    }
-    if (head.size() > limits_.header_bytes ||
-        static_cast<size_t>(std::ranges::count(head, '\n')) > limits_.header_lines + 2) {
-      return turn_away("431 Request Header Fields Too Large", "headers-too-large",
-                       fmt::format("the headers are more than {} bytes or {} lines",
-                                   limits_.header_bytes, limits_.header_lines));
-    }
-    const std::string kept = without_costly_headers(head);
-    connection.put_back(kept + received.substr(size));
-    return kept.size();
-  }
-
   static void answer(httplib::Response& response, HttpResponse given) {
     current_exchange->status = given.status;
     response.status = given.status;
@@ -203,7 +163,7 @@ class HttpProtocol::Engine : public httplib::Server {
       // The library overwrites the status when a body is abandoned.
       response.status = exchange.status;
     } else if (exchange.connection.expired()) {
-      refuse(response, 408, "timeout", kLate);
+      refuse(response, 408, "timeout", kLateRequest);
     } else {
       refuse(response, 400, "malformed", "the request is not valid HTTP/1.1");
     }

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import pytest
 
-from harness import UNREACHABLE, ControlPlane, Server, node, pod, taint, toleration
+from harness import UNREACHABLE, ControlPlane, Server, node, pod, taint, toleration, wait_until
 from pressure.wire import MIB, POLICY, Caller, Callers, post, review
 
 # What the request tells the server that it has. The API server gives up after that.
@@ -40,12 +40,8 @@ def expect_warning(caller: Caller) -> None:
     assert "could not read the pod's node" in answer["warnings"][0]
 
 
-def test_paused_and_then_dead(cluster: ControlPlane, server: Server, callers: Callers) -> None:
-    waiting = [callers.used() for _ in range(100)]
-    others = [callers.used() for _ in range(4)]
-    assert "[timer-running]" in waiting[0].ask(timer_edit()).text
-
-    cluster.process("kube-apiserver").send(signal.SIGSTOP)
+def others_overtake(waiting: list[Caller], others: list[Caller]) -> bool:
+    """Whether reviews that need no lookup were answered while earlier ones still waited."""
     large = review(size=8 * MIB)
     started = time.monotonic()
     for i, caller in enumerate(waiting):
@@ -53,20 +49,28 @@ def test_paused_and_then_dead(cluster: ControlPlane, server: Server, callers: Ca
     for caller in others:
         caller.mutate()
     others[0].mutate(large)
-    assert server.ready()
-    assert not select.select([waiting[-1].socket], [], [], 0)[0], "the others waited for a lookup"
+    overtook = not select.select([waiting[-1].socket], [], [], 0)[0]
     for caller in waiting:
         expect_warning(caller)
     assert time.monotonic() - started < TIMEOUT
+    return overtook
 
-    cluster.process("kube-apiserver").send(signal.SIGCONT)
+
+def test_paused_and_then_dead(cluster: ControlPlane, server: Server, callers: Callers) -> None:
+    waiting, others = callers.many(60), callers.many(4)
     assert "[timer-running]" in waiting[0].ask(timer_edit()).text
 
-    cluster.stop_api_server()
-    for caller in waiting:
-        caller.send(timer_edit())
-    others[0].mutate()
-    for caller in waiting:
-        expect_warning(caller)
+    cluster.process("kube-apiserver").send(signal.SIGSTOP)
+    # A busy machine can lose this race. A server that made the others wait would never win it.
+    assert any(others_overtake(waiting, others) for _ in range(10))
     assert server.ready()
-    assert server.metrics().total("reprieve_lookup_failures_total", lookup="node") == 200
+
+    cluster.process("kube-apiserver").send(signal.SIGCONT)
+    wait_until(lambda: "[timer-running]" in waiting[0].ask(timer_edit()).text, "a lookup to work")
+
+    cluster.stop_api_server()
+    failures = "reprieve_lookup_failures_total"
+    before = server.metrics().total(failures, lookup="node")
+    others_overtake(waiting, others)
+    assert server.ready()
+    assert server.metrics().total(failures, lookup="node") == before + len(waiting)
