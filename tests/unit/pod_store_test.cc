@@ -1,0 +1,54 @@
+#include "rearm/pod_store.h"
+
+#include <doctest/doctest.h>
+
+#include "tests/unit/notation.h"
+
+namespace reprieve::notation {
+
+TEST_CASE("the store gives back every field of a pod") {
+  const Pod pod{"shop",
+                "web-0",
+                "uid",
+                "77",
+                "StatefulSet",
+                "web",
+                "edge-7",
+                "critical",
+                {{"app", "web"}},
+                {{"pool", "edge"}},
+                settings("a=x@-1 *:any +evict= +evict-after=1h +state={}"),
+                "true",
+                {.scheduled = 5, .terminating = true}};
+  PodStore store;
+  const Pod back = store.get(store.put(pod));
+
+  const auto fields = [](const Pod& each) {
+    return std::tie(each.ns, each.name, each.uid, each.resource_version, each.owner_kind,
+                    each.owner_name, each.node, each.priority_class, each.labels,
+                    each.pinned_node_labels, each.settings, each.descheduler_evict,
+                    each.facts.scheduled, each.facts.terminating);
+  };
+  CHECK(fields(back) == fields(pod));
+}
+
+TEST_CASE("pods that share their settings change and leave one at a time") {
+  PodStore store;
+  const auto put = [&](const char* name, const char* text) {
+    return store.put({.ns = "shop", .name = name, .settings = settings(text)});
+  };
+  const auto first = put("a", "a@5");
+  const auto second = put("b", "a@5");
+  const auto third = put("c", "a@5");
+
+  CHECK_EQ(put("b", "a@6"), second);
+  store.erase(first);
+
+  CHECK_FALSE(store.find("shop/a"));
+  CHECK_EQ(show(store.get(second).settings), "a@6");
+  CHECK_EQ(show(store.get(third).settings), "a@5");
+  CHECK_EQ(put("d", ""), first);
+  CHECK_EQ(store.size(), 3);
+}
+
+}  // namespace reprieve::notation
