@@ -91,9 +91,9 @@ void write_json(const Yaml& node, std::string& out) {
 // The items of a typed list, such as a PodList, may leave out their own kind.
 void visit_object(const Yaml& object, std::string_view api_version, std::string_view kind,
                   const std::function<void(const Manifest&)>& visit) {
-  if (!object["kind"].text.empty()) {
+  if (!object["kind"].is_null()) {
     kind = object["kind"].text;
-    api_version = object["apiVersion"].text;
+    api_version = object["apiVersion"].is_null() ? std::string_view() : object["apiVersion"].text;
   }
   if (kind.ends_with("List") && object["items"].kind == Yaml::Kind::kList) {
     kind.remove_suffix(4);

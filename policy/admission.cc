@@ -108,11 +108,12 @@ class Admission {
 
   Settings updated() {
     const Pod& old = write_.old->pod;
-    Settings next = carry_over(old.settings, pod_.settings, *rule_, policy_, write_.now);
+    const Settings requested = recover_annotations(old.settings, pod_.settings, write_.applied);
+    Settings next = carry_over(old.settings, requested, *rule_, policy_, write_.now);
     if (policy_.action(Code::kTimerRunning) != Action::kRearm) return next;
     Draft draft(next);
     // An edit that meets a move aims it anew.
-    const bool in_move = draft.state.move && pod_.settings.state == old.settings.state &&
+    const bool in_move = draft.state.move && requested.state == old.settings.state &&
                          draft.resting.tolerations != Draft(old.settings).resting.tolerations;
     const auto node = in_move ? cluster_.node(old.node) : node_if_timer_may_move(next);
     if (!node || (!in_move && find_running_timer(old, next, *node).empty())) return next;

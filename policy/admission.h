@@ -32,6 +32,7 @@ struct Write {
   std::optional<Subject> old;  // Nothing on creation.
   std::string user;
   Time now = 0;
+  Applied applied;
 };
 
 // In audit mode, this is what would have been done.

@@ -27,6 +27,13 @@ struct Settings {
   auto operator<=>(const Settings&) const = default;
 };
 
+// Which annotations the last server-side apply by the sender of a request had. Dropping a
+// manifest's last annotation drops the state with it, which would look like `kubectl replace`.
+struct Applied {
+  bool evict = false;
+  bool evict_after = false;
+};
+
 // Go's strconv.ParseBool.
 std::optional<bool> parse_bool(std::string_view text);
 

@@ -112,13 +112,16 @@ void keep_edits_in_move(const Tolerations& before, const Tolerations& requested,
 
 }  // namespace
 
+Settings recover_annotations(const Settings& before, Settings requested, Applied applied) {
+  if (!before.state || requested.state) return requested;
+  requested.state = before.state;
+  if (!requested.evict && !applied.evict) requested.evict = before.evict;
+  if (!requested.evict_after && !applied.evict_after) requested.evict_after = before.evict_after;
+  return requested;
+}
+
 Settings carry_over(const Settings& before, Settings requested, const Rule& rule,
                     const Policy& policy, Time now) {
-  if (before.state && !requested.state) {
-    requested.state = before.state;
-    if (!requested.evict) requested.evict = before.evict;
-    if (!requested.evict_after) requested.evict_after = before.evict_after;
-  }
   const State old_state = state_or_empty(before.state);
   const bool touched = requested.state != before.state;
   const bool rewritten = touched && is_readable_state(*requested.state);

@@ -30,6 +30,16 @@ std::string user_members(Json user) {
          R"(,"extra":{)" + extra + '}';
 }
 
+Applied applied_by(std::string_view manager, Json pod) {
+  Applied applied;
+  pod["metadata"]["managedFields"].each([&](Json entry) {
+    if (entry["manager"].text() != manager || entry["operation"].text() != "Apply") return;
+    const Json owned = entry["fieldsV1"]["f:metadata"]["f:annotations"];
+    applied = {owned["f:reprieve/evict"].is_object(), owned["f:reprieve/evict-after"].is_object()};
+  });
+  return applied;
+}
+
 Review::ConfigMap read_config_map(Json object, Json old) {
   const Json text = object["data"][kPolicyKey];
   const Json old_text = old["data"][kPolicyKey];
@@ -120,6 +130,9 @@ Review read_review(Json root) {
     review.object = {write.object.pod.ns, write.object.pod.name};
     if (old) write.old = read_subject(review.kind, old, review.object.ns);
     if (old && !write.object.is_template()) review.user_json = user_members(user);
+    if (old && !write.object.pod.settings.state) {
+      write.applied = applied_by(request["options"]["fieldManager"].text(), old);
+    }
   }
   return review;
 }

@@ -128,6 +128,15 @@ TEST_CASE("kubectl replace keeps the state, the hold and evict-after") {
   CHECK_EQ(replaced.codes(), "");
 }
 
+TEST_CASE("a server-side apply that drops its last annotation, and so the state, means it") {
+  AdmissionChain chain(kMinuteAndCustom);
+  const Settings held = chain.create(settings("+evict=false +evict-after=7")).settings;
+  Write write = chain.request({}, &held);
+  write.applied.evict = true;
+  CHECK_EQ(show(mutate(chain.policy, write, chain.cluster).change.value_or(held)),
+           "not-ready@7 unreachable@7 m@9 +evict-after=7");
+}
+
 TEST_CASE("an update does not apply the policy again") {
   const Settings stored = AdmissionChain(kMinuteAndCustom).create(settings("a@5")).settings;
   AdmissionChain changed("hold: true\ndefaults: {evictAfter: 2h, min: 1h}");
