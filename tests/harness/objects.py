@@ -98,6 +98,32 @@ def deployment(name: str, namespace: str, **pod_fields: Any) -> Json:
     }
 
 
+WORKLOAD_KINDS = (
+    "Deployment",
+    "ReplicaSet",
+    "StatefulSet",
+    "Job",
+    "CronJob",
+    "ReplicationController",
+)
+
+
+def workload(kind: str, name: str, namespace: str, **pod_fields: Any) -> Json:
+    """One of WORKLOAD_KINDS, whose template is `pod(**pod_fields)`."""
+    made = {**deployment(name, namespace, **pod_fields), "kind": kind}
+    spec = made["spec"]
+    if kind == "ReplicationController":
+        made["apiVersion"] = "v1"
+        spec["selector"] = spec["selector"]["matchLabels"]
+    if kind in ("Job", "CronJob"):
+        made["apiVersion"] = "batch/v1"
+        del spec["selector"]
+        spec["template"]["spec"]["restartPolicy"] = "Never"
+    if kind == "CronJob":
+        made["spec"] = {"schedule": "@daily", "jobTemplate": {"spec": spec}}
+    return made
+
+
 def toleration_seconds(pod: Json, key: str) -> int | None:
     """The seconds of the first toleration that names `key`; None is forever."""
     for entry in pod["spec"].get("tolerations", []):
