@@ -9,20 +9,19 @@ namespace {
 class Report {
  public:
   void fine(std::string_view topic, std::string_view text) {
-    print(Colour::kGreen, "ok", topic, text);
+    add(Colour::kGreen, "ok", topic, text);
   }
   void unknown(std::string_view topic, std::string_view text) {
-    print(Colour::kYellow, "?", topic, text);
+    add(Colour::kYellow, "?", topic, text);
   }
   void problem(std::string_view topic, std::string_view text) {
-    status_ = kExitFindings;
-    print(Colour::kRed, "PROBLEM", topic, text);
+    add(Colour::kRed, "PROBLEM", topic, text);
   }
   int status() const { return status_; }
 
  private:
-  static void print(Colour colour, std::string_view mark, std::string_view topic,
-                    std::string_view text) {
+  void add(Colour colour, std::string_view mark, std::string_view topic, std::string_view text) {
+    if (colour == Colour::kRed) status_ = kExitFindings;
     fmt::print("{} {:15} {}\n", paint(colour, fmt::format("{:7}", mark)), topic, printable(text));
   }
 
@@ -142,7 +141,7 @@ int run_status(const StatusOptions& options) {
   std::optional<Policy> policy;
   std::string no_policy;
   try {
-    policy = installation.policy(options.policy, [&] { return probe; });
+    policy = installation.policy(options.policy, [&]() -> const Probe& { return probe; });
   } catch (const std::runtime_error& error) {
     if (!options.policy.file.empty()) throw;
     no_policy = error.what();

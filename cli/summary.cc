@@ -21,7 +21,7 @@ void print_lines(const std::string& heading,
   std::ranges::sort(lines);
   fmt::print("{}\n", heading);
   for (const auto& [pod, why] : lines) {
-    fmt::print("  {}\n", printable(why.empty() ? pod : pod + ": " + why));
+    fmt::print("  {}{}{}\n", printable(pod), why.empty() ? "" : ": ", printable(why));
   }
 }
 

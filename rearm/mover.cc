@@ -29,19 +29,17 @@ bool Mover::has_room(Clock::duration time) {
       lock, time, [&] { return agenda_.not_begun() < static_cast<size_t>(options_.parallel); });
 }
 
-bool Mover::add(Pod pod, NodeRef node, PlanPod plan, bool urgent) {
+void Mover::add(Pod pod, NodeRef node, PlanPod plan, bool urgent) {
   const std::string key = pod.key();
   const std::lock_guard lock(mutex_);
-  if (!changes_.try_emplace(key, std::move(pod), std::move(node), std::move(plan)).second) {
-    return false;
-  }
+  if (changes_.contains(key)) return;
+  changes_.emplace(key, Change(std::move(pod), std::move(node), std::move(plan)));
   ++unreported_;
   agenda_.add(key, urgent);
   if (workers_.size() < std::min<size_t>(options_.parallel, unreported_)) {
     workers_.emplace_back([this] { work(); });
   }
   work_arrived_.notify_one();
-  return true;
 }
 
 bool Mover::is_idle(Clock::duration time) {

@@ -27,8 +27,8 @@ class Mover {
   // Whether a pod would be begun soon, waiting up to `time` for that. Pods are begun in the order
   // given, so feed them only as there is room, the nearest deadline first.
   bool has_room(Clock::duration time = {});
-  // `urgent` is for a pod with a timer to stop. False, and ignored, if the pod is under way.
-  bool add(Pod pod, NodeRef node, PlanPod plan, bool urgent);
+  // `urgent` is for a pod with a timer to stop. A pod that is under way is ignored.
+  void add(Pod pod, NodeRef node, PlanPod plan, bool urgent);
   // Whether every pod has finished, waiting up to `time` for that.
   bool is_idle(Clock::duration time);
 
