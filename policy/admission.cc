@@ -112,9 +112,11 @@ class Admission {
     Settings next = carry_over(old.settings, requested, *rule_, policy_, write_.now);
     if (policy_.action(Code::kTimerRunning) != Action::kRearm) return next;
     Draft draft(next);
-    // An edit that meets a move aims it anew.
-    const bool in_move = draft.state.move && requested.state == old.settings.state &&
-                         draft.resting.tolerations != Draft(old.settings).resting.tolerations;
+    // An edit that meets a move aims it anew. So does a request for one that the client wrote.
+    const bool in_move = draft.state.move &&
+                         (requested.state == old.settings.state
+                              ? draft.resting.tolerations != Draft(old.settings).resting.tolerations
+                              : draft.state.move->phase == Move::Phase::kRequested);
     const auto node = in_move ? cluster_.node(old.node) : node_if_timer_may_move(next);
     if (!node || (!in_move && find_running_timer(old, next, *node).empty())) return next;
     const auto deadline =

@@ -66,6 +66,7 @@ class BoundsCheck {
     }
   }
 
+  bool found_nothing() const { return findings_.empty(); }
   Findings findings() && { return std::move(findings_); }
 
  private:
@@ -94,9 +95,10 @@ class BoundsCheck {
 
 // A move whose later steps would be refused is refused at its first, before it leaves a pod
 // without a timer. The reconciler may pass the bounds, so it must not be handed a move that does.
-void judge_move(BoundsCheck& check, const Move& move, const Rule& rule, Time now) {
+// `requested` is a move that the webhook itself aimed, counting from the taint.
+void judge_move(BoundsCheck& check, const Move& move, bool requested, const Rule& rule, Time now) {
   const EvictAfter remaining(std::max<Time>(move.deadline - now, 0));
-  const bool too_short = move.phase == Move::Phase::kCancelled && remaining < rule.min;
+  const bool too_short = !requested && remaining < rule.min;
   const bool too_long =
       remaining > rule.max && std::ranges::none_of(rule.evict_after, [&](auto& own) {
         return !own.second.is_never() && remaining <= own.second;
@@ -104,6 +106,9 @@ void judge_move(BoundsCheck& check, const Move& move, const Rule& rule, Time now
   if (too_short || too_long) {
     check.report(annotation_field(kStateAnnotation),
                  fmt::format("the {} that this move leaves", remaining.text()), remaining);
+  } else if (!requested && !rule.max.is_never() && check.found_nothing()) {
+    check.add(annotation_field(kStateAnnotation),
+              "a move takes the timer away, which is above the max", "Leave the state as it was");
   }
 }
 
@@ -132,9 +137,6 @@ Findings find_out_of_bounds(const Settings* before, const Settings& after, bool 
   check.judge(old && !uncovered ? &old->resting.tolerations : nullptr, draft.resting.tolerations);
 
   const auto& move = draft.state.move;
-  if (move && old && move != old->state.move && move->phase <= Move::Phase::kCancelled) {
-    judge_move(check, *move, rule, now);
-  }
   // With a reconciler to finish it, the forever of a move lasts a moment, and its aim is what
   // counts.
   const bool passing = move && old && move->phase == Move::Phase::kRequested &&
@@ -142,6 +144,10 @@ Findings find_out_of_bounds(const Settings* before, const Settings& after, bool 
   const bool by_policy = rule.hold && draft.state.held_by_policy;
   if (draft.state.suspended() && !is_template && !held && !by_policy && !passing) {
     check.judge(before != nullptr ? &before->tolerations : nullptr, after.tolerations);
+  }
+  const auto old_move = old ? old->state.move : std::nullopt;
+  if (move && old && (!old_move || old_move->deadline != move->deadline)) {
+    judge_move(check, *move, passing, rule, now);
   }
   return std::move(check).findings();
 }

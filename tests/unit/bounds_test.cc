@@ -64,6 +64,27 @@ TEST_CASE("the state never lifts a bound") {
   }
 }
 
+TEST_CASE("the reconciler cannot be handed a move that lifts a bound") {
+  const auto written = [](const std::string& phase, Time left) {
+    return R"(= +state={"v":1,"move":{"phase":")" + phase + R"(","at":1,"deadline":)" +
+           std::to_string(kNow + left) + "}}";
+  };
+  for (const char* phase : {"requested", "cancelled", "probing", "armed"}) {
+    // Too soon, too late, and a timer started afresh, which could be done again and again.
+    for (const Time left : {0, 9999, 100}) {
+      INFO(std::string(phase), " ", left);
+      AdmissionChain chain(kBoundedRule);
+      CHECK(chain.apply(chain.create({}).settings, written(phase, left)).denied);
+    }
+  }
+
+  AdmissionChain chain(std::string(kBoundedRule) + "\nchecks: {timer-running: rearm}");
+  const Settings stored = chain.create({}).settings;
+  chain.cluster.node_taints = Taints{{.key = "m", .added = kNow - 50}};
+  const Settings aimed = chain.apply(stored, written("requested", 100)).settings;
+  CHECK_EQ(state_or_empty(aimed.state).move.value().deadline, kNow + 10);
+}
+
 TEST_CASE("a value that is unchanged is never out of bounds") {
   const Settings old = AdmissionChain().create(settings("not-ready@5")).settings;
   AdmissionChain chain("defaults: {min: 1h}");
