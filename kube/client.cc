@@ -2,14 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <ctime>
-#include <iomanip>
 #include <utility>
 
-#include "kube/http_stream.h"
+#include "kube/exchange.h"
 #include "kube/json.h"
-#include "kube/proxy.h"
-#include "policy/toleration.h"
 
 namespace reprieve {
 namespace {
@@ -17,52 +15,21 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kMostIdleConnections = 64;
-constexpr size_t kLargestAnswer = size_t{1} << 30U;
-
-// The library's HTTP without its sockets.
-class HttpExchange : public httplib::ClientImpl {
- public:
-  explicit HttpExchange(const Url& server) : ClientImpl(server.host, server.port) {
-    set_url_encode(false);
-  }
-  using ClientImpl::process_request;
-};
-
-httplib::Request request_for(const Call& call, const ClusterConfig& config,
-                             const Identity& identity) {
-  httplib::Request request;
-  request.method = call.method;
-  request.path = config.server.path + call.path;
-  request.body = call.body;
-  request.headers = {{"Host", config.server.authority()},
-                     {"Accept", "application/json"},
-                     {"User-Agent", "reprieve/" REPRIEVE_VERSION}};
-  if (!call.receive) request.set_header("Accept-Encoding", "gzip");
-  if (!call.body.empty()) request.set_header("Content-Type", std::string(call.content_type));
-  if (!identity.token.empty()) request.set_header("Authorization", "Bearer " + identity.token);
-  if (!config.impersonate.empty())
-    request.set_header("Impersonate-User", printable(config.impersonate));
-  for (const auto& group : config.impersonate_groups)
-    request.set_header("Impersonate-Group", printable(group));
-  return request;
-}
 
 std::string failure_message(int status, const std::string& body) {
+  std::string message;
   try {
-    JsonParser parser;
-    const std::string_view message = parser.parse(body)["message"].text();
-    if (!message.empty()) return printable(message);
+    message = printable(JsonParser().parse(body)["message"].text());
   } catch (const InputError&) {
     // Proxies answer in HTML or plain text.
   }
-  return fmt::format("HTTP {}: {}", status, printable(body, 200));
+  if (message.empty()) message = fmt::format("HTTP {}: {}", status, printable(trimmed(body), 200));
+  return status == 401 ? "the API server refused the credentials: " + message : message;
 }
 
-// The text of `299 - "text"`.
-std::string warning_text(const std::string& header) {
-  std::string text;
-  std::istringstream(header.substr(std::min(header.find('"'), header.size()))) >> std::quoted(text);
-  return printable(text);
+std::string unreachable_message(const ClusterConfig& config, std::string_view cause) {
+  return fmt::format("cannot reach the API server at {}{}: {}", config.server.authority(),
+                     config.proxy ? " through the proxy " + config.proxy->authority() : "", cause);
 }
 
 // A Date has whole seconds and takes time to arrive, so a small difference means nothing.
@@ -76,11 +43,8 @@ std::optional<Time> clock_offset(const std::string& date) {
 }  // namespace
 
 struct Client::Attempt {
-  int status = 0;  // 0 if the network failed; `answer.body` then says how.
-  Answer answer;
+  Reply reply;  // Its status is 0 if the network failed, and its body then says how.
   bool reused = false;
-  bool delivered = false;  // Some of the body has gone to the caller.
-  std::optional<int64_t> retry_after;
 };
 
 std::unique_ptr<Connection> Client::take_idle(const Identity& identity) {
@@ -99,56 +63,27 @@ Client::Attempt Client::attempt(const Call& call, const Identity& identity,
                                 Clock::time_point deadline, bool may_reuse) {
   auto connection = may_reuse ? take_idle(identity) : nullptr;
   Attempt result{.reused = connection != nullptr};
-  httplib::Response response;
-  bool complete = false;
   try {
     const Url& first_hop = config_.proxy ? *config_.proxy : config_.server;
     if (!connection) connection = Connection::dial(first_hop.host, first_hop.port, deadline);
     const std::stop_callback on_stop(call.stop, [&] { connection->interrupt(); });
     if (!result.reused) {
       connection->set_deadline(std::min(deadline, Clock::now() + 15s));
-      if (config_.proxy) open_tunnel(*connection, *config_.proxy, config_.server);
-      const std::string& name =
-          config_.tls_server_name.empty() ? config_.server.host : config_.tls_server_name;
-      if (config_.server.scheme == "https") connection->connect_tls(identity.tls.get(), name);
+      reach_server(*connection, config_, identity);
     }
     connection->set_deadline(deadline);
-
-    HttpStream stream(*connection);
-    httplib::Request request = request_for(call, config_, identity);
-    request.response_handler = [&](const httplib::Response& head) {
-      if (const auto offset = clock_offset(head.get_header_value("Date"))) clock_offset_ = *offset;
-      if (call.accepted && head.status == 200) call.accepted();
-      return true;
+    const auto dated = [&](const std::string& date) {
+      if (const auto offset = clock_offset(date)) clock_offset_ = *offset;
     };
-    bool hung_up = false;
-    request.content_receiver = [&](const char* data, size_t size, uint64_t, uint64_t) {
-      if (!call.receive || response.status != 200) {
-        return result.answer.body.append(data, size).size() <= kLargestAnswer;
-      }
-      result.delivered = true;
-      hung_up = !call.receive({data, size});
-      return !hung_up;
-    };
-    auto error = httplib::Error::Success;
-    complete =
-        HttpExchange(config_.server).process_request(stream, request, response, false, error);
-    if (!complete && !hung_up) {
-      throw NetworkError(connection->expired() ? "it did not answer in time"
-                                               : "the connection broke");
-    }
+    exchange_http(*connection, config_, identity, call, dated, result.reply);
+  } catch (const TrustError& error) {
+    throw ApiError(0, unreachable_message(config_, error.what()));
   } catch (const NetworkError& error) {
-    result.answer.body = error.what();
+    result.reply.answer.body = error.what();
     return result;
   }
-  result.status = response.status;
-  result.retry_after = canonical_integer(response.get_header_value("Retry-After"));
-  for (size_t i = 0; i < response.get_header_value_count("Warning"); ++i) {
-    result.answer.warnings.push_back(warning_text(response.get_header_value("Warning", i)));
-  }
   const std::lock_guard lock(mutex_);
-  if (complete && !call.stop.stop_requested() &&
-      response.get_header_value("Connection") != "close" && idle_.size() < kMostIdleConnections) {
+  if (result.reply.reusable && !call.stop.stop_requested() && idle_.size() < kMostIdleConnections) {
     idle_.push_back({std::move(connection), identity.tls, Clock::now()});
   }
   return result;
@@ -156,36 +91,38 @@ Client::Attempt Client::attempt(const Call& call, const Identity& identity,
 
 Answer Client::send_with_retries(const Call& call) {
   auto identity = credentials_.current();  // A login may be slow, and does not use up the time.
-  const auto deadline = Clock::now() + call.timeout;
+  auto deadline = Clock::now() + call.timeout;
   bool renewed = false;
   bool may_reuse = true;
   for (int failures = 0;;) {
-    Attempt result = attempt(call, *identity, deadline, may_reuse);
-    if (result.status >= 200 && result.status < 300) return std::move(result.answer);
-    if (result.status == 401 && !std::exchange(renewed, true) && credentials_.renew(identity)) {
+    auto [reply, reused] = attempt(call, *identity, deadline, may_reuse);
+    const int status = reply.status;
+    if (status >= 200 && status < 300) return std::move(reply.answer);
+    const auto refused = Clock::now();
+    if (status == 401 && !std::exchange(renewed, true) && credentials_.renew(identity)) {
       identity = credentials_.current();
+      deadline += Clock::now() - refused;
       continue;
     }
     std::optional<Clock::duration> pause;
-    const bool unavailable = result.status == 0 || (result.status >= 502 && result.status <= 504);
-    if (result.status == 429 || (result.status >= 500 && result.retry_after)) {
+    const bool busy = status == 429 || (status >= 500 && reply.retry_after);
+    const bool unavailable = status == 0 || (status >= 502 && status <= 504);
+    if (busy) {
       pause = std::max<Clock::duration>(
-          1s * std::clamp<int64_t>(result.retry_after.value_or(1), 0, 3600), 50ms);
-    } else if (result.status == 0 && result.reused) {
+          1s * std::clamp<int64_t>(reply.retry_after.value_or(1), 0, 3600), 50ms);
+    } else if (status == 0 && reused) {
       may_reuse = false;  // The server may have closed it while it was idle.
       pause = 0s;
     } else if (unavailable && ++failures < call.attempts) {
       pause = 125ms * (1U << static_cast<unsigned>(failures));
     }
-    if (pause && !result.delivered && Clock::now() + *pause < deadline &&
+    if (pause && !reply.delivered && !(busy && call.receive) && Clock::now() + *pause < deadline &&
         sleep_for(*pause, call.stop)) {
       continue;
     }
-    const std::string& body = result.answer.body;
-    if (result.status != 0)
-      throw ApiError(result.status, failure_message(result.status, body), body);
-    throw ApiError(
-        0, fmt::format("cannot reach the API server at {}: {}", config_.server.authority(), body));
+    const std::string& body = reply.answer.body;
+    if (status == 0) throw ApiError(0, unreachable_message(config_, body));
+    throw ApiError(status, failure_message(status, body), body, busy ? *pause : 0s);
   }
 }
 

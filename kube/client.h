@@ -11,15 +11,22 @@ namespace reprieve {
 
 class ApiError : public std::runtime_error {
  public:
-  ApiError(int status, const std::string& message, std::string body = {})
-      : std::runtime_error(message), status_(status), body_(std::move(body)) {}
+  ApiError(int status, const std::string& message, std::string body = {},
+           Clock::duration retry_after = {})
+      : std::runtime_error(message),
+        status_(status),
+        body_(std::move(body)),
+        retry_after_(retry_after) {}
   // The HTTP status, or 0 if there was no answer.
   int status() const { return status_; }
   const std::string& body() const { return body_; }
+  // How long the server asked to be left alone.
+  Clock::duration retry_after() const { return retry_after_; }
 
  private:
   int status_;
   std::string body_;
+  Clock::duration retry_after_;
 };
 
 inline constexpr std::string_view kJsonPatch = "application/json-patch+json";
@@ -38,7 +45,8 @@ struct Call {
   std::stop_token stop;
   // If set, is called when a 200 begins to arrive.
   std::function<void()> accepted;
-  // If set, takes a successful body piece by piece, and returns false to hang up.
+  // If set, takes a successful body piece by piece, and returns false to hang up. Such a call
+  // does not wait out a 429, since its caller must know that nothing is arriving.
   std::function<bool(std::string_view)> receive;
 };
 

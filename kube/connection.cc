@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <system_error>
+#include <utility>
 
 namespace reprieve {
 
@@ -92,7 +93,7 @@ bool Connection::retry_after(int result, short plain_events) {
 
 bool Connection::handshake() {
   ERR_clear_error();
-  SSL_set_fd(tls_.get(), socket_);
+  if (SSL_get_rbio(tls_.get()) == nullptr) SSL_set_fd(tls_.get(), socket_);
   SSL_set_read_ahead(tls_.get(), 1);
   for (;;) {
     const int result = SSL_do_handshake(tls_.get());
@@ -111,8 +112,14 @@ bool Connection::accept_tls(SSL_CTX* context) {
 }
 
 void Connection::connect_tls(SSL_CTX* context, const std::string& name) {
-  tls_.reset(SSL_new(context));
+  auto outer = std::exchange(tls_, {SSL_new(context), SSL_free});
   if (!tls_) throw NetworkError("TLS: " + tls_error());
+  if (outer) {
+    BIO* tunnel = BIO_new(BIO_f_ssl());
+    if (tunnel == nullptr) throw NetworkError("TLS: " + tls_error());
+    BIO_set_ssl(tunnel, outer.release(), BIO_CLOSE);
+    SSL_set_bio(tls_.get(), tunnel, tunnel);
+  }
   SSL_set_connect_state(tls_.get());
   if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls_.get()), name.c_str()) != 1) {
     SSL_set1_host(tls_.get(), name.c_str());
@@ -120,8 +127,8 @@ void Connection::connect_tls(SSL_CTX* context, const std::string& name) {
   }
   if (handshake()) return;
   const long verified = SSL_get_verify_result(tls_.get());
-  throw NetworkError(
-      "TLS: " + (verified != X509_V_OK ? X509_verify_cert_error_string(verified) : tls_error()));
+  if (verified == X509_V_OK) throw NetworkError("TLS: " + tls_error());
+  throw TrustError(std::string("TLS: ") + X509_verify_cert_error_string(verified));
 }
 
 bool Connection::has_buffered() const {

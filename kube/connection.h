@@ -15,6 +15,12 @@ class NetworkError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A certificate or a login that another try would not mend.
+class TrustError : public NetworkError {
+ public:
+  using NetworkError::NetworkError;
+};
+
 // The cause of OpenSSL's latest failure on this thread.
 std::string tls_error();
 
@@ -36,7 +42,8 @@ class Connection {
   bool expired() const { return Clock::now() >= deadline_; }
 
   bool accept_tls(SSL_CTX* context);
-  // Verifies `name` if the context verifies at all. Throws NetworkError.
+  // Verifies `name` if the context verifies at all. A second call runs inside the first's TLS, as
+  // through an https proxy. Throws NetworkError.
   void connect_tls(SSL_CTX* context, const std::string& name);
 
   // Waits for something to read, or for the peer to close.

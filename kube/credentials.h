@@ -6,13 +6,13 @@
 #include <memory>
 #include <mutex>
 
-#include "kube/kubeconfig.h"
-#include "policy/duration.h"
+#include "kube/exec_plugin.h"
+#include "kube/io.h"
 
 namespace reprieve {
 
 struct Identity {
-  std::string token;
+  std::string authorization;     // The header's value, if any.
   std::shared_ptr<SSL_CTX> tls;  // The server's roots, and any client certificate.
   Time good_until = INT64_MAX;
 };
@@ -21,7 +21,8 @@ struct Identity {
 class Credentials {
  public:
   // `config` must outlive this.
-  explicit Credentials(const ClusterConfig& config) : config_(config) {}
+  explicit Credentials(const ClusterConfig& config)
+      : config_(config), login_{config.token, config.certificate_pem, config.key_pem} {}
 
   std::shared_ptr<const Identity> current();
   // After a 401. True if there is now something else to try.
@@ -29,10 +30,16 @@ class Credentials {
 
  private:
   void load();
+  void read_files();
+  void adopt(ExecCredential login);
 
   const ClusterConfig& config_;
   std::mutex mutex_;
+  ExecCredential login_;
   std::shared_ptr<const Identity> identity_;
+  // A plugin takes seconds, so one that fails or is refused is not run again for every pod.
+  Clock::time_point plugin_rests_until_;
+  std::string plugin_failure_;
 };
 
 }  // namespace reprieve

@@ -6,6 +6,7 @@
 #include <array>
 #include <condition_variable>
 #include <cstdio>
+#include <cstdlib>
 #include <memory>
 #include <mutex>
 #include <system_error>
@@ -49,6 +50,11 @@ std::string read_named_file(const std::string& path) {
   } catch (const InputError& error) {
     throw InputError(error.in(path));
   }
+}
+
+std::string environment_variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): none is set.
+  return value != nullptr ? value : "";
 }
 
 std::string to_base64(std::string_view bytes) {

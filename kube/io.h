@@ -1,4 +1,4 @@
-// Files, base64 and waiting.
+// Files, the environment, base64 and waiting.
 #pragma once
 
 #include <chrono>
@@ -13,6 +13,9 @@ using Clock = std::chrono::steady_clock;
 std::string read_file(const std::string& path, size_t limit = size_t{4} << 20U);
 // The same, with the path in the error.
 std::string read_named_file(const std::string& path);
+
+// Empty if it is not set.
+std::string environment_variable(const std::string& name);
 
 std::string to_base64(std::string_view bytes);
 // Throws InputError.

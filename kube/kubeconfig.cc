@@ -1,184 +1,175 @@
 #include "kube/kubeconfig.h"
 
-#include <fmt/core.h>
-
-#include <cstdlib>
-#include <filesystem>
-#include <map>
 #include <sstream>
 
+#include "kube/kubeconfig_files.h"
+#include "kube/manifest.h"
 #include "kube/proxy.h"
 #include "policy/text.h"
-#include "policy/yaml.h"
 
 namespace reprieve {
 namespace {
 
-namespace fs = std::filesystem;
+const std::string kAccountFolder = "/var/run/secrets/kubernetes.io/serviceaccount/";
 
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
+// A file that cannot be looked at is not absent: reading it gives the reason.
+bool is_absent(const std::string& file) {
+  std::error_code unknown;
+  return std::filesystem::status(file, unknown).type() == std::filesystem::file_type::not_found;
 }
 
-// A cluster, user or context, with the file that its relative paths start from.
-struct Section {
-  Yaml fields;
-  fs::path file;
-
-  const std::string& text(std::string_view key) const { return fields[key].text; }
-  std::string path(const std::string& name) const {
-    return name.empty() ? "" : (file.parent_path() / name).string();
-  }
-  // Runs `read` on a field's text, and places any error at that field.
-  template <typename Read>
-  auto read(const std::string& key, Read read) const {
-    try {
-      return read(text(key));
-    } catch (const InputError& error) {
-      const int line = fields[key].is_null() ? fields.line : fields[key].line;
-      throw InputError(InputError(key + ": " + error.what(), line).in(file.string()));
-    }
-  }
-  std::string data_or_file(const std::string& key) const {
-    if (!text(key + "-data").empty()) return read(key + "-data", from_base64);
-    if (text(key).empty()) return "";
-    return read(key, [&](const std::string& name) { return read_named_file(path(name)); });
-  }
-};
-
-bool is_yaml_true(const std::string& text) {
-  return text == "true" || text == "True" || text == "TRUE" || text == "yes" || text == "on";
+bool is_in_pod() {
+  return !environment_variable("KUBERNETES_SERVICE_HOST").empty() &&
+         !environment_variable("KUBERNETES_SERVICE_PORT").empty() &&
+         !is_absent(kAccountFolder + "token");
 }
 
-class MergedFiles {
- public:
-  void add(const std::string& file) {
-    try {
-      read_yaml(read_file(file), [&](const Yaml& document) {
-        if (current_context.empty()) current_context = document["current-context"].text;
-        for (const std::string kind : {"cluster", "user", "context"}) {
-          for (const auto& item : document[kind + 's'].entries) {
-            sections_.emplace(std::pair(kind, (*item.value)["name"].text),
-                              Section{(*item.value)[kind], fs::absolute(file)});
-          }
-        }
-      });
-    } catch (const InputError& error) {
-      throw InputError(error.in(file));
-    }
-  }
-
-  const Section& find(const std::string& kind, const std::string& name) const {
-    const auto found = sections_.find({kind, name});
-    if (found != sections_.end()) return found->second;
-    throw InputError(fmt::format("the kubeconfig has no {} called {}", kind, excerpt(name)));
-  }
-
-  std::string current_context;
-
- private:
-  std::map<std::pair<std::string, std::string>, Section> sections_;
-};
-
-Url server_url(const std::string& text) {
-  Url url = parse_url(text);
-  if (url.host.empty() || (url.scheme != "https" && url.scheme != "http")) {
-    throw InputError("expected a URL such as https://host:6443");
-  }
-  return url;
-}
-
-std::optional<Url> supported_proxy(std::optional<Url> proxy) {
-  if (!proxy || proxy->scheme == "http" || proxy->scheme.starts_with("socks5")) return proxy;
-  throw InputError(
-      fmt::format("the proxy's scheme is {}; Reprieve speaks http and socks5 to proxies. "
-                  "Run `kubectl proxy` and use that as the server",
-                  excerpt(proxy->scheme)));
+// kubectl uses a pod's own namespace even where a kubeconfig points it at another cluster.
+std::string fallback_namespace() {
+  if (!is_in_pod()) return "default";
+  std::string ns = environment_variable("POD_NAMESPACE");
+  const std::string file = kAccountFolder + "namespace";
+  if (ns.empty() && !is_absent(file)) ns = trimmed(read_named_file(file));
+  return ns.empty() ? "default" : ns;
 }
 
 void read_cluster(const Section& cluster, ClusterConfig& config) {
-  config.server = cluster.read("server", server_url);
-  config.proxy = cluster.read("proxy-url", [&](const std::string& text) {
-    return supported_proxy(text.empty() ? proxy_from_environment(config.server)
-                                        : parse_url(text, "http"));
-  });
   config.tls_server_name = cluster.text("tls-server-name");
   config.ca_pem = cluster.data_or_file("certificate-authority");
-  config.insecure = is_yaml_true(cluster.text("insecure-skip-tls-verify"));
+  config.insecure = cluster.flag("insecure-skip-tls-verify");
+  config.compress = !cluster.flag("disable-compression");
+  if (config.insecure && !config.ca_pem.empty()) {
+    cluster.fail("insecure-skip-tls-verify", "a certificate authority is also given; remove one");
+  }
+  cluster.read("server", [&](const std::string& text) {
+    config.server = parse_url(text, config.insecure || !config.ca_pem.empty() ? "https" : "http");
+    const std::string& scheme = config.server.scheme;
+    if (config.server.host.empty() || (scheme != "https" && scheme != "http")) {
+      throw InputError("expected a URL such as https://host:6443");
+    }
+  });
+  cluster.read("proxy-url", [&](const std::string& text) {
+    if (!text.empty()) config.proxy = parse_proxy(text);
+  });
+  if (!config.proxy) config.proxy = proxy_from_environment(config.server);
 }
 
-ExecPlugin read_exec(const Section& user) {
-  const Yaml& exec = user.fields["exec"];
-  ExecPlugin plugin{.api_version = exec["apiVersion"].text,
-                    .command = exec["command"].text,
-                    .interactive_mode = exec["interactiveMode"].text,
-                    .install_hint = exec["installHint"].text,
-                    .provide_cluster_info = is_yaml_true(exec["provideClusterInfo"].text)};
-  if (plugin.command.find('/') != std::string::npos) plugin.command = user.path(plugin.command);
-  for (const auto& arg : exec["args"].entries) plugin.args.push_back(arg.value->text);
-  for (const auto& item : exec["env"].entries) {
-    plugin.env.emplace_back((*item.value)["name"].text, (*item.value)["value"].text);
+ExecPlugin read_exec(const Section& exec, const Section& cluster) {
+  ExecPlugin plugin{.api_version = exec.text("apiVersion"),
+                    .command = exec.text("command"),
+                    .args = exec.texts("args"),
+                    .interactive_mode = exec.text("interactiveMode"),
+                    .install_hint = exec.text("installHint"),
+                    .provide_cluster_info = exec.flag("provideClusterInfo")};
+  if (plugin.command.empty()) exec.fail("command", "is required");
+  if (plugin.command.find('/') != std::string::npos) plugin.command = exec.path("command");
+  const std::string stable = "client.authentication.k8s.io/v1";
+  if (plugin.api_version != stable && plugin.api_version != stable + "beta1") {
+    exec.fail("apiVersion", "must be " + stable + " or v1beta1");
+  }
+  const std::string& mode = plugin.interactive_mode;
+  if (!mode.empty() && mode != "Never" && mode != "IfAvailable" && mode != "Always") {
+    exec.fail("interactiveMode", "must be Never, IfAvailable or Always");
+  }
+  for (const Section& variable : exec.sections("env")) {
+    if (variable.text("name").empty()) variable.fail("name", "is required");
+    plugin.env.emplace_back(variable.text("name"), variable.text("value"));
+  }
+  for (const Section& each : cluster.sections("extensions")) {
+    if (each.text("name") == "client.authentication.k8s.io/exec") {
+      plugin.cluster_config = to_json(each["extension"]);
+    }
   }
   return plugin;
 }
 
-void read_user(const Section& user, ClusterConfig& config) {
+void read_login(const Section& user, const Section& cluster, ClusterConfig& config) {
   config.token = user.text("token");
-  if (config.token.empty()) config.token = user.fields["auth-provider"]["config"]["id-token"].text;
-  config.token_file = user.path(user.text("tokenFile"));
+  config.token_file = user.path("tokenFile");
+  if (!user["auth-provider"].is_null() && config.token.empty()) {
+    config.token = user.section("auth-provider").section("config").text("id-token");
+    if (config.token.empty()) user.fail("auth-provider", "is not supported; use an exec plugin");
+  }
+  const bool has_token = !config.token.empty() || !config.token_file.empty();
+  if (!user.text("username").empty() || !user.text("password").empty()) {
+    if (has_token) user.fail("username", "a token is also given; remove one");
+    config.basic_login = user.text("username") + ':' + user.text("password");
+  }
   config.certificate_pem = user.data_or_file("client-certificate");
-  config.key_pem = user.data_or_file("client-key");
-  if (!user.fields["exec"].is_null()) config.exec = read_exec(user);
-  config.impersonate = user.text("as");
-  for (const auto& group : user.fields["as-groups"].entries) {
-    config.impersonate_groups.push_back(group.value->text);
+  if (!config.certificate_pem.empty()) {
+    config.key_pem = user.data_or_file("client-key");
+    if (config.key_pem.empty()) user.fail("client-key", "is required with a client certificate");
+    config.key_file = user.path("client-key");
+    if (!config.key_file.empty()) config.certificate_file = user.path("client-certificate");
+  }
+  const bool identified = has_token || !config.basic_login.empty() || !config.key_pem.empty();
+  if (!identified && !user["exec"].is_null())
+    config.exec = read_exec(user.section("exec"), cluster);
+}
+
+void read_impersonation(const Section& user, ClusterConfig& config) {
+  const auto add = [&](std::string_view key, const std::string& header, const std::string& value) {
+    if (value.empty()) return;
+    if (user.text("as").empty()) user.fail(key, "needs `as`");
+    if (printable(value) != value) user.fail(key, "has a control character, or is too long");
+    config.impersonation_headers.emplace_back("Impersonate-" + header, value);
+  };
+  add("as", "User", user.text("as"));
+  add("as-uid", "Uid", user.text("as-uid"));
+  for (const std::string& group : user.texts("as-groups")) add("as-groups", "Group", group);
+  const Section extra = user.section("as-user-extra");
+  for (const std::string& key : extra.keys()) {
+    for (const std::string& value : extra.texts(key)) {
+      add("as-user-extra", "Extra-" + url_escape(key), value);
+    }
   }
 }
 
 }  // namespace
 
 ClusterConfig load_kubeconfig(const std::string& path, const std::string& context) {
-  MergedFiles files;
+  KubeconfigFiles files;
+  std::string listed = path;
   if (!path.empty()) {
     files.add(path);
   } else {
-    const std::string listed = environment("KUBECONFIG");
-    std::istringstream list(listed.empty() ? environment("HOME") + "/.kube/config" : listed);
+    listed = environment_variable("KUBECONFIG");
+    if (listed.empty()) listed = environment_variable("HOME") + "/.kube/config";
+    std::istringstream list(listed);
     for (std::string file; std::getline(list, file, ':');) {
-      std::error_code unknown;
-      if (fs::exists(file, unknown)) files.add(file);
+      if (!file.empty() && !is_absent(file)) files.add(file);
     }
   }
-  const std::string name = context.empty() ? files.current_context : context;
+  const std::string name = context.empty() ? files.current_context() : context;
   if (name.empty()) {
     if (auto config = path.empty() ? in_cluster_config() : std::nullopt) return *config;
-    throw InputError(
-        "no kubeconfig with a current context; set KUBECONFIG, --kubeconfig or --context");
+    throw InputError("no current context in " + printable(listed) +
+                     "; set KUBECONFIG, --kubeconfig or --context");
   }
   const Section& chosen = files.find("context", name);
-  ClusterConfig config;
-  if (!chosen.text("namespace").empty()) config.ns = chosen.text("namespace");
-  read_cluster(files.find("cluster", chosen.text("cluster")), config);
+  ClusterConfig config{.ns = chosen.text("namespace")};
+  if (config.ns.empty()) config.ns = fallback_namespace();
+  const Section& cluster = files.find("cluster", chosen.text("cluster"));
+  read_cluster(cluster, config);
+  const bool secure = config.server.scheme == "https";
+  // A context for `kubectl proxy` may name a user that does not exist.
+  const std::string user_name = chosen.text("user");
+  if (user_name.empty() || (!secure && !files.has("user", user_name))) return config;
+  const Section& user = files.find("user", user_name);
+  read_impersonation(user, config);
   // As in kubectl, credentials never travel without TLS.
-  if (!chosen.text("user").empty() && config.server.scheme == "https") {
-    read_user(files.find("user", chosen.text("user")), config);
-  }
+  if (secure) read_login(user, cluster, config);
   return config;
 }
 
 std::optional<ClusterConfig> in_cluster_config() {
-  const std::string account = "/var/run/secrets/kubernetes.io/serviceaccount/";
-  const std::string host = environment("KUBERNETES_SERVICE_HOST");
-  std::error_code unknown;
-  if (host.empty() || !fs::exists(account + "token", unknown)) return std::nullopt;
-  ClusterConfig config{.server = parse_url(':' + environment("KUBERNETES_SERVICE_PORT")),
-                       .ca_pem = read_named_file(account + "ca.crt"),
-                       .token_file = account + "token"};
-  config.server.host = host;
-  config.proxy = supported_proxy(proxy_from_environment(config.server));
-  if (fs::exists(account + "namespace", unknown))
-    config.ns = read_named_file(account + "namespace");
+  if (!is_in_pod()) return std::nullopt;
+  ClusterConfig config{.server = parse_url(':' + environment_variable("KUBERNETES_SERVICE_PORT")),
+                       .ca_pem = read_named_file(kAccountFolder + "ca.crt"),
+                       .ns = fallback_namespace(),
+                       .token_file = kAccountFolder + "token"};
+  config.server.host = environment_variable("KUBERNETES_SERVICE_HOST");
+  config.proxy = proxy_from_environment(config.server);
   return config;
 }
 

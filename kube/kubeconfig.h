@@ -15,6 +15,7 @@ struct ExecPlugin {
   std::string interactive_mode;
   std::string install_hint;
   bool provide_cluster_info = false;
+  std::string cluster_config = "null";  // JSON that the cluster's entry holds for plugins.
 };
 
 struct ClusterConfig {
@@ -23,15 +24,20 @@ struct ClusterConfig {
   std::string tls_server_name;
   std::string ca_pem;  // Empty for the system's roots.
   bool insecure = false;
+  bool compress = true;
   std::string ns = "default";
 
+  // A file is read again as it rotates. What stands beside it is used until it can be read.
   std::string token;
   std::string token_file;
   std::string certificate_pem;
+  std::string certificate_file;
   std::string key_pem;
+  std::string key_file;
+  std::string basic_login;  // USER:PASSWORD
+  // Only if there is none of the above.
   std::optional<ExecPlugin> exec;
-  std::string impersonate;
-  std::vector<std::string> impersonate_groups;
+  std::vector<std::pair<std::string, std::string>> impersonation_headers;
 };
 
 // As kubectl: `path` if given, else the files of KUBECONFIG merged with the first winning, else

@@ -113,11 +113,13 @@ std::string_view Manifest::group() const {
   return slash == std::string_view::npos ? "" : api_version.substr(0, slash);
 }
 
-Json Manifest::parse(JsonParser& parser) const {
+std::string to_json(const Yaml& node) {
   std::string text;
-  write_json(source, text);
-  return parser.parse(text);
+  write_json(node, text);
+  return text;
 }
+
+Json Manifest::parse(JsonParser& parser) const { return parser.parse(to_json(source)); }
 
 int Manifest::line_of(const Field& field) const {
   const Yaml* node = &source;

@@ -18,6 +18,9 @@ struct Manifest {
   int line_of(const Field& field) const;
 };
 
+// Numbers and Booleans are those that kubectl would take for them.
+std::string to_json(const Yaml& node);
+
 // Calls `visit` with each object, and skips documents that have no kind. Throws InputError.
 void read_manifests(std::string text, const std::function<void(const Manifest&)>& visit);
 

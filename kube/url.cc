@@ -15,8 +15,11 @@ std::string url_unescape(std::string_view text) {
   std::string out;
   for (size_t i = 0; i < text.size(); ++i) {
     unsigned char byte = text[i];
-    if (byte == '%' && i + 2 < text.size()) {
-      std::from_chars(&text[i + 1], &text[i + 1] + 2, byte, 16);
+    if (byte == '%') {
+      const std::string_view digits = text.substr(i + 1, 2);
+      if (std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin() != 2) {
+        throw InputError("the URL's user or password has a % that is no escape; write it as %25");
+      }
       i += 2;
     }
     out += static_cast<char>(byte);
@@ -31,16 +34,35 @@ std::string Url::authority() const {
                                              : fmt::format("[{}]:{}", host, port);
 }
 
+std::string Url::text() const {
+  const std::string login = user.empty() ? "" : url_escape(user) + ':' + url_escape(password) + '@';
+  return scheme + "://" + login + authority() + path;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string out;
+  for (const unsigned char c : text) out += static_cast<char>(std::tolower(c));
+  return out;
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
 Url parse_url(std::string_view text, std::string_view default_scheme) {
   constexpr size_t kNone = std::string_view::npos;
   if (printable(text) != text || text.find(' ') != kNone) {
     throw InputError("the URL has a space or a control character");
   }
+  const std::string shown = text.find('@') == kNone ? excerpt(text) : "the URL";
   Url url{.scheme = std::string(default_scheme)};
   if (const size_t end = text.find("://"); end != kNone) {
-    url.scheme = text.substr(0, end);
+    url.scheme = lower_case(text.substr(0, end));
     text.remove_prefix(end + 3);
   }
+  text = text.substr(0, text.find_first_of("?#"));
   std::string_view authority = text.substr(0, text.find('/'));
   url.path = text.substr(authority.size());
   while (url.path.ends_with('/')) url.path.pop_back();
@@ -53,7 +75,7 @@ Url parse_url(std::string_view text, std::string_view default_scheme) {
   url.port = url.scheme == "https" ? 443 : url.scheme == "http" ? 80 : 1080;
   if (const size_t colon = authority.rfind(':'); colon != kNone && !authority.ends_with(']')) {
     const int64_t port = canonical_integer(authority.substr(colon + 1)).value_or(-1);
-    if (port < 0 || port > 65535) throw InputError(excerpt(authority) + " has no valid port");
+    if (port < 0 || port > 65535) throw InputError(shown + " has no valid port");
     url.port = static_cast<int>(port);
     authority = authority.substr(0, colon);
   }

@@ -16,10 +16,15 @@ struct Url {
   std::string path;  // With no slash at the end.
 
   std::string authority() const;
+  std::string text() const;
 };
 
-// Throws InputError.
+// Drops any query. Throws InputError, which never repeats a password.
 Url parse_url(std::string_view text, std::string_view default_scheme = "https");
+
+// Both know only ASCII.
+std::string lower_case(std::string_view text);
+std::string_view trimmed(std::string_view text);
 
 // One segment of a path, or one value of a query.
 std::string url_escape(std::string_view text);

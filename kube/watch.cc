@@ -8,6 +8,24 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int kMostExpiredTokens = 10;
+constexpr size_t kLargestEvent = size_t{64} << 20U;
+
+// The version is too old or, after etcd is restored, too new. A load balancer's 504 is neither.
+bool version_is_unknown(const ApiError& error) {
+  return error.status() == 410 ||
+         std::string_view(error.what()).find("Too large resource version") != std::string::npos;
+}
+
+// Something that is not an API server, such as a login page, must not pass for an empty list.
+Json parse_page(JsonParser& parser, const std::string& body) {
+  try {
+    const Json page = parser.parse(body);
+    if (page["kind"].text().ends_with("List")) return page;
+  } catch (const InputError&) {
+    // The text says more than the parser would.
+  }
+  throw InputError("the server's answer is not a Kubernetes list: " + excerpt(body));
+}
 
 // The server usually offers a token that goes on from the same place in a newer list. Without one,
 // the list starts again.
@@ -39,11 +57,11 @@ void watch_once(Client& client, const std::string& path, const Follower& followe
   const auto receive = [&](std::string_view piece) {
     try {
       for (size_t end = 0; (end = piece.find('\n')) != std::string_view::npos;) {
-        handle(parser.parse(line.append(piece.substr(0, end))));
+        if (!trimmed(line.append(piece.substr(0, end))).empty()) handle(parser.parse(line));
         line.clear();
         piece.remove_prefix(end + 1);
       }
-      line += piece;
+      if (line.append(piece).size() > kLargestEvent) throw InputError("an event is over 64 MiB");
     } catch (const std::exception&) {
       failure = std::current_exception();
     }
@@ -78,7 +96,7 @@ std::string list(Client& client, const std::string& path, const std::function<vo
       token = token_after_expiry(error);
       continue;
     }
-    const Json root = parser.parse(page.body);
+    const Json root = parse_page(parser, page.body);
     root["items"].each(visit);
     // The first page's, so that a watch misses nothing if later pages are newer.
     if (version.empty()) version = root["metadata"]["resourceVersion"].text();
@@ -94,6 +112,7 @@ void follow(Client& client, const std::string& path, const Follower& follower,
   Clock::duration pause = kShortestPause;
   while (!stop.stop_requested()) {
     const auto started = Clock::now();
+    Clock::duration asked_for{};
     try {
       if (version.empty()) {
         if (follower.listing) follower.listing();
@@ -103,13 +122,13 @@ void follow(Client& client, const std::string& path, const Follower& follower,
       watch_once(client, path, follower, version, stop);
     } catch (const std::exception& error) {
       const auto* api = dynamic_cast<const ApiError*>(&error);
-      // 504 is "too large resource version", as after etcd is restored.
-      if (api == nullptr || api->status() == 410 || api->status() == 504) version.clear();
+      if (api == nullptr || version_is_unknown(*api)) version.clear();
+      if (api != nullptr) asked_for = std::min<Clock::duration>(api->retry_after(), 1min);
       if (follower.broken && !stop.stop_requested()) follower.broken(error);
     }
     pause =
         Clock::now() - started > 10s ? kShortestPause : std::min<Clock::duration>(pause * 2, 2s);
-    sleep_for(pause, stop);
+    sleep_for(std::max(pause, asked_for), stop);
   }
 }
 
