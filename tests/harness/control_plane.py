@@ -43,7 +43,7 @@ class ControlPlane:
         self.controller_manager_flags = list(controller_manager_flags)
         self._wants_controller_manager = controller_manager
         self._processes: dict[str, Process] = {}
-        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.etcd_url = f"http://127.0.0.1:{free_port()}"
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
         self.folder = Path(tempfile.mkdtemp(prefix="reprieve-", dir="/dev/shm"))
@@ -78,7 +78,7 @@ class ControlPlane:
         # Cluster IPs are loopback addresses, so a Service is reached by listening on its IP.
         services = f"127.{self.port // 256}.{self.port % 256}.0/24"
         flags = [
-            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-servers={self.etcd_url}",
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             f"--secure-port={self.port}",
@@ -224,8 +224,8 @@ class ControlPlane:
         peer = f"http://127.0.0.1:{free_port()}"
         flags = [
             "--data-dir=etcd",
-            f"--listen-client-urls={self._etcd_url}",
-            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-client-urls={self.etcd_url}",
+            f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
