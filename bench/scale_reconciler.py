@@ -1,0 +1,96 @@
+"""The reconciler on 150,000 replayed pods: at rest, through a new list, and after a new policy."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+from bench import report, workload
+from bench.scale_replay import Replay, peak_mebibytes, stored_pod
+from harness import Server, wait_until
+
+_PODS = 150_000
+_REST = 5
+_RULES = 100
+
+
+def _policy(seconds: int) -> str:
+    """The benchmarks' rules, of which only the last matches: here, in every team's namespace."""
+    text = workload.policy_of(_RULES).replace("- team-", "- other-")
+    last = f"- {workload.NAMESPACE}\n  evictAfter: {workload.SECONDS}\n"
+    assert text.endswith(last)
+    return text.replace(last, f"- team-*\n  evictAfter: {seconds}\n")
+
+
+def _cpu_seconds(server: Server) -> float:
+    fields = Path(f"/proc/{server.process.pid}/stat").read_text().split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
+def _wait_rest(server: Server, replay: Replay, watches: int) -> float:
+    """Waits until that many lists of pods are done and looked at. Returns when that was."""
+
+    def watching() -> bool:
+        asked = [each.query for each in replay.requests if each.path == "/api/v1/pods"]
+        return sum("watch" in query for query in asked) == watches
+
+    def resting() -> bool:
+        before = _cpu_seconds(server)
+        time.sleep(0.25)
+        return _cpu_seconds(server) - before < 0.02
+
+    wait_until(watching, "the list of pods", timeout=300, interval=0.25)
+    wait_until(resting, "the reconciler to rest", timeout=300)
+    return time.time() - 0.25
+
+
+def _measure(replay: Replay, failed: bool) -> dict[str, float]:
+    started = time.time()
+    flags = ["--kubeconfig", str(replay.config), "--reconcile"]
+    with Server(policy=_policy(workload.SECONDS), flags=flags) as server:
+        ready = _wait_rest(server, replay, 1)
+        pending = server.metrics().total("reprieve_pods_pending_eviction")
+        if pending != (_PODS if failed else 0):
+            raise RuntimeError(f"it counts {pending:.0f} pods as pending")
+        before = _cpu_seconds(server)
+        time.sleep(_REST)
+        idle = (_cpu_seconds(server) - before) / _REST
+        replay.expire_pod_watch()
+        _wait_rest(server, replay, 2)
+        needless = len(replay.writes)
+
+        changed = time.time()
+        server.write_policy(_policy(3600))
+        written, path = wait_until(lambda: replay.writes[needless:], "the first write", 120)[0]
+        first = json.loads(replay.pod(int(path.rpartition("-")[2])))
+        if failed and f"-{replay.nodes - 1}." not in first["spec"]["nodeName"]:
+            raise RuntimeError(f"{path} went first, but its deadline is not the nearest")
+        time.sleep(_REST)  # Its queue comes to hold every pod.
+        return {
+            "Seconds to list and look at every pod": ready - started,
+            "Percent of a core at rest": idle * 100,
+            "Writes with nothing changed": needless,
+            "Seconds from a new policy to the first write": written - changed,
+            "Peak MiB": peak_mebibytes(server.process.pid),
+        }
+
+
+def main() -> None:
+    stored = stored_pod()
+    runs = []
+    for failed in (False, True):
+        with Replay(stored, _PODS, failed) as replay:
+            runs.append(_measure(replay, failed))
+    report.table(
+        f"The reconciler on {_PODS:,} pods, under {_RULES} rules",
+        ["Measure", "No node tainted", "Every node tainted"],
+        [[name, *(f"{round(run[name], 1):g}" for run in runs)] for name in runs[0]],
+    )
+    peak = max(run["Peak MiB"] for run in runs)
+    report.target("under 200 MiB", f"{peak:.0f}", peak < 200)
+    needless = sum(run["Writes with nothing changed"] for run in runs)
+    report.target("no writes when nothing has changed", f"{needless:g}", needless == 0)
+
+
+if __name__ == "__main__":
+    main()

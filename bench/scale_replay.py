@@ -1,0 +1,157 @@
+"""A cluster of any size, replayed over TLS from one pod that a real API server stored."""
+
+import contextlib
+import json
+import re
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from bench import reviews, workload
+from harness import UNREACHABLE, Json, Server, namespace, node, path_of, taint
+from harness.front import Front, Reply, Request, listing, refusal
+from harness.pki import Authority
+
+_PODS_ON_A_NODE = 30
+_REPLICAS = 10
+_NAMESPACES = 500
+_SCHEDULED = "2020-01-01T00:00:00Z"
+
+
+def _running(pod: Json) -> Json:
+    """The status that a kubelet would write."""
+    kinds = ["PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled"]
+    containers = [
+        {
+            "name": each["name"],
+            "image": each["image"],
+            "imageID": f"{each['image']}@sha256:{'3f' * 32}",
+            "containerID": f"containerd://{'9c' * 32}",
+            "ready": True,
+            "restartCount": 0,
+            "state": {"running": {"startedAt": _SCHEDULED}},
+        }
+        for each in pod["spec"]["containers"]
+    ]
+    return {
+        "phase": "Running",
+        "podIP": "10.1.2.3",
+        "conditions": [
+            {"type": t, "status": "True", "lastTransitionTime": _SCHEDULED} for t in kinds
+        ],
+        "containerStatuses": containers,
+    }
+
+
+def stored_pod() -> str:
+    """The typical pod: injected by the webhook, bound and running."""
+    with reviews.control_plane() as cluster, Server(cluster, workload.policy_of(1)) as server:
+        server.register()
+        pod = cluster.api.create(workload.typical_pod())
+        binding = {"metadata": {"name": pod["metadata"]["name"]}, "target": {"name": "node"}}
+        cluster.api.request("POST", path_of(pod) + "/binding", binding).checked()
+        status = path_of(pod) + "/status?fieldManager=kubelet"
+        pod = cluster.api.patch(status, {"status": _running(pod)})
+    return re.sub(r"\d{4}-\d\d-\d\dT[\d:]{8}Z", _SCHEDULED, json.dumps(pod))
+
+
+def _template(stored: str, owner_kind: str) -> str:
+    pod = json.loads(stored)
+    metadata = pod["metadata"]
+    metadata |= {
+        "name": "app-%(app)d-7d9c6b5f48-%(i)d",
+        "namespace": "team-%(team)d",
+        "uid": "6f1c2b7e-93d4-4a58-b0c1-%(i)012d",
+        "resourceVersion": "1%(i)08d",
+    }
+    metadata["ownerReferences"][0] |= {"kind": owner_kind, "name": "app-%(app)d-7d9c6b5f48"}
+    metadata["labels"]["app"] = "app-%(app)d"
+    if owner_kind == "StatefulSet":  # So no two of its pods have the same labels.
+        metadata["labels"]["statefulset.kubernetes.io/pod-name"] = metadata["name"]
+    pod["spec"]["nodeName"] = "ip-10-0-%(node)d.eu-west-1.compute.internal"
+    return json.dumps(pod, separators=(",", ":"))
+
+
+class Replay(Front):
+    """Workloads have 10 replicas, and a fifth are StatefulSets. Watches are silent.
+
+    With `failed`, every node is unreachable, and the last one has been so the longest.
+    """
+
+    def __init__(self, stored: str, pods: int, failed: bool) -> None:
+        self._temporary = tempfile.TemporaryDirectory(prefix="reprieve-")
+        self.folder = Path(self._temporary.name)
+        super().__init__(self.folder, Authority(self.folder), self._answer)
+        self.config = self.kubeconfig({"token": "any"})
+        self.pods, self.nodes = pods, pods // _PODS_ON_A_NODE
+        self.writes: list[tuple[float, str]] = []
+        self._failed = time.time() - 60 if failed else None
+        self._templates = [_template(stored, "StatefulSet"), _template(stored, "ReplicaSet")]
+        self._pods_expired = threading.Event()
+        self._closed = threading.Event()
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+        self._pods_expired.set()
+        super().__exit__()
+        self._temporary.cleanup()
+
+    def pod(self, i: int) -> str:
+        app = i // _REPLICAS
+        fields = {"i": i, "app": app, "team": app % _NAMESPACES, "node": i % self.nodes}
+        return self._templates[app % 5 != 0] % fields
+
+    def expire_pod_watch(self) -> None:
+        expired, self._pods_expired = self._pods_expired, threading.Event()
+        expired.set()
+
+    def _node(self, i: int) -> str:
+        name = f"ip-10-0-{i}.eu-west-1.compute.internal"
+        labels = {f"example.com/label-{n}": f"value-{n}" for n in range(15)}
+        made = node(name, labels | {"kubernetes.io/hostname": name})
+        if self._failed:
+            added = self._failed - (10 if i == self.nodes - 1 else 0)
+            effects = ("NoSchedule", "NoExecute")
+            made["spec"]["taints"] = [taint(UNREACHABLE, None, each, added) for each in effects]
+        image = {"names": [f"registry.example.com/shop/web@sha256:{'3f' * 32}"], "sizeBytes": 10**8}
+        return json.dumps(made | {"status": {"images": [image] * 50}})
+
+    def _watch(self, request: Request) -> Iterator[bytes]:
+        (self._pods_expired if request.path == "/api/v1/pods" else self._closed).wait()
+        yield b'{"type":"ERROR","object":{"code":410}}\n'
+
+    def _answer(self, request: Request) -> Reply:
+        if request.path.endswith("/leases/reprieve"):
+            return Reply({"metadata": {"resourceVersion": "1"}})
+        if request.method != "GET":
+            self.writes.append((time.time(), request.path))
+            return refusal(403, "the replay cannot be changed")
+        if "watch" in request.query:
+            return Reply(self._watch(request))
+        if request.path == "/api/v1/pods":
+            return _page(request, "Pod", self.pods, self.pod)
+        if request.path == "/api/v1/nodes":
+            return _page(request, "Node", self.nodes, self._node)
+        if request.path == "/api/v1/namespaces":
+            return listing("Namespace", [namespace(f"team-{i}") for i in range(_NAMESPACES)])
+        if found := re.fullmatch(r"/api/v1/nodes/ip-10-0-(\d+)\..*", request.path):
+            return Reply(self._node(int(found[1])).encode())
+        return listing("Event") if request.path == "/api/v1/events" else refusal(404, "not found")
+
+
+def _page(request: Request, kind: str, count: int, item: Callable[[int], str]) -> Reply:
+    first = int(request.query.get("continue", 0))
+    end = min(first + int(request.query["limit"]), count)
+    metadata = json.dumps({"resourceVersion": "1", "continue": str(end) if end < count else ""})
+    items = ",".join(map(item, range(first, end)))
+    return Reply(f'{{"kind":"{kind}List","metadata":{metadata},"items":[{items}]}}'.encode())
+
+
+def peak_mebibytes(pid: int) -> float:
+    """The most resident memory that a process has had; 0 once it has ended."""
+    with contextlib.suppress(IndexError):
+        status = Path(f"/proc/{pid}/status").read_text()
+        return int(re.findall(r"VmHWM:\s+(\d+) kB", status)[0]) / 1024
+    return 0
