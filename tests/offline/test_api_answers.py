@@ -32,7 +32,7 @@ def in_turn(server, *replies):
 
 PASSING = {
     "429 waits as long as it is told": (refusal(429, "busy", retry_after=2), 2),
-    "500 with Retry-After does too": (refusal(500, "busy", retry_after=1), 1),
+    "a 500 with Retry-After": (refusal(500, "busy", retry_after=0), 0),
     "a load balancer's 502": (Reply(b"<h1>Bad Gateway</h1>", 502), 0.25),
     "a connection that is closed": (None, 0.25),
 }
@@ -108,13 +108,18 @@ WATCHES = {
 @pytest.mark.parametrize("row", WATCHES)
 def test_a_watch_resumes_unless_it_may_have_missed_something(server, row):
     ending, version = WATCHES[row]
-    server.answer = lambda request: ending if "watch" in request.query else listing("Namespace")
-    by_label = policy(
-        rules=[{"name": "a", "match": {"namespaceSelector": {"matchLabels": {"a": "b"}}}}]
-    )
-    with Server(policy=by_label, flags=["--kubeconfig", server.folder / ".kube/config"]):
-        wait_until(lambda: len(server.requests) >= 3, "a request after the first watch", 10)
-    assert [each.query.get("resourceVersion") for each in server.requests[:3]] == [
+    stored = {"metadata": {"name": "b"}, "data": {"policy.yaml": policy()}}
+
+    def answer(request):
+        if request.path.endswith("/b"):
+            return Reply(stored)
+        return ending if "watch" in request.query else listing("ConfigMap", [stored])
+
+    server.answer = answer
+    flags = ["--kubeconfig", server.folder / ".kube/config", "--policy-configmap", "a/b"]
+    with Server(flags=flags):
+        wait_until(lambda: len(server.requests) >= 4, "a request after the first watch", 10)
+    assert [each.query.get("resourceVersion") for each in server.requests[1:4]] == [
         None,
         "1",
         version,
