@@ -53,6 +53,28 @@ std::vector<std::string> files_of(const std::string& input) {
   return files;
 }
 
+// Other kinds are skipped, so a slip in one that is judged would pass in silence.
+void refuse_misspelt_kind(const Manifest& manifest) {
+  const std::string_view group = manifest.group();
+  if (!group.empty() && group != "apps" && group != "batch") return;
+  const std::string_view kind = manifest.kind;
+  if (manifest.api_version.empty()) {
+    const auto is_judged = [&](const char* each) { return is_subject_kind(each, kind); };
+    if (std::ranges::any_of(std::array{"", "apps", "batch"}, is_judged)) {
+      throw InputError("apiVersion is missing");
+    }
+    return;
+  }
+  // Other tools' files have an apiVersion with no group too.
+  if (group.empty() && manifest.api_version != "v1") return;
+  const auto is_upper = [](char c) { return c >= 'A' && c <= 'Z'; };
+  const auto is_letter = [&](char c) { return is_upper(c) || (c >= 'a' && c <= 'z'); };
+  if (!is_upper(kind.front()) || !std::ranges::all_of(kind, is_letter) ||
+      std::ranges::all_of(kind, is_upper)) {
+    throw FieldError({"kind"}, excerpt(kind) + " is not spelled as a kind is, such as StatefulSet");
+  }
+}
+
 class Checker {
  public:
   Checker(const Policy& policy, const CheckOptions& options) : policy_(policy), ns_(options.ns) {
@@ -114,10 +136,7 @@ class Checker {
   }
 
   void judge(const std::string& file, const Manifest& manifest) {
-    const bool known_kind = std::ranges::any_of(std::array{"", "apps", "batch"}, [&](auto group) {
-      return is_subject_kind(group, manifest.kind);
-    });
-    if (known_kind && manifest.api_version.empty()) throw InputError("apiVersion is missing");
+    refuse_misspelt_kind(manifest);
     Checked result{file, manifest.source.line, std::string(manifest.kind)};
     if (manifest.group().empty() && manifest.kind == "Node") {
       const Node node = read_node(manifest.parse(parser_));

@@ -15,6 +15,15 @@ namespace {
 
 const char* yaml_chars(const yaml_char_t* text) { return reinterpret_cast<const char*>(text); }
 
+// Text pasted from a web page has them where YAML needs spaces, and is then silently misread.
+void refuse_no_break_space(const Yaml& scalar) {
+  const std::string_view text = scalar.text;
+  const std::string_view first_word = text.substr(0, text.find(' '));
+  if (text.starts_with("\u00A0") || first_word.find(":\u00A0") != std::string_view::npos) {
+    throw InputError("a no-break space (U+00A0) where YAML needs a plain one", scalar.line);
+  }
+}
+
 void merge_into(Yaml& map, const Yaml& source) {
   if (source.kind != Yaml::Kind::kMap) {
     throw InputError("<< can merge only a map or a list of maps", source.line);
@@ -75,6 +84,9 @@ class YamlReader {
     if (parser_.context != nullptr) {
       cause += fmt::format(" {} from line {}", parser_.context, parser_.context_mark.line + 1);
     }
+    if (parser_.error == YAML_SCANNER_ERROR && *parser_.buffer.pointer == '\t') {
+      cause = "a tab; indent with spaces";
+    }
     throw InputError("not valid YAML: " + cause, static_cast<int>(at) + 1);
   }
 
@@ -112,6 +124,7 @@ class YamlReader {
     const std::string anchor = label != nullptr ? yaml_chars(label) : "";
     if (event_.type == YAML_SCALAR_EVENT) {
       scalar(*out);
+      if (out->plain) refuse_no_break_space(*out);
     } else if (event_.type == YAML_SEQUENCE_START_EVENT) {
       list(*out, depth);
     } else {

@@ -218,10 +218,13 @@ UNREADABLE = {
     ),
     "an annotation without quotes": (
         WEB + "    metadata:\n      annotations:\n        reprieve/evict: false\n",
-        "15: spec.template.metadata.annotations[reprieve/evict]: must be a string; put it in quotes",
+        "15: spec.template.metadata.annotations[reprieve/evict]: must be a string",
     ),
     "no apiVersion": (WEB.partition("\n")[2], "1: apiVersion is missing"),
-    "a tab": (WEB.replace("  name", "\tname"), "4: not valid YAML: "),
+    "a tab": (WEB.replace("  name", "\tname"), "4: not valid YAML: a tab; indent with"),
+    "a kind in lower case": (WEB.replace("Dep", "dep"), '2: kind: "deployment" is not spelled as'),
+    "a no-break space after a key": (WEB.replace("e: web", "e:\xa0web"), "4: a no-break space"),
+    "no-break spaces to indent": (WEB.replace("  name", "\xa0\xa0name"), "4: a no-break space"),
     "a Helm template": (
         WEB.replace("web", "{{ .Values.name }}"),
         "4: a key is a list or a map; is",
