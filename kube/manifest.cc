@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <ranges>
 #include <unordered_set>
 
 #include "kube/json_as_yaml.h"
@@ -79,7 +78,9 @@ void write_json(const Yaml& node, std::string& out) {
   } else {
     out += '{';
     std::unordered_set<std::string_view> written;
-    for (const auto& entry : std::views::reverse(node.entries)) {  // The last of a key wins.
+    // The last of a key wins.
+    for (size_t left = node.entries.size(); left > 0; --left) {
+      const Yaml::Entry& entry = node.entries[left - 1];
       if (!written.insert(entry.key).second) continue;
       append_json(out += written.size() > 1 ? "," : "", entry.key);
       write_json(*entry.value, out += ':');
