@@ -181,7 +181,7 @@ TEST_CASE("the patch applies, and the patched pod obeys the API server's rules")
     const Settings next = after_mutation(chain, write).object.pod.settings;
     RC_ASSERT(fault_in_patch(sent, next) == "");
     RC_ASSERT(are_valid(next.tolerations));
-    RC_ASSERT(!write.old || only_adds(write.old->pod.settings.tolerations, next.tolerations));
+    if (write.old) RC_ASSERT(only_adds(write.old->pod.settings.tolerations, next.tolerations));
   });
 }
 
