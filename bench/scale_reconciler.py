@@ -58,10 +58,12 @@ def _measure(replay: Replay, failed: bool) -> dict[str, float]:
         replay.expire_pod_watch()
         _wait_rest(server, replay, 2)
         needless = len(replay.writes)
+        if needless:
+            raise RuntimeError(f"nothing has changed, but it wrote to {replay.writes[0][1]}")
 
         changed = time.time()
         server.write_policy(_policy(3600))
-        written, path = wait_until(lambda: replay.writes[needless:], "the first write", 120)[0]
+        written, path = wait_until(lambda: replay.writes, "the first write", 120)[0]
         first = json.loads(replay.pod(int(path.rpartition("-")[2])))
         if failed and f"-{replay.nodes - 1}." not in first["spec"]["nodeName"]:
             raise RuntimeError(f"{path} went first, but its deadline is not the nearest")

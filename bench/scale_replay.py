@@ -67,7 +67,7 @@ def _template(stored: str, owner_kind: str) -> str:
         "resourceVersion": "1%(i)08d",
     }
     metadata["ownerReferences"][0] |= {"kind": owner_kind, "name": "app-%(app)d-7d9c6b5f48"}
-    metadata["labels"]["app"] = "app-%(app)d"
+    metadata["labels"]["app"] = "web-%(app)d"
     if owner_kind == "StatefulSet":  # So no two of its pods have the same labels.
         metadata["labels"]["statefulset.kubernetes.io/pod-name"] = metadata["name"]
     pod["spec"]["nodeName"] = "ip-10-0-%(node)d.eu-west-1.compute.internal"
