@@ -20,7 +20,7 @@ def heading(text: str) -> None:
 
 
 def show(words: list[str], done: Completed, last_lines: int = 30) -> None:
-    lines = (done.stdout + done.stderr).splitlines()
+    lines = (done.stderr + done.stdout).splitlines()
     print("$ kubectl " + shlex.join(words))
     print("...\n" * (len(lines) > last_lines) + "\n".join(lines[-last_lines:]))
 
