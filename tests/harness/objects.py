@@ -110,7 +110,7 @@ WORKLOAD_KINDS = (
 
 def workload(kind: str, name: str, namespace: str, **pod_fields: Any) -> Json:
     """One of WORKLOAD_KINDS, whose template is `pod(**pod_fields)`."""
-    made = {**deployment(name, namespace, **pod_fields), "kind": kind}
+    made: Json = {**deployment(name, namespace, **pod_fields), "kind": kind}
     spec = made["spec"]
     if kind == "StatefulSet":
         spec["serviceName"] = name
