@@ -28,6 +28,11 @@ std::pair<CLI::App*, Options*> add_command(CLI::App& app, Run& chosen, const cha
 // An unset shell variable must not widen a selection to every pod.
 std::string not_empty(const std::string& value) { return value.empty() ? "it is empty" : ""; }
 
+// kubectl also takes -n=shop.
+std::string after_equals(const std::string& value) {
+  return value.substr(value.starts_with('=') ? 1 : 0);
+}
+
 void add_list(CLI::App& command, const char* name, std::vector<std::string>& list,
               const char* description) {
   command.add_option(name, list, description)->take_all();
@@ -35,6 +40,7 @@ void add_list(CLI::App& command, const char* name, std::vector<std::string>& lis
 
 void add_output(CLI::App& command, std::string& output) {
   command.add_option("-o,--output", output, "Print JSON for scripts")
+      ->transform(after_equals)
       ->check(CLI::IsMember({"json"}));
 }
 
@@ -122,13 +128,16 @@ void add_check(CLI::App& app, Run& chosen) {
       app, chosen, "check", "Judge a policy and manifests, with no cluster", kCheckHelp, run_check);
   command->add_option("--policy", options->policy_file, "Policy file; without one, the defaults");
   command->add_option("-n,--namespace", options->ns, "For objects that name none")
+      ->transform(after_equals)
       ->capture_default_str();
   add_output(*command, options->output);
   add_list(*command, "inputs", options->inputs, "Files, folders, or - for standard input");
 }
 
 void add_cluster_flags(CLI::App& command, ClusterOptions& options, const char* namespace_help) {
-  command.add_option("-n,--namespace", options.ns, namespace_help)->check(not_empty);
+  command.add_option("-n,--namespace", options.ns, namespace_help)
+      ->transform(after_equals)
+      ->check(not_empty);
   command.add_option("--context", options.context, "The kubeconfig context");
   command.add_option("--kubeconfig", options.kubeconfig,
                      "In place of KUBECONFIG or ~/.kube/config");
@@ -142,6 +151,7 @@ void add_select_flags(CLI::App& command, SelectOptions& options) {
   command.add_flag("-A,--all-namespaces", options.all_namespaces, "Every namespace")
       ->excludes(names);
   command.add_option("-l,--selector", options.selector, "Pods with these labels")
+      ->transform(after_equals)
       ->check(not_empty)
       ->excludes(names);
   command.add_option("--node", options.nodes, "Pods on these nodes; repeat it, or use commas")
@@ -227,6 +237,21 @@ void add_status(CLI::App& app, Run& chosen) {
   add_policy_flags(*command, options->policy);
 }
 
+// kubectl's own flags may come before the command, which is then moved in front of them.
+void bring_command_first(std::span<char*> words) {
+  for (size_t at = 0; at < words.size(); ++at) {
+    const std::string_view word = words[at];
+    if (word == "-n" || word == "--namespace" || word == "--context" || word == "--kubeconfig") {
+      ++at;
+    } else if (!word.starts_with('-')) {
+      std::rotate(words.data(), &words[at], &words[at] + 1);
+      return;
+    } else if (word == "--version") {
+      return;
+    }
+  }
+}
+
 int run(int argc, char** argv) {
   const bool as_plugin = std::string_view(argv[0]).ends_with("kubectl-reprieve");
   CLI::App app("Control how long pods stay on a failed or tainted node.",
@@ -242,6 +267,7 @@ int run(int argc, char** argv) {
   add_set(app, chosen);
   add_sync(app, chosen);
   add_status(app, chosen);
+  bring_command_first(std::span(argv, argc).subspan(1));
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

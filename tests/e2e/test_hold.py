@@ -8,7 +8,7 @@ import time
 import pytest
 
 from harness import Server, node, pod, policy, reprieve_binary, taint, toleration, wait_until
-from harness.outage import OUTAGE
+from harness.outage import OUTAGE, sleep_until
 
 OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
 
@@ -79,7 +79,7 @@ def test_the_summary_names_every_pod_that_is_not_safe(fleet, cluster):
     fleet.add("fine")
     fleet.add("daemon", owner="DaemonSet/agent")
     fleet.add("overdue", tolerations=[toleration(OUTAGE, 1)])
-    fleet.add("undated", tolerations=[toleration(OUTAGE, 1)])
+    fleet.add("undated", tolerations=[toleration(OUTAGE, 3)])
     fleet.add("fenced", tolerations=[toleration(None, 600)])
     fleet.add("intolerant")
     cluster.pause_controller_manager()
@@ -87,6 +87,7 @@ def test_the_summary_names_every_pod_that_is_not_safe(fleet, cluster):
         failed = fleet.fail("overdue", "intolerant")
         fleet.api.set_taints(fleet.node_of("undated"), taint(OUTAGE))
         fleet.api.set_taints(fleet.node_of("fenced"), taint(OUT_OF_SERVICE, added=failed))
+        sleep_until(failed + 1)
         done = fleet.reprieve("hold", "--yes", check=False)
     finally:
         cluster.resume_controller_manager()
@@ -113,6 +114,7 @@ def test_the_summary_names_every_pod_that_is_not_safe(fleet, cluster):
     [
         (["a", "pods/b"], "ab"),
         (["-l", "app in (web)"], "ac"),
+        (["-l=app=web"], "ac"),
         (["--node", "{ns}-b"], "b"),
         (["--node", "{ns}-a,{ns}-c", "--node", "{ns}-b", "-l", "app=web"], "ac"),
         (["--node-selector", "zone={ns}"], "bc"),
@@ -137,6 +139,7 @@ def test_selection(fleet, arguments, held):
         ([], 2, "Give --yes"),
         (["absent"], 1, "absent: no such pod"),
         (["-l", ""], 2, "it is empty"),
+        (["-l="], 2, "it is empty"),
         (["--node", ""], 2, "it is empty"),
         (["-l", "a b c"], 2, "unable to parse requirement"),
         (["-A", "web-00"], 2, "excludes"),
@@ -226,7 +229,7 @@ def test_kubectl_runs_it_as_a_plugin(fleet, cluster, monkeypatch):
     monkeypatch.setenv("PATH", f"{reprieve_binary().parent}:{os.environ['PATH']}")
     fleet.add("web")
 
-    done = cluster.kubectl("reprieve", "hold", "-n", fleet.ns, "web")
+    done = cluster.kubectl("reprieve", "-n", fleet.ns, "hold", "web")
 
     assert done.stdout.endswith("1 pod held.\n")
     assert "\033" not in done.stdout + done.stderr
