@@ -3,6 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 
 #include <ctime>
 
@@ -54,7 +55,11 @@ std::shared_ptr<SSL_CTX> client_context(const ClusterConfig& config, const ExecC
   SSL_CTX_set_verify(context.get(), config.insecure ? SSL_VERIFY_NONE : SSL_VERIFY_PEER, nullptr);
   X509_STORE* roots = SSL_CTX_get_cert_store(context.get());
   X509_STORE_set_flags(roots, X509_V_FLAG_PARTIAL_CHAIN);  // Go trusts whatever is in the file.
-  const auto trust = [&](X509* certificate, size_t) { X509_STORE_add_cert(roots, certificate); };
+  const auto trust = [&](X509* certificate, size_t) {
+    // Parses its extensions now. Left to the first handshakes, that looks like a race to TSan.
+    X509_check_purpose(certificate, -1, 0);
+    X509_STORE_add_cert(roots, certificate);
+  };
   if (config.ca_pem.empty()) {
     if (!config.insecure) SSL_CTX_set_default_verify_paths(context.get());
   } else if (!each_certificate(config.ca_pem, trust)) {
