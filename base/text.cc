@@ -94,9 +94,13 @@ void append_json(std::string& out, std::string_view text) {
 }
 
 bool glob_matches(std::string_view pattern, std::string_view text) {
-  size_t star = pattern.find('*');
-  if (star == std::string_view::npos) return pattern == text;
-  if (!text.starts_with(pattern.substr(0, star))) return false;
+  size_t star =
+      std::ranges::mismatch(
+          pattern, text, [](char wanted, char found) { return wanted == found && wanted != '*'; })
+          .in1 -
+      pattern.begin();
+  if (star == pattern.size()) return star == text.size();
+  if (pattern[star] != '*') return false;
   text.remove_prefix(star);
   for (;;) {
     pattern.remove_prefix(star + 1);

@@ -68,13 +68,16 @@ class Contenders(contextlib.ExitStack):
     def __enter__(self) -> Self:
         return self
 
-    def reprieve(self, rules: int = 100, path: str = "/mutate") -> Contender:
+    def reprieve(
+        self, rules: int = 100, path: str = "/mutate", baseline: str | None = None
+    ) -> Contender:
+        """`baseline` is the path of another build."""
         policy = self._folder / f"{unique('policy')}.yaml"
         policy.write_text(workload.policy_of(rules))
-        command: list[Argument] = [reprieve_binary(), "serve", "--policy", policy]
+        command: list[Argument] = [baseline or reprieve_binary(), "serve", "--policy", policy]
         command += ["--tls-cert", self._pair.cert, "--tls-key", self._pair.key]
         command += ["--metrics-listen", "127.0.0.1:0", "--listen", "ADDRESS"]
-        return self._start("Reprieve", command, path)
+        return self._start("Baseline" if baseline else "Reprieve", command, path)
 
     def floor(self, answer: bytes) -> Contender:
         constant = self._folder / f"{unique('answer')}.json"

@@ -195,7 +195,7 @@ PodChange::Progress PodChange::after_edit(const LivePod& known, const ChangeCont
   if (taken_over && context.yields) return finish(Result::kLeftAlone, "someone else is moving it");
   if (in_move_ && !context.yields &&
       (pod.settings.evict_after != known.settings.evict_after ||
-       Draft(pod.settings).resting.tolerations != Draft(known.settings).resting.tolerations)) {
+       resting_tolerations(pod.settings) != resting_tolerations(known.settings))) {
     if (taken_over || !move) return finish(Result::kNotChanged, std::string(kRetimed));
     retimed_ = true;  // Nobody else may be there to finish it.
   }

@@ -21,6 +21,10 @@ std::optional<Clock::time_point> lookup_deadline(const HttpRequest& request) {
   return Clock::now() + seconds * 1000ms / 3;
 }
 
+bool is_probe(const Review& review) {
+  return review.dry_run && review.write && review.write->object.pod.facts.probe;
+}
+
 std::string_view decision_of(const Verdict& verdict) {
   if (!verdict.change && verdict.findings.empty()) return "allowed";
   if (verdict.mode == Mode::kAudit) return "audited";
@@ -42,11 +46,12 @@ std::optional<HttpResponse> Webhook::handle(Hook hook, const HttpRequest& reques
     }
     if (review->evicted && hook == Hook::kValidate && gate_api_ != nullptr)
       return answer_eviction(*review, request, started);
-    auto verdict = judge(hook, *review, request);
-    if (!verdict) return std::nullopt;
-    if (hook == Hook::kMutate && review->write && is_controllers_new_pod(*review->write)) {
-      return answer_for_both(*review, *std::move(verdict), request, started);
+    if (hook == Hook::kMutate && review->write && is_controllers_new_pod(*review->write) &&
+        !is_probe(*review)) {
+      return answer_for_both(*review, request, started);
     }
+    const auto verdict = judge(hook, *review, request);
+    if (!verdict) return std::nullopt;
     HttpResponse response{200, write_response(*review, *verdict), "application/json"};
     record(hook, *review, *verdict, started);
     if (hook == Hook::kValidate && review->write && review->write->stored)
@@ -58,29 +63,22 @@ std::optional<HttpResponse> Webhook::handle(Hook hook, const HttpRequest& reques
   }
 }
 
-std::optional<HttpResponse> Webhook::answer_for_both(Review& review, Verdict mutation,
-                                                     const HttpRequest& request,
+std::optional<HttpResponse> Webhook::answer_for_both(Review& review, const HttpRequest& request,
                                                      Clock::time_point started) {
-  // Validation sees the pod as it will be stored, and the patch is made from the pod as it came.
-  const auto exchange_settings = [&] {
-    if (mutation.change && mutation.mode != Mode::kAudit) {
-      std::swap(review.write->object.pod.settings, *mutation.change);
-    }
-  };
-  exchange_settings();
-  const auto validation = judge(Hook::kValidate, review, request);
-  exchange_settings();
-  if (!validation) return std::nullopt;
+  const auto policy = policy_.current();
+  RequestLookups cluster(lookups_, *policy, review.user_json, lookup_deadline(request));
+  auto [mutation, validation] = mutate_and_validate(*policy, review.write.value(), cluster);
+  if (cluster.missed()) return std::nullopt;
   record(Hook::kMutate, review, mutation, started);
-  record(Hook::kValidate, review, *validation, std::nullopt);
-  add_warnings(mutation, *validation);
+  record(Hook::kValidate, review, validation, std::nullopt);
+  add_warnings(mutation, validation);
   return HttpResponse{200, write_response(review, mutation), "application/json"};
 }
 
 std::optional<Verdict> Webhook::judge(Hook hook, Review& review, const HttpRequest& request) {
   const auto policy = policy_.current();
   if (review.write) {
-    if (review.dry_run && review.write->object.pod.facts.probe) return answer_probe(hook, *policy);
+    if (is_probe(review)) return answer_probe(hook, *policy);
     RequestLookups cluster(lookups_, *policy, review.user_json, lookup_deadline(request));
     Verdict verdict = (hook == Hook::kMutate ? mutate : validate)(*policy, *review.write, cluster);
     if (cluster.missed()) return std::nullopt;

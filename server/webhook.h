@@ -31,8 +31,7 @@ class Webhook {
   std::optional<HttpResponse> answer_eviction(const Review& review, const HttpRequest& request,
                                               Clock::time_point started);
   // The validating hook is not sent a controller's new pod, so the mutating one answers for both.
-  std::optional<HttpResponse> answer_for_both(Review& review, Verdict mutation,
-                                              const HttpRequest& request,
+  std::optional<HttpResponse> answer_for_both(Review& review, const HttpRequest& request,
                                               Clock::time_point started);
   Verdict judge_config_map(const Review& review) const;
   Verdict answer_probe(Hook hook, const Policy& policy) const;

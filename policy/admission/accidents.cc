@@ -36,7 +36,7 @@ void put_back(const Tolerations& before, const State& state, Tolerations& reques
     if (surplus[identity] <= 0) continue;
     if (++count > kMostPutBack) return;
     Taint taint = typical_taint(entry.key);
-    if (entry.op != "Exists") taint.value = entry.value;
+    if (entry.op != kExists) taint.value = entry.value;
     const auto cover = first_match(requested, taint);
     const auto known = cover ? old.find(requested[*cover].identity()) : old.end();
     if (known != old.end() && known->second > &entry) {

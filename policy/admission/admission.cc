@@ -35,11 +35,11 @@ std::function<bool(const Toleration&)> excused_shadows(const State& state, const
 
 // What is wrong with an object, whoever made it so.
 Findings faults(const RequestContext& context, const Pod& pod) {
-  const Draft draft(pod.settings);
-  const Tolerations& resting = draft.resting.tolerations;
+  const State& state = *pod.settings.state;
+  const Tolerations resting = resting_tolerations(pod.settings);
   Findings found = find_bad_seconds(resting);
-  if (draft.state.move) append(found, find_bad_seconds(pod.settings.tolerations));
-  append(found, find_shadowed(resting, excused_shadows(draft.state, context.request.old())));
+  if (state.move) append(found, find_bad_seconds(pod.settings.tolerations));
+  append(found, find_shadowed(resting, excused_shadows(state, context.request.old())));
   append(found, find_bad_annotations(pod.settings));
   append(found, find_never_matching(resting));
   // An update that changes the real taint's time did not bring the other key.
@@ -121,11 +121,7 @@ Findings judged(RequestContext& context, const Pod& pod) {
   return found;
 }
 
-}  // namespace
-
-Verdict mutate(const Policy& policy, const AdmissionRequest& request, ClusterLookups& cluster) {
-  if (request.object.is_template() || !concerns_reprieve(policy, request)) return {};
-  RequestContext context(policy, request, cluster);
+Verdict mutation_verdict(RequestContext& context) {
   Verdict verdict = context.first_verdict();
   EvictionSettings next = mutated(context, verdict.findings);
   if (next != context.pod().settings) verdict.change = std::move(next);
@@ -133,9 +129,7 @@ Verdict mutate(const Policy& policy, const AdmissionRequest& request, ClusterLoo
   return verdict;
 }
 
-Verdict validate(const Policy& policy, const AdmissionRequest& request, ClusterLookups& cluster) {
-  if (!concerns_reprieve(policy, request)) return {};
-  RequestContext context(policy, request, cluster);
+Verdict validation_verdict(RequestContext& context) {
   Verdict verdict = context.first_verdict();
   // In audit mode the pod comes as it was sent, and is judged as mutation would have left it.
   std::optional<Pod> audited;
@@ -147,6 +141,33 @@ Verdict validate(const Policy& policy, const AdmissionRequest& request, ClusterL
   append(verdict.findings, std::move(found));
   cap_findings(verdict.findings);
   return verdict;
+}
+
+}  // namespace
+
+Verdict mutate(const Policy& policy, const AdmissionRequest& request, ClusterLookups& cluster) {
+  if (request.object.is_template() || !concerns_reprieve(policy, request)) return {};
+  RequestContext context(policy, request, cluster);
+  return mutation_verdict(context);
+}
+
+Verdict validate(const Policy& policy, const AdmissionRequest& request, ClusterLookups& cluster) {
+  if (!concerns_reprieve(policy, request)) return {};
+  RequestContext context(policy, request, cluster);
+  return validation_verdict(context);
+}
+
+Verdicts mutate_and_validate(const Policy& policy, AdmissionRequest& request,
+                             ClusterLookups& cluster) {
+  if (!concerns_reprieve(policy, request)) return {};
+  RequestContext context(policy, request, cluster);
+  Verdicts verdicts{mutation_verdict(context)};
+  auto& change = verdicts.mutation.change;
+  const bool applied = change && verdicts.mutation.mode != Mode::kAudit;
+  if (applied) std::swap(request.object.pod.settings, *change);
+  verdicts.validation = validation_verdict(context);
+  if (applied) std::swap(request.object.pod.settings, *change);
+  return verdicts;
 }
 
 bool is_controllers_new_pod(const AdmissionRequest& request) {

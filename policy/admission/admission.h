@@ -61,6 +61,13 @@ Verdict mutate(const Policy& policy, const AdmissionRequest& request, ClusterLoo
 Verdict validate(const Policy& policy, const AdmissionRequest& request, ClusterLookups& cluster);
 // Such a pod is never denied, so the mutating hook can answer for both and save a call.
 bool is_controllers_new_pod(const AdmissionRequest& request);
+struct Verdicts {
+  Verdict mutation;
+  Verdict validation;  // Of the pod as it will be stored.
+};
+// It changes `request` while it works, and leaves it as it was.
+Verdicts mutate_and_validate(const Policy& policy, AdmissionRequest& request,
+                             ClusterLookups& cluster);
 // Adds those that it does not have yet.
 void add_warnings(Verdict& mutation, const Verdict& validation);
 // Never denies: tainting a node must work in an outage.

@@ -73,7 +73,7 @@ class BoundsCheck {
   using Times = std::set<std::pair<std::string, EvictAfter>>;
 
   static std::string scope(const Toleration& entry, const std::string& key) {
-    return is_builtin(key) || entry.op == "Exists" ? "" : entry.pattern();
+    return is_builtin(key) || entry.op == kExists ? "" : entry.pattern();
   }
 
   static Times times_of(const Tolerations& tolerations, const std::string& key) {

@@ -17,10 +17,10 @@ std::string fault_of_operator(const Toleration& entry) {
         "operator {}, unless it is 1.35 or later with TaintTolerationComparisonOperators on",
         entry.op);
   }
-  if (!entry.op.empty() && entry.op != "Equal" && entry.op != "Exists") {
+  if (!entry.op.empty() && entry.op != kEqual && entry.op != kExists) {
     return fmt::format("the operator {}. Use Exists or Equal", excerpt(entry.op));
   }
-  if (entry.op == "Exists") {
+  if (entry.op == kExists) {
     return entry.value.empty() ? "" : "a value with operator Exists. Remove it, or use Equal";
   }
   if (entry.is_wildcard()) return "an empty key without operator Exists";

@@ -16,7 +16,7 @@ Position earliest(Position a, Position b) { return !a || (b && *b < *a) ? b : a;
 
 // A built-in taint has no value, so whatever matches one matches them all.
 bool matches_whole_key(const Toleration& entry) {
-  return entry.op == "Exists" || is_builtin(entry.key);
+  return entry.op == kExists || is_builtin(entry.key);
 }
 
 // The `Gt` entries for one key. Only one that lowers the threshold can be the first to match, so
@@ -44,7 +44,7 @@ class KeyCover {
     const auto number = canonical_integer(entry.value);
     if (matches_whole_key(entry)) {
       any_ = earliest(any_, position);
-    } else if (entry.op.empty() || entry.op == "Equal") {
+    } else if (entry.op.empty() || entry.op == kEqual) {
       equal_.emplace(entry.value, position);
     } else if (number && entry.op == "Gt") {
       above_.add(*number, position);
@@ -118,7 +118,7 @@ Findings find_shadowed(std::span<const Toleration> tolerations,
            entry.identity() + seconds_text(entry)});
     }
     cover.add(entry, i);
-    if (entry.is_wildcard() && entry.op == "Exists") wildcard = earliest(wildcard, i);
+    if (entry.is_wildcard() && entry.op == kExists) wildcard = earliest(wildcard, i);
   }
   return findings;
 }
@@ -127,7 +127,7 @@ Findings find_covered_while_held(const Pod& before, const Pod& after) {
   if (!after.settings.state->suspended()) return {};
   const TolerationLimits limits = TolerationLimits::of(after, nullptr);
   const auto dropped = [&](const Pod& pod) {
-    return limits.faults_in(Draft(pod.settings).resting.tolerations);
+    return limits.faults_in(resting_tolerations(pod.settings));
   };
   if (!limits.merged || dropped(after) <= dropped(before)) return {};
   return {{Code::kShadowed,

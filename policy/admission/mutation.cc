@@ -49,7 +49,7 @@ EvictionSettings created(RequestContext& context, Findings& findings) {
   draft.state.merged = draft.limits.merged && (draft.state.merged || lost_an_entry(pod));
   if (is_false_mirror(context.request)) draft.resting.state = StateAnnotation(State());
   inject(draft, context.rule(), context.policy, is_repaired(context) ? &findings : nullptr);
-  if (!draft.limits.any()) return std::move(draft).settings();
+  if (draft.not_given.empty() && !draft.state.any_hold()) return std::move(draft).settings();
   EvictionSettings next = draft.settings();
   warn_if_unmet(draft, next, findings);
   return next;
@@ -92,7 +92,7 @@ EvictionSettings without_state(const Pod& pod, EvictionSettings next) {
   next.state = pod.settings.state;
   // With no state, a second call could not tell that the API server has dropped an entry.
   const TolerationLimits if_merged{.merged = !pod.facts.best_effort};
-  if (if_merged.faults_in(next.tolerations) > if_merged.faults_in(pod.settings.tolerations)) {
+  if (if_merged.worsens(pod.settings.tolerations, next.tolerations)) {
     next.tolerations = pod.settings.tolerations;
   }
   if (!pod.has_room_for(next)) next.evict_after = pod.settings.evict_after;

@@ -18,7 +18,7 @@ TimeByTaint times_of(const Tolerations& tolerations) {
     if (times.size() == kMostTaintsShown) break;
     if (entry.is_wildcard() || !entry.covers_no_execute() || times.contains(entry.key)) continue;
     Taint taint = typical_taint(entry.key);
-    if (entry.op != "Exists") taint.value = entry.value;
+    if (entry.op != kExists) taint.value = entry.value;
     // `Gt` and `Lt` do not match their own value.
     times.emplace(entry.key, entry.tolerates(taint) ? countdown(tolerations, taint).after
                                                     : effective_time(entry.seconds));

@@ -14,7 +14,7 @@ namespace {
 
 // A time that the same request edits is the author's, and stays.
 void return_to_rule(const EvictionSettings& before, Draft& draft, const Rule& rule) {
-  const Tolerations old = Draft(before).resting.tolerations;
+  const Tolerations old = resting_tolerations(before);
   draft.state.overridden.clear();
   draft.state.rule = rule.name;
   for (const auto& [key, time] : rule.evict_after) {
@@ -77,7 +77,7 @@ std::optional<EvictionSettings> request_move(const Draft& draft, Time deadline,
 // An edit that meets a move aims it anew, or ends it if the pod then needs no timer.
 EvictionSettings edit_in_move(RequestContext& context, const Draft& draft, Findings& findings) {
   const LivePod& stored = *context.request.stored;
-  if (draft.resting.tolerations == Draft(stored.settings).resting.tolerations) {
+  if (draft.resting.tolerations == resting_tolerations(stored.settings)) {
     EvictionSettings same = draft.settings();
     same.tolerations = stored.settings.tolerations;
     return same;
@@ -166,8 +166,7 @@ CarriedOver carry_over(RequestContext& context, TolerationLimits limits, Finding
   put_back(before.tolerations, *before.state, whole);
   // The API server refuses an edit that covers a stored entry, which is better than a pod that is
   // stuck.
-  if (limits.faults_in(whole) <= limits.faults_in(before.tolerations))
-    requested.tolerations = std::move(whole);
+  if (!limits.worsens(before.tolerations, whole)) requested.tolerations = std::move(whole);
 
   State sent = *requested.state;
   const TimerState timer = next_timer_state(*before.state, sent, sender_of(context, requested));

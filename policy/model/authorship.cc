@@ -67,7 +67,7 @@ void copy_source(const auto& from, auto& to, const std::string& key) {
 // An entry cannot be taken off a live pod, so it goes back to the time that applied without it.
 std::optional<int64_t> seconds_without(const Toleration& added, const Tolerations& list) {
   Taint taint = typical_taint(added.key);
-  if (added.op != "Exists") taint.value = added.value;
+  if (added.op != kExists) taint.value = added.value;
   const auto match = first_match(list, taint);
   return match ? list[*match].seconds : 0;
 }
@@ -165,9 +165,7 @@ bool return_to_author(Draft& draft) {
   settings.evict = authors_value(record.evict, settings.evict);
   settings.evict_after = authors_value(record.evict_after, settings.evict_after);
   if (record.times) return_times(returned, *record.times);
-  const TolerationLimits& limits = draft.limits;
-  if (limits.faults_in(settings.tolerations) > limits.faults_in(draft.resting.tolerations))
-    return false;
+  if (draft.limits.worsens(draft.resting.tolerations, settings.tolerations)) return false;
   returned.state.authored = as_authored(settings);
   draft = std::move(returned);
   return true;

@@ -78,6 +78,12 @@ void give_in(Tolerations& list, const Taint& taint, EvictAfter time) {
 
 }  // namespace
 
+Tolerations resting_tolerations(const EvictionSettings& settings) {
+  Tolerations tolerations = settings.tolerations;
+  if (settings.state->suspended()) resume(tolerations, *settings.state);
+  return tolerations;
+}
+
 void follow_first(std::span<Toleration> entries) {
   const Toleration& first = entries.front();
   const Taint taint = typical_taint(first.key);
@@ -85,7 +91,7 @@ void follow_first(std::span<Toleration> entries) {
     if (entry.key != first.key || entry.effect != kNoExecute) continue;
     const bool covered = is_builtin(first.key)
                              ? first.tolerates(taint) && entry.tolerates(taint)
-                             : first.op == "Exists" || entry.pattern() == first.pattern();
+                             : first.op == kExists || entry.pattern() == first.pattern();
     if (covered) entry.seconds = first.seconds;
   }
 }
@@ -106,8 +112,7 @@ bool Draft::give(const Taint& taint, EvictAfter time) {
   const auto unheld = [&](const Tolerations& list) {
     return state.any_hold() ? std::ranges::count(limits.may_be_forever(list), false) : 0;
   };
-  if (limits.faults_in(wanted) > limits.faults_in(resting.tolerations) ||
-      unheld(wanted) > unheld(resting.tolerations)) {
+  if (limits.worsens(resting.tolerations, wanted) || unheld(wanted) > unheld(resting.tolerations)) {
     not_given.insert(taint.key);
     return false;
   }

@@ -38,6 +38,9 @@ struct Draft {
   std::string unmet(const EvictionSettings& written) const;
 };
 
+// As they are with no hold and no move.
+Tolerations resting_tolerations(const EvictionSettings& settings);
+
 // Gives the seconds of the first entry to the later ones for its key that it shadows.
 void follow_first(std::span<Toleration> entries);
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <string>
+#include <utility>
 
 #include "base/text.h"
 #include "policy/model/pod.h"
@@ -26,10 +27,14 @@ constexpr std::array<std::string_view, 10> kTaintsOfKubernetes{
 
 constexpr size_t kLongestNearMiss = 64;
 
+bool is_letter_or_digit(char c) {
+  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9');
+}
+
 std::string letters_of(std::string_view text) {
   std::string letters;
-  for (const unsigned char c : text) {
-    if (std::isalnum(c) != 0) letters += static_cast<char>(std::tolower(c));
+  for (const char c : text) {
+    if (is_letter_or_digit(c)) letters += static_cast<char>(std::tolower(c));
   }
   return letters;
 }
@@ -68,11 +73,11 @@ bool names_reprieve(std::string_view prefix) {
 
 bool is_close(std::string_view word, std::string_view right) {
   if (word.size() > kLongestNearMiss) return false;
-  const std::string a = letters_of(word);
-  const std::string b = letters_of(right);
-  const size_t slips = b.size() < 6 ? 1 : 2;
-  return a.size() <= b.size() + slips && b.size() <= a.size() + slips &&
-         edit_distance(a, b) <= slips;
+  const auto has = std::ranges::count_if(word, is_letter_or_digit);
+  const auto needs = std::ranges::count_if(right, is_letter_or_digit);
+  const int slips = needs < 6 ? 1 : 2;
+  return std::abs(has - needs) <= slips &&
+         std::cmp_less_equal(edit_distance(letters_of(word), letters_of(right)), slips);
 }
 
 std::string_view taint_meant_by(std::string_view key) {

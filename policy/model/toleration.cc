@@ -26,8 +26,8 @@ Toleration Toleration::exists(std::string_view key, std::optional<int64_t> secon
 bool Toleration::tolerates(const Taint& taint) const {
   if (!is_wildcard() && key != taint.key) return false;
   if (!effect.empty() && effect != taint.effect) return false;
-  if (op == "Exists") return true;
-  if (op.empty() || op == "Equal") return value == taint.value;
+  if (op == kExists) return true;
+  if (op.empty() || op == kEqual) return value == taint.value;
   const auto threshold = canonical_integer(value);
   const auto actual = canonical_integer(taint.value);
   if (!threshold || !actual) return false;
@@ -39,7 +39,7 @@ bool Toleration::same_entry(const Toleration& other) const {
 }
 
 std::string Toleration::pattern() const {
-  if (op == "Exists") return is_wildcard() ? "*" : key;
+  if (op == kExists) return is_wildcard() ? "*" : key;
   if (op == "Gt") return key + '>' + value;
   if (op == "Lt") return key + '<' + value;
   return key + '=' + value;

@@ -18,6 +18,8 @@ inline constexpr std::string_view kUnreachable = "node.kubernetes.io/unreachable
 inline constexpr std::string_view kOutOfService = "node.kubernetes.io/out-of-service";
 inline constexpr std::array kBuiltinTaints{kNotReady, kUnreachable};
 inline constexpr std::string_view kNoExecute = "NoExecute";
+inline constexpr std::string_view kExists = "Exists";
+inline constexpr std::string_view kEqual = "Equal";
 
 inline bool is_builtin(std::string_view key) { return key == kNotReady || key == kUnreachable; }
 // `not-ready` and `unreachable` stand for the built-in keys wherever people read or write one.
@@ -52,7 +54,7 @@ struct Toleration {
   bool tolerates(const Taint& taint) const;
   bool is_wildcard() const { return key.empty(); }
   bool covers_no_execute() const { return effect.empty() || effect == kNoExecute; }
-  bool has_plugin_shape() const { return !is_wildcard() && op == "Exists" && effect == kNoExecute; }
+  bool has_plugin_shape() const { return !is_wildcard() && op == kExists && effect == kNoExecute; }
   // The API server's test for "the same toleration" in an update: all but the seconds.
   bool same_entry(const Toleration& other) const;
   // What it matches, whatever its effect: `key`, `key=value`, `key>5`, `key<5` or `*`.

@@ -23,8 +23,8 @@ class Coverage {
   explicit Coverage(std::span<const Toleration> tolerations) : list_(tolerations) {
     if (list_.size() <= kFew) return;
     for (const Toleration& entry : tolerations) {
-      if (entry.op == "Exists") groups_[{entry.key, entry.effect, std::nullopt}].add(entry);
-      if (entry.op == "Equal" || entry.op.empty()) {
+      if (entry.op == kExists) groups_[{entry.key, entry.effect, std::nullopt}].add(entry);
+      if (entry.op == kEqual || entry.op.empty()) {
         groups_[{entry.key, entry.effect, entry.value}].add(entry);
       }
       ++copies_[entry];
@@ -44,7 +44,7 @@ class Coverage {
         std::array<std::string_view, 2>{entry.effect, ""}, [&](std::string_view effect) {
           return group_covers({"", effect, std::nullopt}, entry) ||
                  group_covers({entry.key, effect, std::nullopt}, entry) ||
-                 (entry.op == "Equal" && group_covers({entry.key, effect, entry.value}, entry));
+                 (entry.op == kEqual && group_covers({entry.key, effect, entry.value}, entry));
         });
   }
 
@@ -70,8 +70,8 @@ class Coverage {
   static bool is_superset(const Toleration& other, const Toleration& entry) {
     if (!lasts_as_long_as(other, entry) || (!other.effect.empty() && other.effect != entry.effect))
       return false;
-    if (other.op == "Exists") return other.is_wildcard() || other.key == entry.key;
-    const bool both_equal = (other.op == "Equal" || other.op.empty()) && entry.op == "Equal";
+    if (other.op == kExists) return other.is_wildcard() || other.key == entry.key;
+    const bool both_equal = (other.op == kEqual || other.op.empty()) && entry.op == kEqual;
     return other == entry || (both_equal && other.key == entry.key && other.value == entry.value);
   }
 
@@ -129,9 +129,9 @@ std::vector<bool> TolerationLimits::may_be_forever(std::span<const Toleration> t
     if (tolerations[i].effect != kNoExecute) continue;
     Toleration entry = tolerations[i];
     entry.seconds.reset();
-    const size_t in_scope = entry.is_wildcard()    ? evicting
-                            : entry.op == "Exists" ? by_key[tolerations[i].key]
-                                                   : by_pattern[entry.pattern()];
+    const size_t in_scope = entry.is_wildcard()   ? evicting
+                            : entry.op == kExists ? by_key[tolerations[i].key]
+                                                  : by_pattern[entry.pattern()];
     may[i] = !(merged && in_scope > 1) && (whitelist.empty() || allowed.covers(entry, false));
   }
   return may;
@@ -140,7 +140,7 @@ std::vector<bool> TolerationLimits::may_be_forever(std::span<const Toleration> t
 bool lost_an_entry(const Pod& pod) {
   const State& state = *pod.settings.state;
   if (pod.facts.best_effort || (state.set.empty() && state.kept.empty())) return false;
-  const Tolerations list = Draft(pod.settings).resting.tolerations;
+  const Tolerations list = resting_tolerations(pod.settings);
   const auto wildcard = first_match(list, typical_taint("*"));
   if (!wildcard || !Coverage(list).covers(memory_pressure(), false)) return false;
   std::set<std::string_view> named;

@@ -18,6 +18,10 @@ struct TolerationLimits {
   bool any() const { return merged || !whitelist.empty(); }
   // How many of these the plugin would drop or refuse.
   size_t faults_in(std::span<const Toleration> tolerations) const;
+  bool worsens(std::span<const Toleration> before, std::span<const Toleration> after) const {
+    const size_t faults = faults_in(after);
+    return faults > 0 && faults > faults_in(before);
+  }
   // For each of these, whether it may lose its seconds while the others keep or lose theirs.
   std::vector<bool> may_be_forever(std::span<const Toleration> tolerations) const;
 };

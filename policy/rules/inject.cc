@@ -18,10 +18,14 @@ bool recorded_in(const TimeByTaint& times, const Toleration& entry) {
 
 void repair_seconds(Draft& draft, const Policy& policy, Findings& repairs) {
   Tolerations& tolerations = draft.resting.tolerations;
+  const auto is_sound = [](const Toleration& entry) {
+    return !entry.seconds || (*entry.seconds >= 0 && *entry.seconds <= kMaxSeconds);
+  };
+  if (std::ranges::all_of(tolerations, is_sound)) return;
   const std::vector<bool> may_be_forever = draft.limits.may_be_forever(tolerations);
   for (size_t i = 0; i < tolerations.size(); ++i) {
+    if (is_sound(tolerations[i])) continue;
     auto& seconds = tolerations[i].seconds;
-    if (!seconds || (*seconds >= 0 && *seconds <= kMaxSeconds)) continue;
     const Code code = *seconds < 0 ? Code::kNegative : Code::kOverflow;
     if (policy.action(code) != Action::kDeny || !may_be_forever[i]) continue;
     repairs.push_back({code, toleration_field(i),
@@ -81,8 +85,7 @@ void repair_bounds(Draft& draft, const std::string& key, const Tolerations& writ
       note_overridden(mended, typical_taint(key));
     mended.keep(key, bounded[*catch_all]);
   }
-  if (mended.not_given.contains(key) ||
-      draft.limits.faults_in(entries) > draft.limits.faults_in(list)) {
+  if (mended.not_given.contains(key) || draft.limits.worsens(list, entries)) {
     draft.not_given.insert(key);
     return;
   }
@@ -128,7 +131,7 @@ void apply_rule(Draft& draft, std::string_view key, const Rule& rule, const Poli
     entry.seconds = seconds;
     record = true;
   }
-  if (draft.limits.faults_in(list) > draft.limits.faults_in(before)) {
+  if (draft.limits.worsens(before, list)) {
     list = before;
     draft.not_given.emplace(key);
     return;

@@ -25,6 +25,12 @@ bool matches_without_lookup(const Match& match, const Pod& pod) {
          selects(match.pod_selector, pod.labels);
 }
 
+bool are_exact(const std::vector<std::string>& names) {
+  return !names.empty() && std::ranges::none_of(names, [](const std::string& name) {
+    return name.find('*') != std::string::npos;
+  });
+}
+
 // A collision only adds a candidate, which is then tried in full.
 size_t shelf_key(std::string_view name, std::string_view value = {}) {
   const std::hash<std::string_view> hash;
@@ -74,13 +80,14 @@ void Policy::add_rule(Rule rule) {
   const Match& match = rules_.emplace_back(std::move(rule)).match;
   const auto label =
       std::ranges::find(match.pod_selector, Requirement::Operator::kIn, &Requirement::op);
-  const auto is_glob = [](const std::string& name) { return name.find('*') != std::string::npos; };
   if (label != match.pod_selector.end()) {
     for (const auto& value : label->values) {
       by_pod_label_[shelf_key(label->key, value)].push_back(index);
     }
-  } else if (!match.namespaces.empty() && std::ranges::none_of(match.namespaces, is_glob)) {
+  } else if (are_exact(match.namespaces)) {
     for (const auto& name : match.namespaces) by_namespace_[shelf_key(name)].push_back(index);
+  } else if (are_exact(match.priority_classes)) {
+    for (const auto& name : match.priority_classes) by_class_[shelf_key(name)].push_back(index);
   } else {
     unfiled_.push_back(index);
   }
@@ -118,6 +125,7 @@ std::vector<size_t> Policy::candidates(const Pod& pod) const {
     std::inplace_merge(found.begin(), middle, found.end());
   };
   add(by_namespace_, shelf_key(pod.ns));
+  add(by_class_, shelf_key(pod.priority_class));
   if (!by_pod_label_.empty()) {
     pod.labels.for_each([&](auto key, auto value) { add(by_pod_label_, shelf_key(key, value)); });
   }

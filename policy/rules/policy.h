@@ -110,6 +110,7 @@ class Policy {
   // Each rule is filed under something that a pod must have, so that few are tried.
   using Shelf = std::unordered_map<size_t, std::vector<size_t>>;
   Shelf by_namespace_;
+  Shelf by_class_;
   Shelf by_pod_label_;
   std::vector<size_t> unfiled_;
 };

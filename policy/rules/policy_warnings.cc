@@ -65,6 +65,7 @@ const Rule* hiding_rule(const Policy& policy, size_t index) {
   const Match& match = policy.rules()[index].match;
   Pod sample;
   if (!match.namespaces.empty()) sample.ns = match.namespaces.front();
+  if (!match.priority_classes.empty()) sample.priority_class = match.priority_classes.front();
   for (const Requirement& each : match.pod_selector) {
     if (each.op == Op::kIn) sample.labels.add(each.key, each.values.front());
   }

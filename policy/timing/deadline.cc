@@ -107,7 +107,7 @@ void allow_for_attempt(Deadline& deadline, const LivePod& pod, const PossibleTim
 std::optional<Deadline> guarded_move(const LivePod& pod, const Situation& situation) {
   const auto aim = situation.guarded ? aim_of_move(pod, situation) : std::nullopt;
   if (!aim) return std::nullopt;
-  const Tolerations resting = Draft(pod.settings).resting.tolerations;
+  const Tolerations resting = resting_tolerations(pod.settings);
   const size_t taint = outage_of(pod, resting, situation)->oldest;
   return Deadline{*aim, *aim,  Doubt::kUnfinishedMove,
                   *aim, taint, first_match(resting, situation.taints()[taint])};
@@ -180,7 +180,7 @@ std::optional<Time> promised_deadline(const LivePod& pod, std::span<const Tolera
                                       const Situation& situation) {
   const auto seen = seen_start(pod, situation);
   const auto outage =
-      seen ? outage_of(pod, Draft(pod.settings).resting.tolerations, situation) : std::nullopt;
+      seen ? outage_of(pod, resting_tolerations(pod.settings), situation) : std::nullopt;
   const auto taints = situation.taints();
   std::optional<Time> soonest;
   for (size_t i = 0; i < taints.size(); ++i) {
@@ -196,7 +196,7 @@ std::optional<Time> promised_deadline(const LivePod& pod, std::span<const Tolera
 std::optional<Time> aim_of_move(const LivePod& pod, const Situation& situation) {
   const auto& move = pod.settings.state->move;
   if (!move) return std::nullopt;
-  const Tolerations resting = Draft(pod.settings).resting.tolerations;
+  const Tolerations resting = resting_tolerations(pod.settings);
   if (!countdown(resting, situation.taints()).runs()) return std::nullopt;
   const Time recorded = std::min(
       move->deadline, furthest_deadline(std::min(move->at, situation.now), resting, situation));

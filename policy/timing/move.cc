@@ -63,8 +63,7 @@ void note_no_timer(TimerState& state, Time now) { state = {.released = now}; }
 
 NewDeadline new_deadline(const LivePod& pod, const Tolerations& tolerations,
                          const Situation& situation) {
-  const EvictAfter had =
-      countdown(Draft(pod.settings).resting.tolerations, situation.taints()).after;
+  const EvictAfter had = countdown(resting_tolerations(pod.settings), situation.taints()).after;
   NewDeadline next{*promised_deadline(pod, tolerations, situation),
                    countdown(tolerations, situation.taints()).after < had};
   if (next.shorter) return next;
@@ -123,8 +122,7 @@ EvictionSettings restore_times(Draft draft, Time now) {
 
 bool finishes_move(const EvictionSettings& before, const EvictionSettings& after) {
   const auto& move = before.state->move;
-  return move && move->phase != Phase::kProbing &&
-         Draft(before).resting.tolerations == after.tolerations;
+  return move && move->phase != Phase::kProbing && resting_tolerations(before) == after.tolerations;
 }
 
 TimerState next_timer_state(const TimerState& before, const TimerState& sent,

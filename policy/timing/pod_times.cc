@@ -50,7 +50,7 @@ std::vector<TaintTime> taint_times(const EvictionSettings& settings, const Polic
         std::ranges::count(times, entry.key, &TaintTime::key) > 0) {
       continue;
     }
-    add(entry.op == "Exists" ? typical_taint(entry.key) : Taint{entry.key, entry.value}, &entry);
+    add(entry.op == kExists ? typical_taint(entry.key) : Taint{entry.key, entry.value}, &entry);
   }
   return times;
 }

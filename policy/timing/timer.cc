@@ -119,7 +119,7 @@ Tolerations timing_tolerations(const LivePod& pod) {
   const auto& move = pod.settings.state->move;
   Tolerations tolerations = pod.settings.tolerations;
   if (!move) return tolerations;
-  if (move->phase == Move::Phase::kArmed) return Draft(pod.settings).resting.tolerations;
+  if (move->phase == Move::Phase::kArmed) return resting_tolerations(pod.settings);
   for (Toleration& entry : tolerations) {
     if (entry.seconds == move->passing_seconds()) entry.seconds.reset();
   }
@@ -155,7 +155,7 @@ Sighting observe(const std::optional<Sighting>& before, const LivePod& pod,
   const bool by_taint = before && before->node_hash != next.node_hash;
   const bool by_edit = before && before->pod_hash != next.pod_hash;
 
-  if (const auto run = outage_of(pod, Draft(pod.settings).resting.tolerations, situation)) {
+  if (const auto run = outage_of(pod, resting_tolerations(pod.settings), situation)) {
     const Interval unseen{run->gone.empty() ? run->start.earliest : 0, run->start.latest};
     next.outage = before && before->outage ? before->outage
                   : by_taint               ? seen_arrival(*run, situation)

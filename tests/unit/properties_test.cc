@@ -209,8 +209,8 @@ TEST_CASE("applying the same manifest again changes no time and is not denied") 
              << show(again.findings);
     RC_ASSERT(!again.denied);
     for (const Taint& taint : every_taint()) {
-      RC_ASSERT(countdown(Draft(again.settings).resting.tolerations, taint) ==
-                countdown(Draft(created.settings).resting.tolerations, taint));
+      RC_ASSERT(countdown(resting_tolerations(again.settings), taint) ==
+                countdown(resting_tolerations(created.settings), taint));
     }
   });
 }

@@ -65,7 +65,7 @@ std::string behaviour(const EvictionSettings& pod) {
   std::string text = fmt::format("{} {} {}", pod.evict.value_or("-"), pod.evict_after.value_or("-"),
                                  pod.state->held);
   for (const std::string_view key : {kNotReady, kUnreachable, std::string_view("a")})
-    text += ' ' + countdown(Draft(pod).resting.tolerations, typical_taint(key)).after.text();
+    text += ' ' + countdown(resting_tolerations(pod), typical_taint(key)).after.text();
   return text;
 }
 

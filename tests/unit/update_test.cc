@@ -190,7 +190,7 @@ TEST_CASE("timer-running: rearm") {
       const Outcome outcome = chain.apply(running, edit);
       CHECK_EQ(show(outcome.settings.tolerations), "not-ready unreachable");
       CHECK(move_of(outcome) == Move{Move::Phase::kRequested, kNow, kNow + 6600});
-      CHECK_EQ(Draft(outcome.settings).resting.tolerations.at(1).seconds.value_or(0), 7200);
+      CHECK_EQ(resting_tolerations(outcome.settings).at(1).seconds.value_or(0), 7200);
       CHECK_EQ(show(outcome.findings),
                "[timer-running] spec.tolerations: Kubernetes ignores edits to a running timer, so "
                "it was cancelled, and the reconciler will set the new deadline: "
