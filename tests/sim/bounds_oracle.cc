@@ -53,7 +53,7 @@ void BoundsOracle::written(const Write& write) {
       syncs && std::ranges::any_of(intent.policies, [&](const PolicySpec& each) {
         return each.rule_for(pod).hold || manages_more(each.rule_for(pod), policy.rule_for(pod));
       });
-  if ((syncs && write.sender.user.has_verb ? old_policy
+  if ((syncs && write.sender.user.has_verb ? old_policy || policy.rule_for(pod).mode == "warn"
                                            : !enforced || write.sender.user.has_verb) ||
       is_constrained(scene_, server_, pod) || pod.tolerations.size() > kMaxTolerations ||
       pod.deleted) {
@@ -73,7 +73,8 @@ void BoundsOracle::written(const Write& write) {
                 text_of(policy.rule_for(pod).max));
   }
   const bool stalls = !write.sender.user.has_verb && write.before != nullptr &&
-                      pod.recorded.moving() && pod.state != write.before->state;
+                      pod.recorded.moving() &&
+                      pod.recorded.phase_written != write.before->recorded.phase_written;
   // The evictor does not wait for a move to be finished.
   if (stalls && !scene_.setup.guard && scene_.now > limit(pod)) {
     scene_.fail("bounds/stalled", "{} was due by {}, and its tenant can still start its move again",

@@ -52,7 +52,8 @@ Recorded read_recorded(const std::optional<std::string>& state) {
   try {
     const Json root = parser.parse(*state);
     if (root["v"].integer() != 1) return {};
-    return {root["held"].flag(), root["heldByPolicy"].flag(), root["move"]["phase"].string()};
+    return {root["held"].flag(), root["heldByPolicy"].flag(), root["move"]["phase"].string(),
+            root["move"]["at"].integer()};
   } catch (const InputError&) {
     return {};
   }

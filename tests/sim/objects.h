@@ -48,6 +48,7 @@ struct Recorded {
   bool held = false;
   bool held_by_policy = false;
   std::string phase;  // Empty without a move.
+  std::optional<Time> phase_written;
 
   bool holds() const { return held || held_by_policy; }
   bool moving() const { return !phase.empty(); }

@@ -58,14 +58,17 @@ void TimerOracle::note_odd_edit(const Write& write) {
   if (!pod.node) return;
   // No hold cancels a timer on a fenced node. The product then goes by out-of-service's own time,
   // which nothing may delay.
-  if (runs && pod.recorded.holds() && server_.node(*pod.node).find(kFenceKey) != nullptr)
-    odd = true;
+  if (runs && pod.recorded.holds() && is_fenced(&pod)) odd = true;
   // Times are whole seconds, and admission dates an edit only if it sees it on a pod at rest.
   const bool undated =
       !write.sender.intent.by_reprieve() && (!is_judged(server_, pod) || pod.recorded.suspended());
-  if (undated && pod.tolerations != write.before->tolerations &&
-      scene_.now <= last_beginning(pod) + 1 &&
-      time_on(pod.tolerations, server_.node(*pod.node)) != kForever)
+  if (pod.tolerations == write.before->tolerations) return;
+  Time& retimed = pods_.at(pod.slot).retimed;
+  if (!undated && !runs) retimed = scene_.now;
+  // Without that date, the mark of an earlier attempt is taken for this timer's.
+  const bool misleads =
+      scene_.now <= std::max(last_beginning(pod), retimed) + 1 || (pod.disrupted && !runs);
+  if (undated && misleads && time_on(pod.tolerations, server_.node(*pod.node)) != kForever)
     odd = true;
 }
 
@@ -78,8 +81,13 @@ void TimerOracle::adopt_timer(const StoredPod& pod) {
   run->length = timer->length;
 }
 
+bool TimerOracle::is_fenced(const StoredPod* pod) const {
+  return pod != nullptr && pod->node && server_.node(*pod->node).find(kFenceKey) != nullptr;
+}
+
 void TimerOracle::fired(size_t slot, const EvictionController::Timer& timer) {
   auto& run = pods_.at(slot).run;
+  pods_.at(slot).fired_fenced = is_fenced(server_.pod(slot));
   if (!run || controller_.blurred(slot)) return;
   run->fired = true;
   run->first_due = std::min(run->first_due, timer.due);
@@ -193,6 +201,7 @@ void TimerOracle::follow_run(const StoredPod& pod) {
     least = std::min(least, times_.least(pod.slot, key));
     keys[key] = true;
   }
+  pods_.at(pod.slot).fired_fenced = has_fired(pod.slot) && is_fenced(&pod);
   if (least == kForever) {
     pods_.at(pod.slot).untraceable = false;
     return run.reset();

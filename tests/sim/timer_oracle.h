@@ -29,7 +29,10 @@ class TimerOracle {
   bool is_beyond_knowing(size_t slot) const;
 
   // Its timer has fired in this run, so one that the controller has now is not its deadline.
-  bool has_fired(size_t slot) const { return pods_.at(slot).run && pods_.at(slot).run->fired; }
+  bool has_fired(size_t slot) const {
+    const Notes& notes = pods_.at(slot);
+    return (notes.run && notes.run->fired) || notes.fired_fenced;
+  }
   // The guard may evict it from then on; kForever if no taint evicts it.
   Time own_time(const StoredPod& pod) const;
   // When its time for this taint began to count, if it is in a run.
@@ -51,6 +54,8 @@ class TimerOracle {
   struct Notes {
     std::optional<Run> run;
     Time released = 0;
+    Time retimed = 0;           // When its tolerations last changed with no timer running.
+    bool fired_fenced = false;  // A hold ends a run, but not that of out-of-service.
     bool remainder_outlived = false;
     bool untraceable = false;  // For the rest of the run.
     bool odd_timer = false;    // For as long as this timer runs.
@@ -64,6 +69,7 @@ class TimerOracle {
   void lower_floor(const Write& write, const Asked& asked);
   void raise_floor(const Write& write, const Asked& asked);
   void allow_own_timer(const StoredPod& pod);
+  bool is_fenced(const StoredPod* pod) const;
   Time last_beginning(const StoredPod& pod) const;
   Time deadline_asked(const StoredPod& pod) const;
 

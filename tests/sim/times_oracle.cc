@@ -166,6 +166,12 @@ void TimesOracle::edited_by_tenant(const Write& write) {
     if (intent.entry && matches(sent.at(*intent.entry), taint_of(key))) {
       author(time_of(sent.at(*intent.entry)));
       expect.overridden.reset();
+      // A second entry like a suspended one cannot be told from it, and gets its seconds back.
+      if (const Toleration& added = sent.at(*intent.entry); write.before->recorded.suspended() &&
+                                                            !added.seconds &&
+                                                            std::ranges::count(sent, added) > 1) {
+        for (const Seconds time : std::vector(expect.authored)) offer(pod, key, time);
+      }
       // That value cannot be told from a second apply, and gives way to an older one.
       for (const Toleration& old : write.before->tolerations) {
         if (is_default_entry(sent.at(*intent.entry)) && old.key == taint_of(key).key)
@@ -252,7 +258,13 @@ void TimesOracle::compare(const StoredPod& pod) {
   for (const Key key : kKeys) {
     auto& times = expected(pod, key).times;
     const Seconds time = time_for(pod.tolerations, key);
-    if (!forged(pod.slot) && std::ranges::count(times, time) == 0) {
+    // Under PodTolerationRestriction, a time that a later entry covers comes back just above it.
+    const bool uncovered =
+        time > least(pod.slot, key) && is_constrained(scene_, server_, pod) &&
+        std::ranges::any_of(pod.tolerations, [&](const Toleration& other) {
+          return other.seconds && (time == *other.seconds + 1 || time == *other.seconds + 2);
+        });
+    if (!forged(pod.slot) && !uncovered && std::ranges::count(times, time) == 0) {
       std::string allowed;
       for (const Seconds each : times) allowed += (allowed.empty() ? "" : " or ") + text_of(each);
       scene_.fail(time < least(pod.slot, key) ? "never-early/time" : "nothing-lost/time",

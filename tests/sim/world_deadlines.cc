@@ -71,6 +71,8 @@ void World::check_deadlines() {
         timers_.is_beyond_knowing(slot) || timers_.has_fired(slot)) {
       continue;
     }
+    // The evictor has begun on it, as it was due whatever a restart did to the controller's timer.
+    if (scene.setup.guard && stored->disrupted && timers_.own_time(*stored) <= scene.now) continue;
     const auto& timer = controller.timer(slot);
     // A probe's ten years are no deadline, and a pod that Reprieve cannot read is named instead.
     if (stored->recorded.phase == "probing" || stored->tolerations.size() > kMaxTolerations)
