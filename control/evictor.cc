@@ -86,7 +86,7 @@ void Evictor::keep_records() {
   std::unique_lock lock(mutex_);
   hooks_.counted(core_->overdue(), core_->ledger().current(now));
   const Pauses to_write = core_->ledger().to_write(now);
-  const Pauses to_delete = core_->ledger().to_delete(now);
+  const Pauses to_delete = core_->ledger().to_delete(core_->policy().guard, now);
   lock.unlock();
   for (const Pause& pause : to_write)
     attempt_("Pause " + pause.name, [&] { write_pause_status(api_, pause, stop_); });

@@ -82,10 +82,11 @@ Pauses PauseLedger::to_write(Time now) const {
   return changed;
 }
 
-Pauses PauseLedger::to_delete(Time now) const {
+Pauses PauseLedger::to_delete(const GuardPolicy& policy, Time now) const {
   Pauses old;
   for (const Pause& pause : pauses_) {
-    if (pause.made_by_reprieve && pause.ended && *pause.ended + kRecordsLast < now)
+    if (pause.made_by_reprieve && pause.ended && *pause.ended + kRecordsLast < now &&
+        !stands_for_outage(pause, policy))
       old.push_back(pause);
   }
   return old;

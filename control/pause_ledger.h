@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "control/pod_store.h"
-#include "policy/model/pause.h"
+#include "policy/timing/auto_pause.h"
 
 namespace reprieve {
 
@@ -32,7 +32,7 @@ class PauseLedger {
   Pauses current(Time now) const;
   // Those whose stored status differs.
   Pauses to_write(Time now) const;
-  Pauses to_delete(Time now) const;
+  Pauses to_delete(const GuardPolicy& policy, Time now) const;
 
  private:
   struct Tally {

@@ -26,6 +26,11 @@ std::string compact_time(Time time) {
 
 }  // namespace
 
+bool stands_for_outage(const Pause& pause, const GuardPolicy& policy) {
+  const std::string_view rule = std::string_view(pause.group).substr(0, pause.group.find('/'));
+  return outage_lasts(pause) && std::ranges::count(policy.auto_pauses, rule, &AutoPause::name) > 0;
+}
+
 std::string NodeGroup::key() const { return rule->name + '/' + value; }
 
 bool NodeGroup::tripped() const {

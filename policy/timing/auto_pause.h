@@ -10,6 +10,9 @@
 
 namespace reprieve {
 
+// Whether it is all that tells a new leader that its group's outage has had a Pause.
+bool stands_for_outage(const Pause& pause, const GuardPolicy& policy);
+
 struct NodeGroup {
   const AutoPause* rule = nullptr;
   std::string value;  // Of the label `per`.
