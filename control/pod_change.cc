@@ -123,10 +123,8 @@ PodChange::Progress PodChange::step_of_move(Step step, const ChangeContext& cont
 }
 
 PodChange::Progress PodChange::restore(const ChangeContext& context) {
-  if (const auto setback =
-          write(restore_times(Draft(outcome_.pod.settings), context.api.now()), context)) {
-    return *setback;
-  }
+  const Draft draft(outcome_.pod.settings, TolerationLimits::of(outcome_.pod, nullptr));
+  if (const auto setback = write(restore_times(draft, context.api.now()), context)) return *setback;
   return finish(armed_ ? Result::kChanged : Result::kNotChanged, outcome_.note);
 }
 

@@ -12,8 +12,8 @@ constexpr int kMostConflicts = 10;
 
 bool same_for_planning(const LivePod& a, const LivePod& b) {
   return a.uid == b.uid && a.settings == b.settings && a.node == b.node && a.labels == b.labels &&
-         a.left_alone() == b.left_alone() && a.status.scheduled == b.status.scheduled &&
-         a.status.finished == b.status.finished;
+         a.owner_kind == b.owner_kind && a.left_alone() == b.left_alone() &&
+         a.status.scheduled == b.status.scheduled && a.status.finished == b.status.finished;
 }
 
 }  // namespace

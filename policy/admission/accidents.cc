@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "policy/model/eviction.h"
 
@@ -58,14 +59,16 @@ void undo_reapply(const Tolerations& before, const TimeByTaint& overridden, cons
   for (const Toleration& entry : before) {
     if (replaceable(entry)) old_seconds[entry.pattern()].push_back(entry.seconds);
   }
+  // The entries that an overridden one shadows followed it.
+  std::unordered_set<std::string> reapplied;
   for (Toleration& entry : requested) {
     const auto old = replaceable(entry) ? old_seconds.find(entry.pattern()) : old_seconds.end();
     if (old == old_seconds.end() || old->second.empty()) continue;
     const auto own = overridden.find(entry.key);
-    if (policy.looks_builtin(entry) ||
-        (own != overridden.end() && own->second == effective_time(entry.seconds))) {
+    if (own != overridden.end() && own->second == effective_time(entry.seconds))
+      reapplied.insert(old->first);
+    if (policy.looks_builtin(entry) || reapplied.contains(old->first))
       entry.seconds = old->second.front();
-    }
     old->second.pop_front();
   }
 }

@@ -39,11 +39,14 @@ Findings faults(const RequestContext& context, const Pod& pod) {
   const Tolerations resting = resting_tolerations(pod.settings);
   Findings found = find_bad_seconds(resting);
   if (state.move) append(found, find_bad_seconds(pod.settings.tolerations));
-  append(found, find_shadowed(resting, excused_shadows(state, context.request.old())));
+  // An entry that was dead before is not the fault of a write that takes its excuse away.
+  const bool is_old = &pod == context.request.old();
+  append(found,
+         find_shadowed(resting, is_old ? nullptr : excused_shadows(state, context.request.old())));
   append(found, find_bad_annotations(pod.settings));
   append(found, find_never_matching(resting));
   // An update that changes the real taint's time did not bring the other key.
-  append(found, find_unknown_taints(resting, context.rule(), &pod == context.request.old()));
+  append(found, find_unknown_taints(resting, context.rule(), is_old));
   append(found, find_descheduler_conflict(pod));
   if (context.is_template()) {
     append(found, find_builtin_lookalikes(pod.settings, context.rule(), context.policy));
@@ -57,11 +60,14 @@ void check_running_timer(RequestContext& context, const EvictionSettings& after,
   if (!stored || stored->node.empty() ||
       context.policy.action(Code::kTimerRunning) == Action::kIgnore ||
       !could_move_timer(stored->settings.tolerations, after.tolerations) ||
-      finishes_move(stored->settings, after)) {
+      gives_times_back(stored->settings, after, false)) {
     return;
   }
-  if (const Node* node = context.node())
+  if (const Node* node = context.node()) {
+    const bool fenced = is_timed_by_fence(stored->settings.tolerations, node->taints);
+    if (gives_times_back(stored->settings, after, fenced)) return;
     return append(found, find_running_timer(*stored, after, *node));
+  }
   found.push_back(lookup_failed(
       "the pod's node", "timer-running was not checked. A running timer ignores this edit"));
 }

@@ -96,9 +96,14 @@ EvictionSettings edit_in_move(RequestContext& context, const Draft& draft, Findi
 
 // Whether a timer could come to count from this edit, or be taken to ignore it.
 bool could_matter_to_timer(const Tolerations& before, const Tolerations& after) {
-  return before != after && std::ranges::any_of(after, [](const Toleration& entry) {
-           return entry.seconds.has_value();
-         });
+  return before != after && any_timed(after);
+}
+
+bool may_have_timer(RequestContext& context) {
+  const LivePod& stored = *context.request.stored;
+  const Tolerations& tolerations = stored.settings.tolerations;
+  if (stored.node.empty() || !any_timed(tolerations)) return false;
+  return context.node() == nullptr || countdown(tolerations, context.node()->taints).runs();
 }
 
 // Nothing unless the policy has the edit move a running timer, and it can.
@@ -183,6 +188,8 @@ CarriedOver carry_over(RequestContext& context, TolerationLimits limits, Finding
   }
   Draft draft(requested, std::move(sent), limits);
   draft.state.timer() = timer;
+  if (lets_go(*before.state, timer) && may_have_timer(context))
+    note_edit(draft.state, timer.released.value_or(context.now()));
   draft.state.merged =
       draft.state.merged || (limits.merged && rewritten && lost_an_entry(context.pod()));
   if (requested.evict_after != before.evict_after && !is_undo(*before.state, *requested.state))

@@ -139,7 +139,12 @@ void Draft::record_kept(std::string_view key, EvictAfter time) {
 EvictionSettings Draft::settings() const& { return Draft(*this).settings(); }
 
 EvictionSettings Draft::settings() && {
-  if (state.suspended()) suspend(*this);
+  if (state.suspended()) {
+    suspend(*this);
+  } else if (resting.state->suspended()) {
+    // An entry that was added meanwhile must not leave the pod suspended for good.
+    limits.uncover(resting.tolerations);
+  }
   // A pod that needs nothing stays untouched. One that has a state keeps one, because an update
   // without it is taken for `kubectl replace`.
   State only_rule;

@@ -5,13 +5,10 @@
 #include <unordered_set>
 
 namespace reprieve {
-namespace {
 
 bool any_timed(std::span<const Toleration> tolerations) {
   return std::ranges::any_of(tolerations, [](auto& entry) { return entry.seconds.has_value(); });
 }
-
-}  // namespace
 
 EvictAfter effective_time(std::optional<int64_t> seconds) {
   constexpr int64_t kNanoseconds = 1'000'000'000;
@@ -36,6 +33,12 @@ Countdown countdown(std::span<const Toleration> tolerations, std::span<const Tai
 
 Countdown countdown(std::span<const Toleration> tolerations, const Taint& taint) {
   return countdown(tolerations, std::span(&taint, 1));
+}
+
+bool is_timed_by_fence(std::span<const Toleration> tolerations, std::span<const Taint> taints) {
+  return std::ranges::any_of(taints, [&](const Taint& taint) {
+    return taint.key == kOutOfService && countdown(tolerations, taint).runs();
+  });
 }
 
 void EvictionTimer::observe(Time now, std::span<const Toleration> tolerations,

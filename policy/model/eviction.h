@@ -20,6 +20,9 @@ struct Countdown {
 };
 Countdown countdown(std::span<const Toleration> tolerations, std::span<const Taint> taints);
 Countdown countdown(std::span<const Toleration> tolerations, const Taint& taint);
+bool any_timed(std::span<const Toleration> tolerations);
+// Whether out-of-service is among the taints, and is tolerated for a time.
+bool is_timed_by_fence(std::span<const Toleration> tolerations, std::span<const Taint> taints);
 
 // One pod's timer inside the controller. Feed it each change of the pod or its node, in order.
 class EvictionTimer {

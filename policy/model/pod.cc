@@ -28,12 +28,12 @@ std::string_view Pod::left_alone() const {
   return {};
 }
 
-bool Pod::has_room_for(const EvictionSettings& next) const {
+bool Pod::has_room_for(const EvictionSettings& next, size_t spare_bytes) const {
   constexpr size_t kAnnotationLimit = size_t{256} * 1024;
   const auto bytes = [](std::string_view key, const std::optional<std::string>& value) {
     return value ? key.size() + value->size() : 0;
   };
-  return facts.other_annotation_bytes + bytes(kEvictAnnotation, next.evict) +
+  return spare_bytes + facts.other_annotation_bytes + bytes(kEvictAnnotation, next.evict) +
              bytes(kEvictAfterAnnotation, next.evict_after) +
              bytes(kStateAnnotation, next.state.text()) <=
          kAnnotationLimit;

@@ -73,7 +73,8 @@ struct Pod {
   // Why Reprieve never touches this pod; empty if it may.
   std::string_view left_alone() const;
   // Whether the API server's limit on the size of annotations allows these.
-  bool has_room_for(const EvictionSettings& next) const;
+  bool has_room_for(const EvictionSettings& next, size_t spare_bytes = 0) const;
+  bool has_room_for_dates() const { return has_room_for(settings, 1024); }
 };
 
 // A stored pod. Only such a one has a deadline.

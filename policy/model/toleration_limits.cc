@@ -112,6 +112,24 @@ size_t TolerationLimits::faults_in(std::span<const Toleration> tolerations) cons
   });
 }
 
+void TolerationLimits::uncover(Tolerations& tolerations) const {
+  if (!merged || TolerationLimits{.merged = true}.faults_in(tolerations) == 0) return;
+  const Tolerations covered = tolerations;
+  const Coverage coverage(covered);
+  std::map<std::string_view, int64_t> longest;  // By key, of the entries for any value.
+  for (const Toleration& entry : covered) {
+    if (entry.op != kExists || !entry.seconds) continue;
+    longest[entry.key] = std::max(longest[entry.key], std::min(*entry.seconds, kMaxSeconds - 2));
+  }
+  for (size_t i = 0; i < covered.size(); ++i) {
+    const Toleration& entry = covered[i];
+    if (!entry.seconds || !coverage.covers(entry, true)) continue;
+    const int64_t any_value = longest[""] + 1;
+    tolerations[i].seconds =
+        entry.op == kExists ? any_value : std::max(any_value, longest[entry.key]) + 1;
+  }
+}
+
 std::vector<bool> TolerationLimits::may_be_forever(std::span<const Toleration> tolerations) const {
   std::vector<bool> may(tolerations.size(), true);
   if (!any()) return may;

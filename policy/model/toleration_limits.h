@@ -22,6 +22,8 @@ struct TolerationLimits {
     const size_t faults = faults_in(after);
     return faults > 0 && faults > faults_in(before);
   }
+  // Gives each entry that the plugin would drop a second more than whatever covers it.
+  void uncover(Tolerations& tolerations) const;
   // For each of these, whether it may lose its seconds while the others keep or lose theirs.
   std::vector<bool> may_be_forever(std::span<const Toleration> tolerations) const;
 };

@@ -65,7 +65,7 @@ PossibleTimer timer_of_restart(const LivePod& pod, const Tolerations& toleration
                                const Outage& outage, Situation situation) {
   const EvictAfter length = countdown(tolerations, situation.taints()).after;
   const Time tainted = situation.node->taints_written;
-  const Time changed = std::max(tainted, pod.status.tolerations_written);
+  const Time changed = std::max(tainted, last_edit(pod));
   if (tainted != 0 && changed < situation.controller_started - kClockSkew)
     return {{}, length, length};
   situation.seen.reset();
@@ -81,7 +81,16 @@ void allow_for_restart(Deadline& deadline, const LivePod& pod, const PossibleTim
   const Time restart = situation.controller_started;
   if (situation.guarded || restart == 0 || restart + kClockSkew <= timer.start.earliest) return;
   const Tolerations tolerations = timing_tolerations(pod);
-  const PossibleTimer again = timer_of_restart(pod, tolerations, outage, situation);
+  PossibleTimer again = timer_of_restart(pod, tolerations, outage, situation);
+  // From the arm to the restore, the tolerations have the time that remained.
+  if (const auto moved = moved_timer(pod, situation.now);
+      moved && moved->armed <= restart + kClockSkew &&
+      (pod.settings.state->move || restart - kClockSkew <= moved->restored)) {
+    const EvictAfter remainder(moved->deadline - moved->armed);
+    again.shortest = std::min(again.shortest, remainder);
+    again.longest =
+        std::max(again.longest, std::min(remainder, std::max(situation.max, again.longest)));
+  }
   deadline.earliest =
       std::min(deadline.earliest,
                end_of(std::max(restart - kClockSkew, timer.start.earliest), again.shortest));
@@ -101,6 +110,8 @@ void allow_for_attempt(Deadline& deadline, const LivePod& pod, const PossibleTim
   if (seen_start(pod, situation)) tried = std::max(tried, situation.seen->eviction_tried);
   // The mark outlasts a recovery, and is dated by the controller manager's clock.
   if (tried - kClockSkew <= timer.start.latest || tried + kClockSkew < deadline.earliest) return;
+  // It outlasts a hold too, which has no date.
+  if (pod.settings.state->any_hold() && tried - kClockSkew <= last_edit(pod)) return;
   deadline.latest = std::clamp(tried + kClockSkew, deadline.earliest, deadline.latest);
 }
 

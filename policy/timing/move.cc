@@ -20,7 +20,9 @@ EvictionSettings start_timer(const Draft& draft, Move move, std::span<const Tain
   }
   for (const Taint& taint : timed) {
     if (taint.key == kOutOfService || !countdown(draft.resting.tolerations, taint).runs()) continue;
-    out.tolerations[*first_match(out.tolerations, taint)].seconds = move.passing_seconds();
+    // One that had to keep its seconds may not cover more than it does.
+    auto& seconds = out.tolerations[*first_match(out.tolerations, taint)].seconds;
+    if (!seconds) seconds = move.passing_seconds();
   }
   return out;
 }
@@ -60,6 +62,10 @@ EvictionSettings release(Draft draft, Time now) {
 }
 
 void note_no_timer(TimerState& state, Time now) { state = {.released = now}; }
+
+bool lets_go(const TimerState& before, const TimerState& after) {
+  return before.suspended() && !after.suspended() && !after.moved;
+}
 
 NewDeadline new_deadline(const LivePod& pod, const Tolerations& tolerations,
                          const Situation& situation) {
@@ -120,9 +126,10 @@ EvictionSettings restore_times(Draft draft, Time now) {
   return std::move(draft).settings();
 }
 
-bool finishes_move(const EvictionSettings& before, const EvictionSettings& after) {
+bool gives_times_back(const EvictionSettings& before, const EvictionSettings& after, bool fenced) {
   const auto& move = before.state->move;
-  return move && move->phase != Phase::kProbing && resting_tolerations(before) == after.tolerations;
+  return before.state->suspended() && (fenced || !move || move->phase != Phase::kProbing) &&
+         resting_tolerations(before) == after.tolerations;
 }
 
 TimerState next_timer_state(const TimerState& before, const TimerState& sent,
@@ -134,13 +141,11 @@ TimerState next_timer_state(const TimerState& before, const TimerState& sent,
                              : before.held_by_policy;
   TimerState next = before;
   set_holds(next, sender.wants_hold, by_policy, now);
-  if (next.any_hold() || sent.move == before.move) {
-    const bool found_no_timer = !next.suspended() && !sent.moved && sent.released == now;
-    if (found_no_timer && next != sent && sender.unbound()) note_no_timer(next, now);
-    return next;
-  }
+  if (next.any_hold() || (sent.move && sent.move == before.move)) return next;
   if (!sent.move) {
-    if (sender.unbound()) end_move(next, now);
+    const bool found_no_timer = !sent.moved && sent.released == now;
+    if (next == sent || !(found_no_timer || next.move) || !sender.unbound()) return next;
+    (found_no_timer ? note_no_timer : end_move)(next, now);
     return next;
   }
   next.moved.reset();

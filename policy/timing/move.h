@@ -18,6 +18,9 @@ EvictionSettings release(Draft draft, Time now);
 void note_no_timer(TimerState& state, Time now);
 // For one that a timer may have ignored. managedFields do not show what admission changes.
 inline void note_edit(TimerState& state, Time now) { state.edited = now; }
+// Whether this write ends a hold or a move other than by restoring the times under its own timer.
+// If a timer runs all the same, as one does that could not be cancelled, that is such an edit.
+bool lets_go(const TimerState& before, const TimerState& after);
 
 // The deadline for a pod whose timer runs, or is being moved, and that is to have `tolerations`.
 struct NewDeadline {
@@ -40,8 +43,9 @@ EvictionSettings arm_timer(const Draft& draft, Time deadline, const Situation& s
 // Ends the move. The full times come back, which a timer that it armed ignores.
 void end_move(TimerState& state, Time now);
 EvictionSettings restore_times(Draft draft, Time now);
-// Whether an update is that last step. It may not leave a probe's timer running.
-bool finishes_move(const EvictionSettings& before, const EvictionSettings& after);
+// Whether an update only gives back the times that a hold or a move took off. It may not leave a
+// probe's timer running, unless `fenced`: then nothing cancels that.
+bool gives_times_back(const EvictionSettings& before, const EvictionSettings& after, bool fenced);
 
 // Who sent an update, and under which rule.
 struct Sender {

@@ -1,7 +1,5 @@
 #include "policy/timing/planner.h"
 
-#include <algorithm>
-
 namespace reprieve {
 namespace {
 
@@ -30,10 +28,9 @@ std::string_view Planner::beyond_help() const {
   if (pending() && !pending()->toleration) {
     return "it does not tolerate a taint on its node, and is evicted at once";
   }
-  const bool fenced = std::ranges::any_of(situation_.taints(), [&](const Taint& taint) {
-    return taint.key == kOutOfService && countdown(pod_.settings.tolerations, taint).runs();
-  });
-  return fenced ? "its node is marked out of service, which Reprieve never overrides" : "";
+  return is_timed_by_fence(pod_.settings.tolerations, situation_.taints())
+             ? "its node is marked out of service, which Reprieve never overrides"
+             : "";
 }
 
 Plan Planner::stop(Kind kind, std::string_view why) {
@@ -43,15 +40,24 @@ Plan Planner::stop(Kind kind, std::string_view why) {
 }
 
 Plan Planner::write(EvictionSettings next) {
+  if (lets_go(*pod_.settings.state, *next.state) &&
+      countdown(pod_.settings.tolerations, situation_.taints()).runs()) {
+    State state = *next.state;
+    note_edit(state, situation_.now);
+    next.state = StateAnnotation(std::move(state));
+  }
   const Countdown after = countdown(next.tolerations, situation_.taints());
   if (const std::string unmet = draft_.unmet(next); !unmet.empty()) {
     plan_.restricted = true;
     plan_.note = unmet;
-    if (next.tolerations == pod_.settings.tolerations &&
+    if (next.tolerations == pod_.settings.tolerations && next.evict == pod_.settings.evict &&
         next.state->timer() == pod_.settings.state->timer())
       return stop(Kind::kRefused, unmet);
   }
   if (next == pod_.settings) return plan_;
+  // No lack of room keeps a pod suspended.
+  if (!pod_.has_room_for(next) && lets_go(*pod_.settings.state, *next.state))
+    next.state = StateAnnotation(State());
   if (!pod_.has_room_for(next)) return stop(Kind::kRefused, kFullAnnotations);
   if (after.runs()) {
     plan_.new_deadline = pending() ? pending()->nominal : situation_.now + after.after.seconds();

@@ -46,10 +46,6 @@ void allow_for_gone_taints(PossibleTimer& timer, const Outage& outage, Time floo
   if (timer != before) doubt(timer, Doubt::kOtherTaint);
 }
 
-Time last_edit(const LivePod& pod) {
-  return std::max(pod.status.tolerations_written, pod.settings.state->edited.value_or(0));
-}
-
 // A hold does not cover out-of-service, so that timer may be older than the release.
 void allow_for_fence(PossibleTimer& timer, const LivePod& pod, const Tolerations& tolerations,
                      const Situation& situation) {
@@ -65,13 +61,21 @@ void allow_for_fence(PossibleTimer& timer, const LivePod& pod, const Tolerations
 }
 
 // A running timer ignores an edit, and the value that it started from is then lost.
-void allow_for_edits(PossibleTimer& timer, const LivePod& pod, Time now) {
-  const auto moved = moved_timer(pod, now);
-  const Time explained = std::max(timer.start.earliest, moved ? moved->restored : 0);
-  if (pod.status.edits_tracked && last_edit(pod) <= explained + kSameMoment) return;
+void allow_for_any(PossibleTimer& timer) {
   allow_for(timer, EvictAfter(0));
   allow_for(timer, EvictAfter::never());
   doubt(timer, Doubt::kEdited);
+}
+
+void allow_for_edits(PossibleTimer& timer, const LivePod& pod, Time now) {
+  const auto moved = moved_timer(pod, now);
+  const Time explained = std::max(timer.start.earliest, moved ? moved->restored : 0);
+  // `edited` is written only under a running timer, and needs room.
+  if (!pod.status.edits_tracked || !pod.has_room_for_dates() ||
+      pod.status.tolerations_written > explained + kSameMoment ||
+      pod.settings.state->edited >= explained) {
+    allow_for_any(timer);
+  }
 }
 
 PossibleTimer unseen_timer(const LivePod& pod, const Tolerations& tolerations, const Outage& outage,
@@ -108,20 +112,37 @@ PossibleTimer new_timer(const LivePod& pod, const Tolerations& tolerations, cons
   const Time written =
       std::clamp(pod.status.tolerations_written, floor, std::max(floor, situation.now));
   const EvictAfter length = countdown(tolerations, situation.taints()).after;
+  PossibleTimer timer{{written, written}, length, length};
   // The watch may lag, and a tenant may have written managedFields.
-  if (situation.now <= written + kSameMoment) return {{written, written}, length, length};
-  return {{written, situation.now}, length, length, Doubt::kEdited};
+  if (situation.now > written + kSameMoment || !pod.has_room_for_dates()) {
+    timer.start.latest = situation.now;
+    doubt(timer, Doubt::kEdited);
+    if (situation.node->taints_written >= written) {
+      const PossibleTimer unseen = unseen_timer(pod, tolerations, outage, situation);
+      for (const EvictAfter other : {unseen.shortest, unseen.longest}) allow_for(timer, other);
+    }
+  }
+  // A probe's timer is not seen as one.
+  if (const State& state = *pod.settings.state; state.edited && state.edited == state.released)
+    allow_for_any(timer);
+  return timer;
 }
 
 }  // namespace
+
+Time last_edit(const LivePod& pod) {
+  return std::max(pod.status.tolerations_written, pod.settings.state->edited.value_or(0));
+}
 
 Tolerations timing_tolerations(const LivePod& pod) {
   const auto& move = pod.settings.state->move;
   Tolerations tolerations = pod.settings.tolerations;
   if (!move) return tolerations;
-  if (move->phase == Move::Phase::kArmed) return resting_tolerations(pod.settings);
-  for (Toleration& entry : tolerations) {
-    if (entry.seconds == move->passing_seconds()) entry.seconds.reset();
+  const Tolerations resting = resting_tolerations(pod.settings);
+  for (size_t i = 0; i < tolerations.size(); ++i) {
+    auto& seconds = tolerations[i].seconds;
+    if (!seconds || seconds != move->passing_seconds()) continue;
+    seconds = move->phase == Move::Phase::kArmed ? resting[i].seconds : std::nullopt;
   }
   return tolerations;
 }
@@ -143,9 +164,12 @@ std::optional<MovedTimer> moved_timer(const LivePod& pod, Time now) {
 PossibleTimer possible_timer(const LivePod& pod, const Tolerations& tolerations,
                              const Outage& outage, const Situation& situation) {
   const auto& seen = situation.seen;
-  if (seen_start(pod, situation) && seen->timer && seen->pod_hash == pod_hash(pod))
-    return *seen->timer;
-  return unseen_timer(pod, tolerations, outage, situation);
+  if (!seen_start(pod, situation) || !seen->timer || seen->pod_hash != pod_hash(pod))
+    return unseen_timer(pod, tolerations, outage, situation);
+  if (!seen->timer->longest.is_never()) return *seen->timer;
+  // A watcher must not wait for ever on a pod whose deadline `status` takes for known.
+  const PossibleTimer unseen = unseen_timer(pod, tolerations, outage, situation);
+  return unseen.longest.is_never() ? *seen->timer : unseen;
 }
 
 Sighting observe(const std::optional<Sighting>& before, const LivePod& pod,
@@ -185,6 +209,9 @@ Sighting observe(const std::optional<Sighting>& before, const LivePod& pod,
       if (next.timer != before->timer) doubt(*next.timer, Doubt::kOtherTaint);
     }
   }
+  // A taint that times the pod during a probe finds the probe's timer running.
+  if (const auto& move = pod.settings.state->move; move && move->phase == Move::Phase::kProbing)
+    allow_for_any(*next.timer);
   // The record of a move can be lost, and the timer that it armed stands.
   if (const auto moved = moved_timer(pod, situation.now);
       moved && next.timer->start.earliest <= moved->restored + kSameMoment) {

@@ -5,6 +5,9 @@
 
 namespace reprieve {
 
+// No earlier than the last edit of its times.
+Time last_edit(const LivePod& pod);
+
 // The tolerations that a timer would be started from, but for the passing values of a move.
 Tolerations timing_tolerations(const LivePod& pod);
 
