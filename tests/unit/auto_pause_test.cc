@@ -195,6 +195,14 @@ TEST_CASE_FIXTURE(PausedGroup, "a Pause does not return until its group has been
   CHECK(made == 2);
 }
 
+TEST_CASE_FIXTURE(PausedGroup, "an ended Pause is kept until its group has been healthy") {
+  stay(Standing::kDown, 120);
+  CHECK(stands_for_outage(stored.at(0), policy));
+  CHECK_FALSE(stands_for_outage(stored.at(0), {}));
+  stay(Standing::kUp, 12);
+  CHECK_FALSE(stands_for_outage(stored.at(0), policy));
+}
+
 TEST_CASE_FIXTURE(PausedGroup, "a new leader ends a Pause later, never sooner") {
   stay(Standing::kDown, 1);
   stay(Standing::kUp, 9);

@@ -215,4 +215,33 @@ TEST_CASE("the deadline for a watcher") {
   }
 }
 
+TEST_CASE("an edit under a running timer is a doubt, even in the second that the timer began") {
+  const LivePod pod = live_pod(R"(a@300 +state={"v":1,"armed":100060,"edited":100060})");
+  CHECK_EQ(show_deadline(deadline_of(pod, {kTainted + 100, node_with("a@0").get()})),
+           "60..unknown");
+}
+
+TEST_CASE("a pod with no room to date its edits has no known deadline") {
+  LivePod pod = live_pod("a@300");
+  pod.facts.other_annotation_bytes = 256 * 1024 - 100;
+  CHECK_EQ(show_deadline(deadline_of(pod, {kTainted + 100, node_with("a@0").get()})), "0..unknown");
+}
+
+TEST_CASE("a restart between the arm and the restore begins a timer of the time that remained") {
+  const LivePod pod =
+      live_pod(R"(a@300 +state={"v":1,"armed":100060,"restored":100070,"deadline":100900})");
+  const auto node = node_with("a@0");
+  const auto restarted = [&](Time at) {
+    return deadline_of(pod, {kTainted + 100, node.get(), kTainted + at}).value().latest - kTainted;
+  };
+  CHECK_EQ(restarted(90), 900);
+  CHECK_EQ(deadline_of(pod, {.now = kTainted + 100,
+                             .node = node.get(),
+                             .controller_started = kTainted + 65,
+                             .max = EvictAfter(3600)})
+               .value()
+               .latest,
+           kTainted + 65 + kClockSkew + 840);
+}
+
 }  // namespace reprieve::notation

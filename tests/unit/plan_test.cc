@@ -185,4 +185,20 @@ TEST_CASE("set to a longer time never shortens a timer that the controller has s
             .starts_with("move to 755:"));
 }
 
+TEST_CASE("a release under a timer that the hold could not cancel is recorded as an edit") {
+  const auto edited = [](const char* restore, const char* tolerations) {
+    const LivePod pod = live_pod(fmt::format(
+        R"({} +evict=false +state={{"v":1,"held":true,"restore":{}}})", tolerations, restore));
+    return plan_release(pod, {kTainted + 100, node_with("a@0").get()}).next.state->edited;
+  };
+  CHECK_EQ(edited(R"({"b":[9]})", "b *@300"), kTainted + 100);
+  CHECK_FALSE(edited(R"({"a":[9]})", "a"));
+}
+
+TEST_CASE("a pod whose annotations have filled up is released all the same") {
+  LivePod pod = live_pod(R"(a +state={"v":1,"held":true,"restore":{"a":[9]}})");
+  pod.facts.other_annotation_bytes = 256 * 1024 - 30;
+  CHECK_EQ(show_plan(plan_release(pod, {kTainted, node_with("").get()})), "write: a@9");
+}
+
 }  // namespace reprieve::notation

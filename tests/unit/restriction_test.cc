@@ -83,6 +83,16 @@ TEST_CASE("a held pod cannot be given a toleration that covers what a release gi
   CHECK_EQ(chain.update(held, covered).codes(), "restricted, deny shadowed");
 }
 
+TEST_CASE("a time that the plugin would drop comes back just above what covers it") {
+  const std::vector<std::pair<std::string, std::string>> rows{
+      {"a@5 *@60", "a@61 *@60"}, {"a=x@5 a@9", "a=x@10 a@9"}, {"a@90 *@60", "a@90 *@60"}};
+  for (const auto& [covered, uncovered] : rows) {
+    Tolerations list = tolerations(covered);
+    TolerationLimits{.merged = true}.uncover(list);
+    CHECK_EQ(show(list), uncovered);
+  }
+}
+
 TEST_CASE("with no room for a state, nothing is put before a wildcard that might cover it") {
   AdmissionChain chain = chain_with_requests();
   chain.subject.pod.facts.other_annotation_bytes = 256 * 1024 - 30;

@@ -308,6 +308,16 @@ TEST_CASE("an edit that a running timer ignores is recorded, since managedFields
   CHECK_EQ(deadline_of(pod, {kNow, &node}).value().latest, kUnknownTime);
 }
 
+TEST_CASE("a probe may be ended by giving the times back only once its node is fenced") {
+  const Node node{.taints = taints("a")};
+  const EvictionSettings resting = settings("a@300");
+  const EvictionSettings probing = probe_timer(Draft(resting), kNow + 9, {kNow, &node});
+  CHECK_FALSE(gives_times_back(probing, resting, false));
+  CHECK(gives_times_back(probing, resting, true));
+  CHECK(gives_times_back(hold(Draft(resting), kNow), resting, false));
+  CHECK_FALSE(gives_times_back(hold(Draft(resting), kNow), settings("a@301"), false));
+}
+
 TEST_CASE("a pod whose annotations are full is not held") {
   AdmissionChain chain("hold: true");
   chain.subject.pod.facts.other_annotation_bytes = 256 * 1024;
