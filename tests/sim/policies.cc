@@ -76,8 +76,10 @@ std::string PolicySpec::text() const {
                                  times_text(defaults));
   if (defaults.mode != "enforce") text += fmt::format(", mode: {}", defaults.mode);
   if (defaults.hold) text += ", hold: true";
-  if (timer_running != "deny")
-    text += fmt::format(", checks: {{timer-running: {}}}", timer_running);
+  if (timer_running != "deny" || clamps) {
+    text += fmt::format(", checks: {{timer-running: {}{}}}", timer_running,
+                        clamps ? ", out-of-bounds: clamp" : "");
+  }
   if (earlier) text += ", reconcile: {earlierPerMinute: 60}";
   std::string guard = fences ? fmt::format("fenceOn: [{}], ", kShutdownTaint) : "";
   if (auto_pause) {
@@ -116,6 +118,7 @@ PolicySpec edited(PolicySpec policy, Dice& dice, const Setup& setup) {
     }
   } while (dice.one_in(2));
   if (dice.one_in(2) && setup.guard) edit_guard(policy, dice);
+  policy.clamps = dice.one_in(4);
   auto& custom = policy.rule.times[kManagedKey];
   if (!custom) custom = policy.defaults.times[kManagedKey];
   keep_within_bounds(policy.defaults);

@@ -27,6 +27,7 @@ struct PolicySpec {
   Match match = Match::kNoRule;
   RuleSpec rule;
   std::string_view timer_running = "deny";
+  bool clamps = false;   // `out-of-bounds: clamp`.
   bool earlier = false;  // The reconciler may bring timers forward.
   // How long an automatic pause lasts. Each node is a group of its own.
   std::optional<Seconds> auto_pause;
