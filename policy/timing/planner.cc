@@ -89,7 +89,14 @@ Plan Planner::move_to(Time deadline, Move::Phase phase) {
 
 Plan Planner::resume_move(Move::Phase phase) {
   const auto aim = aim_of_move(pod_, situation_);
-  return aim && beyond_help().empty() ? move_to(*aim, phase) : settle();
+  if (!aim || !beyond_help().empty()) return settle();
+  if (!countdown(cancel_timer(draft_, *aim, situation_.now).tolerations, situation_.taints())
+           .runs())
+    return move_to(*aim, phase);
+  // A timer that nothing cancels must not keep the move open for good.
+  note(kCannotCancel);
+  plan_.restricted = true;
+  return settle();
 }
 
 }  // namespace reprieve

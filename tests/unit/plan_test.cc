@@ -201,4 +201,15 @@ TEST_CASE("a pod whose annotations have filled up is released all the same") {
   CHECK_EQ(show_plan(plan_release(pod, {kTainted, node_with("").get()})), "write: a@9");
 }
 
+TEST_CASE("a move ends if a toleration that came meanwhile keeps its timer from being cancelled") {
+  LivePod pod = live_pod(
+      R"(*@12 a node.kubernetes.io/memory-pressure:NoSchedule +state={"v":1,"restore":{"a":[600]},)"
+      R"("move":{"phase":"cancelled","at":100010,"deadline":100600}})");
+  pod.facts.best_effort = false;
+  const Plan plan = plan_finish(pod, {kTainted + 20, node_with("a@0").get()});
+  CHECK_EQ(show_plan(plan), "write: *@12 a@600 memory-pressure:NoSchedule");
+  CHECK(plan.restricted);
+  CHECK_FALSE(plan.next.state->move);
+}
+
 }  // namespace reprieve::notation
