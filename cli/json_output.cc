@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
-#include <system_error>
 #include <utility>
 
+#include "cli/output.h"
 #include "policy/model/authorship.h"
 #include "policy/model/workload.h"
 #include "policy/timing/pod_times.h"
@@ -49,8 +49,7 @@ JsonOutput::JsonOutput(std::string_view output) {
   if (output != "json") return;
   std::fflush(stdout);
   file_ = fdopen(dup(STDOUT_FILENO), "w");
-  if (file_ == nullptr || dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
-    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+  if (file_ == nullptr || dup2(STDERR_FILENO, STDOUT_FILENO) < 0) fail_output(errno);
 }
 
 JsonOutput::~JsonOutput() {
@@ -87,8 +86,7 @@ void JsonOutput::end() {
   if (file_ == nullptr) return;
   fmt::print(file_, "}}\n");
   begun_ = false;
-  if (std::fflush(file_) != 0)
-    throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+  if (std::fflush(file_) != 0) fail_output(errno);
 }
 
 }  // namespace reprieve

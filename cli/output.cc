@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 #include <iostream>
+#include <system_error>
 
 #include "base/text.h"
 
@@ -40,6 +41,10 @@ std::string from_now(Time when, Time now) {
 const char* certainty_mark(const Deadline& deadline) {
   if (deadline.exact()) return "";
   return deadline.why == Doubt::kNoTimeAdded ? "<= " : "~ ";
+}
+
+void fail_output(int error) {
+  throw std::system_error(error, std::generic_category(), "cannot write to standard output");
 }
 
 void warn(std::string_view text) { std::cerr << "Warning: " + printable(text) + '\n'; }

@@ -27,6 +27,9 @@ const char* certainty_mark(const Deadline& deadline);
 // Whether standard output is one.
 bool on_terminal();
 
+// For a write to standard output that failed with this errno.
+[[noreturn]] void fail_output(int error);
+
 // One line on standard error.
 void warn(std::string_view text);
 

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <system_error>
 #include <utility>
 
 #include "base/text.h"
@@ -104,8 +103,7 @@ class ScheduleRun {
     if (json_) return print_schedule_json(report, json_);
     if (last) fmt::print("{}{}\n", redraws ? "\033[H\033[2J" : "\n", format_time(report.now()));
     print_schedule(report);
-    if (std::fflush(stdout) != 0)
-      throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
+    if (std::fflush(stdout) != 0) fail_output(errno);
   }
 
   const SelectOptions& select_;

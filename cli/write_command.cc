@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <system_error>
 
 #include "base/text.h"
 #include "cli/interrupt.h"
@@ -56,9 +55,7 @@ class CommandRun {
     if (failures.count > 0)
       warn(
           fmt::format("{} got no Event: {}", counted(failures.count, "pod"), failures.first_cause));
-    if (output_error != 0)
-      throw std::system_error(output_error, std::generic_category(),
-                              "cannot write to standard output");
+    if (output_error != 0) fail_output(output_error);
     return status;
   }
 

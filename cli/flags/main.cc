@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/flags/flags.h"
+#include "cli/output.h"
 
 namespace reprieve {
 namespace {
@@ -60,11 +61,9 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   try {
     const int status = reprieve::run(argc, argv);
-    if (std::fflush(stdout) != 0) {
-      throw std::system_error(errno, std::generic_category(), "cannot write to standard output");
-    }
+    if (std::fflush(stdout) != 0) reprieve::fail_output(errno);
     // An earlier write failed, and its cause is lost.
-    if (std::ferror(stdout) != 0) throw std::runtime_error("cannot write to standard output");
+    if (std::ferror(stdout) != 0) reprieve::fail_output(EIO);
     return status;
   } catch (const std::exception& error) {
     // A reader such as `head` has seen enough.
