@@ -15,10 +15,12 @@ std::set<std::string> unguarded_namespaces(Api& api, const std::string& collecti
   try {
     const auto gate = find_gate(api);
     if (!gate) return names;
-    list(api, collection, [&](Json ns) {
+    const auto visit = [&](Json ns) {
       if (!selects(gate->namespaces, read_labels(ns["metadata"]["labels"])))
         names.insert(ns["metadata"]["name"].string());
-    });
+    };
+    // No pod is called safe on a guess.
+    list(api, collection, visit, {}, [&](const UnreadableObject& ns) { names.insert(ns.name); });
   } catch (const ApiError& error) {
     if (error.status() != 403) throw;
   }
