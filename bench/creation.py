@@ -39,11 +39,11 @@ def _register(
 def _register_as_chart(
     cluster: ControlPlane, arm: str, server: Contender, conditions: int | None = None
 ) -> None:
-    """Both hooks, with the chart's conditions. The second spares a controller's pod a call."""
+    """Both hooks, with the chart's conditions. The last spares a controller's pod a call."""
     rendered = yaml.safe_load_all(cluster.helm("template", "reprieve", CHART).stdout)
     hooks = {each["name"]: each for obj in rendered if obj for each in obj.get("webhooks", [])}
     for hook in ("mutate", "validate"):
-        kept = hooks[f"pods.{hook}.reprieve"]["matchConditions"][:conditions]
+        kept = hooks[f"pods.{hook}.reprieve"].get("matchConditions", [])[:conditions]
         _register(cluster, arm, server, hook, matchConditions=kept)
 
 

@@ -59,7 +59,9 @@ def test_by_default_fails_open_and_leaves_the_system_alone() -> None:
     assert {hook["failurePolicy"] for hook in hooks.values()} == {"Ignore"}
     assert {rule["scope"] for hook in hooks.values() for rule in hook["rules"]} == {"Namespaced"}
     assert not any("caBundle" in hook["clientConfig"] for hook in hooks.values())
-    assert hooks["pods.mutate.reprieve"]["reinvocationPolicy"] == "IfNeeded"
+    for name in ("pods", "pod-updates"):
+        assert hooks[f"{name}.mutate.reprieve"]["reinvocationPolicy"] == "IfNeeded"
+    assert "matchConditions" not in hooks["pods.mutate.reprieve"]
 
 
 def test_the_policy_and_nodes_stay_editable_when_failing_closed() -> None:

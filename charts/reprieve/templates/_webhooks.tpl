@@ -110,52 +110,52 @@ size({{ $new }}) < 500 && {{ $new }}.exists(key,
 {{- end -}}
 {{- end -}}
 
-{{/* Which pod requests are sent to a hook: "mutate" or "validate". */}}
-{{- define "reprieve.podRules" -}}
+{{/* How a hook on pods is called, and for which requests. Takes (list ROOT HOOK OPERATION...). */}}
+{{- define "reprieve.podCall" -}}
+{{- $hook := index . 1 -}}
+{{- $operations := slice . 2 -}}
+{{ include "reprieve.call" (list (index . 0) (printf "/%s" $hook)) }}
+{{- if eq $hook "mutate" }}
+reinvocationPolicy: IfNeeded
+{{- end }}
 rules:
   - apiGroups: [""]
     apiVersions: [v1]
     resources: [pods]
-    operations: [CREATE, UPDATE]
+    operations: {{ toJson $operations }}
     scope: Namespaced
+{{- if has "UPDATE" $operations }}
 matchConditions:
   - name: new-or-tolerations-changed
     expression: |-
       request.operation == 'CREATE' ||
       {{- include "reprieve.podChanged" "" | nindent 6 }}
-  {{- if eq . "validate" }}
+  {{- if eq $hook "validate" }}
   {{- /* It is never denied, and the mutating hook gives its warnings. */}}
   - name: not-a-controllers-new-pod
     expression: |-
       request.operation != 'CREATE' ||
       !object.?metadata.?ownerReferences.orValue([]).exists(owner, owner.?controller.orValue(false))
   {{- end }}
+{{- end }}
 {{- end -}}
 
-{{/* The hooks on pods, as items of `webhooks`. Takes (list ROOT HOOK). */}}
-{{- define "reprieve.podHooks" -}}
-{{- $root := index . 0 -}}
-{{- $hook := index . 1 -}}
-- name: pods.{{ $hook }}.reprieve
+{{/* A hook on pods, as an item of `webhooks`. Takes (list NAME ROOT HOOK OPERATION...). */}}
+{{- define "reprieve.podHook" -}}
+{{- $root := index . 1 -}}
+- name: {{ first . }}.{{ index . 2 }}.reprieve
   failurePolicy: {{ $root.Values.webhook.failurePolicy }}
   {{- include "reprieve.namespaceSelector" $root | nindent 2 }}
-  {{- include "reprieve.podCall" . | nindent 2 }}
-{{- if $root.Values.webhook.kubeSystem }}
-- name: kube-system.{{ $hook }}.reprieve
+  {{- include "reprieve.podCall" (rest .) | nindent 2 }}
+{{- end -}}
+
+{{/* The same for kube-system. Takes (list ROOT HOOK). */}}
+{{- define "reprieve.kubeSystemHook" -}}
+- name: kube-system.{{ index . 1 }}.reprieve
   {{- /* Reprieve's own pods may need the network and DNS that start there. */}}
   failurePolicy: Ignore
   namespaceSelector:
     matchLabels:
       kubernetes.io/metadata.name: kube-system
-  {{- include "reprieve.podCall" . | nindent 2 }}
-{{- end }}
-{{- end -}}
-
-{{- define "reprieve.podCall" -}}
-{{- $hook := index . 1 -}}
-{{ include "reprieve.call" (list (index . 0) (printf "/%s" $hook)) }}
-{{- if eq $hook "mutate" }}
-reinvocationPolicy: IfNeeded
-{{- end }}
-{{ include "reprieve.podRules" $hook }}
+  {{- include "reprieve.podCall" (concat . (list "CREATE" "UPDATE")) | nindent 2 }}
 {{- end -}}

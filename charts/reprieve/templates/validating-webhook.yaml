@@ -4,7 +4,10 @@ kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "reprieve.configurationMetadata" . | nindent 2 }}
 webhooks:
-  {{- include "reprieve.podHooks" (list . "validate") | nindent 2 }}
+  {{- include "reprieve.podHook" (list "pods" . "validate" "CREATE" "UPDATE") | nindent 2 }}
+  {{- if .Values.webhook.kubeSystem }}
+  {{- include "reprieve.kubeSystemHook" (list . "validate") | nindent 2 }}
+  {{- end }}
 
   # Labels and owners choose a pod's rule, and so its bounds.
   - name: pod-labels.validate.reprieve
