@@ -26,6 +26,13 @@ if(CMAKE_BUILD_TYPE STREQUAL Release AND NOT DEFINED CMAKE_UNITY_BUILD)
 endif()
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
+# A review calls many small functions across the folders. The objects keep their machine code too,
+# so that the tests link quickly.
+if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-flto=auto -ffat-lto-objects -fno-plt)
+  add_link_options(-flto=auto)
+endif()
+
 # Designated initializers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(REPRIEVE_WERROR)

@@ -9,6 +9,8 @@ function(add_background_suite name)
   add_suite(${name} COMMAND nice -n 19 ${ARGN} PROPERTIES RESOURCE_LOCK processor COST 200)
 endfunction()
 
+add_compile_options(-fno-lto)
+add_link_options(-fno-lto)
 add_subdirectory(unit)
 add_subdirectory(sim)
 
