@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness import CHART, ROOT, UNREACHABLE, Server, pod, policy, reprieve_binary, run
+from harness import CHART, ROOT, UNREACHABLE, Server, pod, policy, reprieve_binary, run, tool
 from harness.stand_in import StandIn
 
 VERSION = yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]
@@ -112,6 +112,17 @@ def test_krews_manifest_describes_the_tarball(packages: Path, tarball: Path) -> 
         assert archive.getmember(
             platform["files"][0]["from"].replace("*", platform["bin"])
         ).isfile()
+
+
+def test_krew_installs_it(packages: Path, tarball: Path, tmp_path: Path) -> None:
+    home = {"KREW_ROOT": str(tmp_path), "KREW_NO_UPGRADE_CHECK": "1"}
+    files = [f"--manifest={packages / 'reprieve.yaml'}", f"--archive={tarball}"]
+    run([tool("kubectl-krew", "krew"), "install", *files], env=home)
+    completer = tmp_path / "bin/kubectl_complete-reprieve"
+    completer.symlink_to("kubectl-reprieve")
+
+    assert VERSION in run([tmp_path / "bin/kubectl-reprieve", "--version"]).stdout
+    assert run([completer, "sched"]).stdout.startswith("schedule\t")
 
 
 def test_the_plugin_needs_nothing_of_the_server_or_of_linux() -> None:
