@@ -1,6 +1,6 @@
 #include "policy/admission/pod_review.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -11,19 +11,26 @@
 namespace reprieve {
 namespace {
 
+std::string lacks(std::string_view field, const std::vector<std::string>& patterns,
+                  std::string_view value) {
+  return fmt::format("{} is [{}], and the pod has {}", field,
+                     printable(fmt::to_string(fmt::join(patterns, ", ")), 200),
+                     value.empty() ? "none" : value);
+}
+
 std::string unlisted(std::string_view field, const std::vector<std::string>& patterns,
-                     std::string_view value, std::string_view other_name = "") {
-  std::string listed;
-  for (const std::string& pattern : patterns) {
-    if (glob_matches(pattern, value) || (!other_name.empty() && glob_matches(pattern, other_name)))
-      return "";
-    listed += (listed.empty() ? "" : ", ") + pattern;
-  }
-  if (patterns.empty()) return "";
-  return fmt::format("{} is [{}], and the pod has {}", field, printable(listed, 200),
-                     value.empty()        ? "none"
-                     : other_name.empty() ? value
-                                          : other_name);
+                     std::string_view value) {
+  const auto lists = [&](const std::string& pattern) { return glob_matches(pattern, value); };
+  return patterns.empty() || std::ranges::any_of(patterns, lists) ? ""
+                                                                  : lacks(field, patterns, value);
+}
+
+std::string unowned(const Match& match, const Pod& pod) {
+  if (match.takes_owner_of(pod)) return "";
+  return lacks("ownerKinds", match.owner_kinds,
+               pod.facts.of_rollout      ? "Rollout"
+               : pod.facts.of_deployment ? "Deployment"
+                                         : pod.owner_kind);
 }
 
 std::string unselected(std::string_view field, const Selector& selector, const Labels* labels) {
@@ -40,9 +47,7 @@ std::string unselected(std::string_view field, const Selector& selector, const L
 
 std::string mismatch(const Match& match, const Pod& pod, const Node* node, const Namespace* ns) {
   for (std::string why :
-       {unlisted("namespaces", match.namespaces, pod.ns),
-        unlisted("ownerKinds", match.owner_kinds, pod.owner_kind,
-                 pod.facts.of_deployment ? "Deployment" : ""),
+       {unlisted("namespaces", match.namespaces, pod.ns), unowned(match, pod),
         unlisted("priorityClasses", match.priority_classes, pod.priority_class),
         unselected("podSelector", match.pod_selector, &pod.labels),
         unselected("nodeSelector", match.node_selector, &node_labels_for(pod, node)),

@@ -12,15 +12,9 @@ bool any_glob(const std::vector<std::string>& patterns, std::string_view text) {
   return std::ranges::any_of(patterns, [&](const auto& each) { return glob_matches(each, text); });
 }
 
-bool matches_owner(const std::vector<std::string>& kinds, const Pod& pod) {
-  return kinds.empty() || any_glob(kinds, pod.owner_kind) ||
-         (pod.facts.of_deployment && any_glob(kinds, "Deployment")) ||
-         (pod.facts.of_rollout && any_glob(kinds, "Rollout"));
-}
-
 bool matches_without_lookup(const Match& match, const Pod& pod) {
   return (match.namespaces.empty() || any_glob(match.namespaces, pod.ns)) &&
-         matches_owner(match.owner_kinds, pod) &&
+         match.takes_owner_of(pod) &&
          (match.priority_classes.empty() || any_glob(match.priority_classes, pod.priority_class)) &&
          selects(match.pod_selector, pod.labels);
 }
@@ -38,6 +32,12 @@ size_t shelf_key(std::string_view name, std::string_view value = {}) {
 }
 
 }  // namespace
+
+bool Match::takes_owner_of(const Pod& pod) const {
+  return owner_kinds.empty() || any_glob(owner_kinds, pod.owner_kind) ||
+         (pod.facts.of_deployment && any_glob(owner_kinds, "Deployment")) ||
+         (pod.facts.of_rollout && any_glob(owner_kinds, "Rollout"));
+}
 
 TimeByTaint for_builtin_taints(EvictAfter time) {
   return {{std::string(kNotReady), time}, {std::string(kUnreachable), time}};
@@ -78,16 +78,19 @@ std::array<Action, kCheckCount> default_actions() {
 void Policy::add_rule(Rule rule) {
   const size_t index = rules_.size();
   const Match& match = rules_.emplace_back(std::move(rule)).match;
-  const auto label =
-      std::ranges::find(match.pod_selector, Requirement::Operator::kIn, &Requirement::op);
-  if (label != match.pod_selector.end()) {
-    for (const auto& value : label->values) {
-      by_pod_label_[shelf_key(label->key, value)].push_back(index);
-    }
-  } else if (are_exact(match.namespaces)) {
+  const auto file_by_label = [&](const Selector& selector, Shelf& shelf) {
+    const auto label = std::ranges::find(selector, Requirement::Operator::kIn, &Requirement::op);
+    if (label == selector.end()) return false;
+    for (const auto& value : label->values) shelf[shelf_key(label->key, value)].push_back(index);
+    return true;
+  };
+  if (file_by_label(match.pod_selector, by_pod_label_)) return;
+  if (are_exact(match.namespaces)) {
     for (const auto& name : match.namespaces) by_namespace_[shelf_key(name)].push_back(index);
   } else if (are_exact(match.priority_classes)) {
     for (const auto& name : match.priority_classes) by_class_[shelf_key(name)].push_back(index);
+  } else if (file_by_label(match.node_selector, by_node_label_)) {
+    all_by_node_label_.push_back(index);
   } else {
     unfiled_.push_back(index);
   }
@@ -116,18 +119,24 @@ bool Policy::looks_builtin(const Toleration& toleration) const {
          toleration.seconds == builtin_seconds.find(toleration.key)->second.field();
 }
 
-std::vector<size_t> Policy::candidates(const Pod& pod) const {
+std::vector<size_t> Policy::candidates(const Pod& pod, const Labels* node_labels) const {
   std::vector<size_t> found = unfiled_;
-  const auto add = [&](const Shelf& shelf, size_t key) {
-    const auto filed = shelf.find(key);
-    if (filed == shelf.end()) return;
-    const auto middle = found.insert(found.end(), filed->second.begin(), filed->second.end());
+  const auto merge = [&](const std::vector<size_t>& more) {
+    const auto middle = found.insert(found.end(), more.begin(), more.end());
     std::inplace_merge(found.begin(), middle, found.end());
   };
-  add(by_namespace_, shelf_key(pod.ns));
-  add(by_class_, shelf_key(pod.priority_class));
-  if (!by_pod_label_.empty()) {
-    pod.labels.for_each([&](auto key, auto value) { add(by_pod_label_, shelf_key(key, value)); });
+  const auto add = [&](const Shelf& shelf, std::string_view name, std::string_view value = {}) {
+    if (shelf.empty()) return;
+    const auto filed = shelf.find(shelf_key(name, value));
+    if (filed != shelf.end()) merge(filed->second);
+  };
+  add(by_namespace_, pod.ns);
+  add(by_class_, pod.priority_class);
+  pod.labels.for_each([&](auto key, auto value) { add(by_pod_label_, key, value); });
+  if (node_labels == nullptr) {
+    merge(all_by_node_label_);
+  } else {
+    node_labels->for_each([&](auto key, auto value) { add(by_node_label_, key, value); });
   }
   return found;
 }
@@ -142,7 +151,8 @@ RuleChoice Policy::choose(const Pod& pod, const LookUpLabels& of_node,
                           const LookUpLabels& of_namespace) const {
   std::vector<const Rule*> possible;
   const Rule* certain = &defaults;
-  for (const size_t index : candidates(pod)) {
+  // A pod that has no node yet has its labels at hand.
+  for (const size_t index : candidates(pod, pod.node.empty() ? of_node() : nullptr)) {
     const Rule& rule = rules_[index];
     bool unknown = false;
     const auto may_match = [&](const Selector& selector, const LookUpLabels& look_up) {

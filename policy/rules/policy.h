@@ -26,6 +26,8 @@ struct Match {
   Selector node_selector;
   std::vector<std::string> owner_kinds;
   std::vector<std::string> priority_classes;
+
+  bool takes_owner_of(const Pod& pod) const;
 };
 
 // Complete: what the text left out has been filled in from the defaults.
@@ -100,8 +102,9 @@ class Policy {
                     const LookUpLabels& of_namespace) const;
   // For a caller that has both at hand. A null namespace is unknown; a null node does not exist.
   RuleChoice choose(const Pod& pod, const Node* node, const Namespace* ns) const;
-  // The indexes, in order, of the rules that may match: few, but all that do.
-  std::vector<size_t> candidates(const Pod& pod) const;
+  // The indexes, in order, of the rules that may match: few, but all that do. Null labels are
+  // those of a node that is yet to be looked up.
+  std::vector<size_t> candidates(const Pod& pod, const Labels* node_labels = nullptr) const;
 
  private:
   RuleChoice blend(const std::vector<const Rule*>& possible) const;
@@ -112,6 +115,8 @@ class Policy {
   Shelf by_namespace_;
   Shelf by_class_;
   Shelf by_pod_label_;
+  Shelf by_node_label_;
+  std::vector<size_t> all_by_node_label_;
   std::vector<size_t> unfiled_;
 };
 

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include "kube/objects/objects.h"
+#include "policy/admission/pod_review.h"
 #include "tests/unit/admission_chain.h"
 
 namespace reprieve::notation {
@@ -75,11 +76,18 @@ TEST_CASE("ownerKinds tells a Rollout's pod from a Deployment's") {
                              R"(":"a"},"ownerReferences":[{"controller":true,"kind":")" + owner +
                              R"("}]}})";
     const Pod pod = read_subject("Pod", JsonParser().parse(text), "shop").pod;
-    return policy.choose(pod, static_cast<const Node*>(nullptr), nullptr)->name;
+    std::string said;
+    for (const auto& [rule, why] : rules_passed_over(pod, nullptr, {policy, {}, nullptr})) {
+      said += why + "; ";
+    }
+    return said + policy.choose(pod, static_cast<const Node*>(nullptr), nullptr)->name;
   };
-  CHECK_EQ(rule_of("ReplicaSet", "rollouts-pod-template-hash"), "canary");
+  CHECK_EQ(rule_of("ReplicaSet", "rollouts-pod-template-hash"),
+           "ownerKinds is [Deployment], and the pod has Rollout; canary");
   CHECK_EQ(rule_of("ReplicaSet", "pod-template-hash"), "web");
-  CHECK_EQ(rule_of("Job", "rollouts-pod-template-hash"), "defaults");
+  CHECK_EQ(rule_of("Job", "rollouts-pod-template-hash"),
+           "ownerKinds is [Deployment], and the pod has Job; "
+           "ownerKinds is [Rollout], and the pod has Job; defaults");
 }
 
 }  // namespace reprieve::notation

@@ -52,15 +52,20 @@ TEST_CASE("the first match wins, and takes what it leaves out from the defaults"
   const std::string by_label =
       "- {evictAfter: {m: 1}, match: {podSelector: {matchLabels: {a: b}}}}\n";
   const std::string by_namespace = "- {evictAfter: {m: 2}, match: {namespaces: [shop]}}\n";
+  const std::string by_node =
+      "- {evictAfter: {m: 4}, match: {nodeSelector: {matchLabels: {c: d}}}}\n";
   const std::string by_nothing = "- {evictAfter: {m: 3}}\n";
   const auto stored = [](const std::string& rules) {
     AdmissionChain chain("defaults: {evictAfter: 9}\nrules:\n" + rules);
     chain.subject.pod.labels = {{"a", "b"}};
+    chain.subject.pod.pinned_node_labels = {{"c", "d"}};
     return show(chain.create({}).settings);
   };
   CHECK_EQ(stored(by_label + by_namespace + by_nothing), "not-ready@9 unreachable@9 m@1");
   CHECK_EQ(stored(by_namespace + by_nothing + by_label), "not-ready@9 unreachable@9 m@2");
   CHECK_EQ(stored(by_nothing + by_label + by_namespace), "not-ready@9 unreachable@9 m@3");
+  CHECK_EQ(stored(by_node + by_label + by_nothing), "not-ready@9 unreachable@9 m@4");
+  CHECK_EQ(stored(by_namespace + by_node + by_nothing), "not-ready@9 unreachable@9 m@2");
 }
 
 TEST_CASE("a namespace whose labels cannot be read") {
