@@ -56,7 +56,7 @@ Element step_towards(size_t target, Element parent, std::string& step) {
 }
 
 // One byte for one, so that it takes no more memory to parse.
-std::string with_valid_utf8(const std::string& text) {
+std::string with_valid_utf8(std::string_view text) {
   std::string mended;
   mended.reserve(text.size() + JsonParser::kPadding);
   mended = text;
@@ -64,7 +64,7 @@ std::string with_valid_utf8(const std::string& text) {
   for (size_t at = 0, size = text.size(); at < size; ++at) {
     const auto lead = static_cast<unsigned char>(bytes[at]);
     if (lead < 0x80) continue;
-    const auto letter = std::string_view(text).substr(at, std::countl_one(lead));
+    const auto letter = text.substr(at, std::countl_one(lead));
     if (simdjson::validate_utf8(letter)) {
       at += letter.size() - 1;
     } else {
@@ -144,9 +144,10 @@ JsonParser::JsonParser() : buffers_(std::make_unique<Buffers>()) {
 
 JsonParser::~JsonParser() = default;
 
-Json JsonParser::parse(const std::string& text) {
+Json JsonParser::parse(std::string_view text, size_t spare) {
   Element root;
-  simdjson::error_code error = buffers_->parser.parse(text).get(root);
+  simdjson::error_code error =
+      buffers_->parser.parse(text.data(), text.size(), spare < kPadding).get(root);
   if (error == simdjson::UTF8_ERROR)
     error = buffers_->parser.parse(with_valid_utf8(text)).get(root);
   if (error == simdjson::DEPTH_ERROR) {

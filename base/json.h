@@ -66,7 +66,9 @@ class JsonParser {
   ~JsonParser();
   // A byte that is not UTF-8 reads as "?": the API server passes on those in managedFields. Throws
   // InputError.
-  Json parse(const std::string& text);
+  Json parse(const std::string& text) { return parse(text, text.capacity() - text.size()); }
+  // For text that has `spare` readable bytes after it.
+  Json parse(std::string_view text, size_t spare);
 
  private:
   struct Buffers;

@@ -17,7 +17,7 @@ constexpr size_t kLightBytes = size_t{128} << 10U;
 constexpr size_t kPerByteOfState = 40;
 
 // Tolerations past the limit are counted and not copied. Each pod's state is parsed as it is read.
-size_t bytes_to_read(const std::string& body) {
+size_t bytes_to_read(std::string_view body) {
   constexpr size_t kTapeIndexAndCopy = 15;
   constexpr size_t kLargestState = size_t{256} << 10U;
   const size_t most_tolerations = std::min(body.size() / 3, 2 * kMaxTolerations);
@@ -54,22 +54,23 @@ size_t bytes_to_judge(const Review& review) {
 
 }  // namespace
 
-Review ReviewReader::parse(const std::string& body) {
-  if (body.size() > kLargestForSpare) return read_review(JsonParser().parse(body));
+Review ReviewReader::parse(std::string_view body) {
+  if (body.size() > kLargestForSpare)
+    return read_review(JsonParser().parse(body, JsonParser::kPadding));
   auto& [most, parsers] = body.size() <= kSmallBodyBytes ? small_ : large_;
   std::unique_lock lock(spares_mutex_);
   if (parsers.empty()) parsers.push_back(std::make_unique<JsonParser>());
   auto parser = std::move(parsers.back());
   parsers.pop_back();
   lock.unlock();
-  Review review = read_review(parser->parse(body));
+  Review review = read_review(parser->parse(body, JsonParser::kPadding));
   lock.lock();
   if (parsers.size() < most) parsers.push_back(std::move(parser));
   return review;
 }
 
 std::optional<Review> ReviewReader::read(const HttpRequest& request, MemoryBudget::Share& share) {
-  const std::string& body = request.body;
+  const std::string_view body = request.body;
   const bool small = body.size() <= kSmallBodyBytes;
   if (!small && !(request.may_wait && share.take(bytes_to_read(body), request.deadline)))
     return std::nullopt;

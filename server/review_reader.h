@@ -22,7 +22,7 @@ class ReviewReader {
     size_t most;
     std::vector<std::unique_ptr<JsonParser>> parsers;
   };
-  Review parse(const std::string& body);
+  Review parse(std::string_view body);
 
   MemoryBudget memory_{size_t{96} << 20U};
   std::mutex spares_mutex_;

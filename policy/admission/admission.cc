@@ -36,7 +36,8 @@ std::function<bool(const Toleration&)> excused_shadows(const State& state, const
 // What is wrong with an object, whoever made it so.
 Findings faults(const RequestContext& context, const Pod& pod) {
   const State& state = *pod.settings.state;
-  const Tolerations resting = resting_tolerations(pod.settings);
+  const Tolerations resumed = state.suspended() ? resting_tolerations(pod.settings) : Tolerations();
+  const Tolerations& resting = state.suspended() ? resumed : pod.settings.tolerations;
   Findings found = find_bad_seconds(resting);
   if (state.move) append(found, find_bad_seconds(pod.settings.tolerations));
   // An entry that was dead before is not the fault of a write that takes its excuse away.

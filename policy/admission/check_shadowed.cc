@@ -41,10 +41,12 @@ class Thresholds {
 class KeyCover {
  public:
   void add(const Toleration& entry, size_t position) {
-    const auto number = canonical_integer(entry.value);
     if (matches_whole_key(entry)) {
       any_ = earliest(any_, position);
-    } else if (entry.op.empty() || entry.op == kEqual) {
+      return;
+    }
+    const auto number = canonical_integer(entry.value);
+    if (entry.op.empty() || entry.op == kEqual) {
       equal_.emplace(entry.value, position);
     } else if (number && entry.op == "Gt") {
       above_.add(*number, position);

@@ -76,6 +76,16 @@ void give_in(Tolerations& list, const Taint& taint, EvictAfter time) {
   follow_first(std::span(list).subspan(*match));
 }
 
+// Whether the key's time is the seconds of one entry, which can neither cover nor be covered.
+bool stands_alone(const Tolerations& list, std::string_view key) {
+  const auto related = [&](const Toleration& each) {
+    return each.is_wildcard() || each.key == key;
+  };
+  const auto first = std::ranges::find_if(list, related);
+  return first != list.end() && first->has_plugin_shape() &&
+         std::none_of(first + 1, list.end(), related);
+}
+
 }  // namespace
 
 Tolerations resting_tolerations(const EvictionSettings& settings) {
@@ -86,9 +96,9 @@ Tolerations resting_tolerations(const EvictionSettings& settings) {
 
 void follow_first(std::span<Toleration> entries) {
   const Toleration& first = entries.front();
-  const Taint taint = typical_taint(first.key);
   for (Toleration& entry : entries.subspan(1)) {
     if (entry.key != first.key || entry.effect != kNoExecute) continue;
+    const Taint taint = typical_taint(first.key);
     const bool covered = is_builtin(first.key)
                              ? first.tolerates(taint) && entry.tolerates(taint)
                              : first.op == kExists || entry.pattern() == first.pattern();
@@ -103,7 +113,8 @@ Draft::Draft(EvictionSettings settings, State known_state, TolerationLimits with
 }
 
 bool Draft::give(const Taint& taint, EvictAfter time) {
-  if (!limits.any()) {
+  if (limits.whitelist.empty() &&
+      (!limits.merged || stands_alone(resting.tolerations, taint.key))) {
     give_in(resting.tolerations, taint, time);
     return true;
   }

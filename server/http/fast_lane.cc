@@ -28,7 +28,7 @@ FastLane::FastLane(const HttpService& service, const std::atomic<bool>& draining
       poller_(epoll_create1(EPOLL_CLOEXEC)),
       received_(service.limits.header_bytes + service.limits.small_body_bytes, '\0') {
   if (poller_ < 0) throw std::system_error(errno, std::generic_category(), "epoll_create1");
-  body_.reserve(service.limits.small_body_bytes + JsonParser::kPadding);
+  received_.reserve(received_.size() + JsonParser::kPadding);
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
@@ -96,9 +96,9 @@ FastLane::Outcome FastLane::attend(Guest& guest) {
 FastLane::Outcome FastLane::answer(Connection& connection, const HttpHead& head,
                                    std::string_view request) {
   const auto now = Clock::now();
-  body_ = request.substr(head.size);
+  const std::string_view body = request.substr(head.size);
   const auto response =
-      call_handler(service_, head, {body_, head.timeout, now + service_.limits.request, false});
+      call_handler(service_, head, {body, head.timeout, now + service_.limits.request, false});
   if (!response) {
     connection.put_back(request);
     return Outcome::kGivenBack;

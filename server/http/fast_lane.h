@@ -48,7 +48,6 @@ class FastLane {
   const std::atomic<bool>& draining_;
   int poller_;
   std::string received_;
-  std::string body_;
   std::mutex mutex_;
   std::list<Guest*> guests_;
   std::jthread thread_;

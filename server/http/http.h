@@ -35,7 +35,7 @@ struct HttpLimits {
 };
 
 struct HttpRequest {
-  const std::string& body;   // With room for the JSON parser's padding.
+  std::string_view body;     // The JSON parser's padding can be read after it.
   std::string_view timeout;  // The query parameter that the API server adds.
   Clock::time_point deadline;
   // False on a thread that other connections share.

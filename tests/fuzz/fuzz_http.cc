@@ -25,7 +25,7 @@ std::vector<std::string> outcomes(const std::string& sent, size_t piece) {
   std::vector<std::string> seen;
   const auto note = [&](const HttpRequest& request) {
     promise(request.body.size() <= kTightLimits.escaped_body_bytes, "a body is within its limit");
-    seen.push_back(std::string(request.timeout) + ' ' + request.body);
+    seen.push_back(std::string(request.timeout) + ' ' + std::string(request.body));
     return HttpResponse{};
   };
   const HttpService service{.get = {{"/healthz", note}},

@@ -54,8 +54,8 @@ class HttpCaller {
 
 HttpService echo_service(const std::function<void(const std::string&)>& on_body) {
   return {.post = {{"/echo", [on_body](const HttpRequest& request) {
-                      on_body(request.body);
-                      return HttpResponse{200, request.body + '\n'};
+                      on_body(std::string(request.body));
+                      return HttpResponse{200, std::string(request.body) + '\n'};
                     }}}};
 }
 
@@ -89,7 +89,7 @@ TEST_CASE("a handler that waits holds up no other connection") {
       entered.set_value();
       released.get_future().wait();
     }
-    return HttpResponse{200, request.body + '\n'};
+    return HttpResponse{200, std::string(request.body) + '\n'};
   };
   const HttpServer server("127.0.0.1:0", {.post = {{"/echo", echo}}});
   HttpCaller waiter(server);
