@@ -25,15 +25,17 @@ TolerationLimits limits_for(RequestContext& context) {
   return limits;
 }
 
-bool is_repaired(const RequestContext& context) {
+bool is_repaired(const RequestContext& context, const Draft& written) {
   if (context.rule().mode == Mode::kWarn) return false;
   if (context.request.object.controlled) return true;
   const Policy& policy = context.policy;
-  // A clamp must not hide seconds that are to be refused.
-  return policy.action(Code::kOutOfBounds) == Action::kClamp &&
-         std::ranges::none_of(
-             find_bad_seconds(context.pod().settings.tolerations),
-             [&](auto& each) { return policy.action(each.code) == Action::kDeny; });
+  if (policy.action(Code::kOutOfBounds) != Action::kClamp) return false;
+  // A clamp must not hide seconds that validation would refuse without it.
+  Draft unclamped = written;
+  inject(unclamped, context.rule(), policy, nullptr);
+  return std::ranges::none_of(find_bad_seconds(unclamped.resting.tolerations), [&](auto& each) {
+    return policy.action(each.code) == Action::kDeny;
+  });
 }
 
 EvictionSettings created(RequestContext& context, Findings& findings) {
@@ -48,7 +50,7 @@ EvictionSettings created(RequestContext& context, Findings& findings) {
   Draft draft(pod.settings, limits_for(context));
   draft.state.merged = draft.limits.merged && (draft.state.merged || lost_an_entry(pod));
   if (is_false_mirror(context.request)) draft.resting.state = StateAnnotation(State());
-  inject(draft, context.rule(), context.policy, is_repaired(context) ? &findings : nullptr);
+  inject(draft, context.rule(), context.policy, is_repaired(context, draft) ? &findings : nullptr);
   if (draft.not_given.empty() && !draft.state.any_hold()) return std::move(draft).settings();
   EvictionSettings next = draft.settings();
   warn_if_unmet(draft, next, findings);

@@ -74,8 +74,10 @@ std::optional<EvictionSettings> request_move(const Draft& draft, Time deadline,
   return next;
 }
 
-// An edit that meets a move aims it anew, or ends it if the pod then needs no timer.
-EvictionSettings edit_in_move(RequestContext& context, const Draft& draft, Findings& findings) {
+// An edit that meets a move aims it anew, or ends it if the pod then needs no timer. A sender that
+// wrote the move itself has `aimed` it: two steps in one second can have the same record.
+EvictionSettings edit_in_move(RequestContext& context, const Draft& draft, bool aimed,
+                              Findings& findings) {
   const LivePod& stored = *context.request.stored;
   if (draft.resting.tolerations == resting_tolerations(stored.settings)) {
     EvictionSettings same = draft.settings();
@@ -89,8 +91,9 @@ EvictionSettings edit_in_move(RequestContext& context, const Draft& draft, Findi
     note_no_timer(ended.state, situation.now);
     return std::move(ended).settings();
   }
-  const Time deadline = timed ? new_deadline(stored, draft.resting.tolerations, situation).deadline
-                              : draft.state.move->deadline;
+  const Time deadline = timed && !aimed
+                            ? new_deadline(stored, draft.resting.tolerations, situation).deadline
+                            : draft.state.move->deadline;
   return request_move(draft, deadline, situation, findings).value_or(draft.settings());
 }
 
@@ -196,7 +199,10 @@ CarriedOver carry_over(RequestContext& context, TolerationLimits limits, Finding
     follow_annotation(before, draft, context.rule(), policy);
 
   if (is_step) return {draft.settings(), draft};
-  if (timer.move) return {edit_in_move(context, draft, findings), draft};
+  if (timer.move) {
+    const bool aimed = rewritten && requested.state->move == timer.move;
+    return {edit_in_move(context, draft, aimed, findings), draft};
+  }
   const bool as_sent = draft.state == *requested.state && draft.resting == requested;
   EvictionSettings next = as_sent && !draft.state.suspended() ? requested : draft.settings();
   if (!draft.state.suspended()) next = plain_edit(context, draft, std::move(next), findings);

@@ -62,14 +62,13 @@ std::optional<Outage> outage_of(const LivePod& pod, std::span<const Toleration> 
 
   const Taint& oldest = taints[outage->oldest];
   const bool builtin_gone = may_follow_builtin(pod, *situation.node, oldest, outage->start);
-  // The node controller's write takes off no taint but its own.
-  const bool custom_gone = !is_builtin(oldest.key) || !is_last_write(oldest, *situation.node);
+  // The node controller's write takes off no taint but its own, but a swap hides earlier writes.
+  const bool custom_gone =
+      builtin_gone || !is_builtin(oldest.key) || !is_last_write(oldest, *situation.node);
   for (size_t i = 0; i < tolerations.size(); ++i) {
     const Toleration& entry = tolerations[i];
     const EvictAfter time = effective_time(entry.seconds);
-    const bool possible = entry.is_wildcard()     ? builtin_gone || custom_gone
-                          : is_builtin(entry.key) ? builtin_gone
-                                                  : custom_gone;
+    const bool possible = is_builtin(entry.key) ? builtin_gone : custom_gone;
     // A node can swap twice, or recover and fail again while another taint stays.
     const bool again = is_builtin(entry.key);
     if (possible && (!in_use[i] || again) && !time.is_never()) outage->gone.push_back(time);

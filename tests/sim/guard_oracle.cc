@@ -50,9 +50,10 @@ void GuardOracle::deleting(const StoredPod& pod, const Sender& sender) {
 }
 
 // The gate sees no history. Where a swap or an edit cannot be ruled out, a delete that is left over
-// from an earlier outage looks like one that is due.
+// from an earlier outage looks like one that is due. Full annotations leave no room to date an
+// edit.
 void GuardOracle::check_gate(const StoredPod& pod) {
-  if (edited_.at(pod.slot)) return;
+  if (edited_.at(pod.slot) || pod.filler > 0) return;
   Seconds least = std::max<Seconds>(time_on(pod.tolerations, server_.node(*pod.node)), 0);
   for (const Toleration& entry : pod.tolerations) least = std::min(least, time_of(entry));
   if (scene_.now - pod.scheduled < least) {

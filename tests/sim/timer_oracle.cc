@@ -177,6 +177,16 @@ void TimerOracle::note_coincidence(const StoredNode& before, const StoredNode& a
   }
 }
 
+void TimerOracle::policy_changed(const PolicySpec& before) {
+  for (size_t slot = 0; slot < kPodCount; ++slot) {
+    const StoredPod* pod = server_.pod(slot);
+    auto& run = pods_.at(slot).run;
+    if (!run || pod == nullptr || !pod->recorded.moving()) continue;
+    const Seconds max = server_.policy->spec.rule_for(*pod).max;
+    if (max < before.rule_for(*pod).max) run->floor = std::min(run->floor, run->start + max);
+  }
+}
+
 void TimerOracle::restarting() {
   for (size_t slot = 0; slot < kPodCount; ++slot) {
     const StoredPod* pod = server_.pod(slot);

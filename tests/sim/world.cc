@@ -116,6 +116,7 @@ void World::set_policy(const PolicySpec& policy) {
   last_change_ = scene.now;
   server.policy_changed = scene.now;
   bounds_.policy_changed(before);
+  timers_.policy_changed(before);
   outages_.changed();
 }
 

@@ -57,6 +57,9 @@ TEST_CASE("a clamp lifts no bound and no other check") {
   CHECK_EQ(chain.apply(stored, "unreachable@7200").codes(), "deny out-of-bounds");
   CHECK_EQ(chain.apply(stored, "=+evict=false").codes(), "deny out-of-bounds");
   CHECK_EQ(chain.create(settings("unreachable@-1")).codes(), "deny negative, out-of-bounds");
+  // The annotation overrides the seconds, so nothing is left to refuse.
+  CHECK_EQ(show(chain.create(settings("unreachable@-1 +evict-after=never")).settings),
+           "unreachable@3600 not-ready@3600 +evict-after=1h");
   CHECK_EQ(show(chain.create(settings("+evict=false")).settings), "not-ready@120 unreachable@120");
 }
 

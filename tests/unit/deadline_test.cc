@@ -103,6 +103,8 @@ TEST_CASE("the deadline from a pod and its node alone, 100 s after the taint") {
        Doubt::kOtherTaint},
       {"and then its longer time runs", "not-ready@3600 unreachable@10", "unreachable@0", "..3600",
        Doubt::kOtherTaint},
+      {"a swap hides a custom taint that left before it", "a@3600 not-ready@10", "not-ready@0",
+       "..3600", Doubt::kOtherTaint},
       {"so may a custom taint", "a@3600 b@10", "b@0", "..3600", Doubt::kOtherTaint},
       {"a time that has passed", "a@30", "a@0", "30", Doubt::kOverdue},
       {"a release starts it again", R"(a@300 +state={"v":1,"armed":100060})", "a@0", "360"},
@@ -143,7 +145,7 @@ TEST_CASE("what else a pod and its node show") {
   }
   SUBCASE("one that was unready before may have") {
     pod.status.unready_since -= 60;
-    CHECK_EQ(deadline(), "..300");
+    CHECK_EQ(deadline(), "..3600");
   }
   SUBCASE("time never runs from before it was scheduled") {
     pod.status.scheduled = kTainted + 50;

@@ -263,6 +263,17 @@ TEST_CASE("an edit in the middle of a move aims it anew, with or without rearm")
   CHECK_EQ(outcome.codes(), "timer-running");
 }
 
+TEST_CASE("a new time that comes with the record of the last step keeps that step's deadline") {
+  AdmissionChain chain;
+  chain.cluster.node_taints = {{.key = "a", .added = kNow - 20}};
+  chain.cluster.node_written = kNow - 20;
+  const auto cancelled = [&](const char* text) {
+    return cancel_timer(Draft(chain.create(settings(text)).settings), kNow + 40, kNow);
+  };
+  const Outcome outcome = chain.update(cancelled("a@60"), cancelled("a@40"));
+  CHECK_EQ(outcome.settings.state->move.value().deadline, kNow + 40);
+}
+
 TEST_CASE("a second apply does not undo set") {
   AdmissionChain chain;
   const char* manifest = "a@8 unreachable@8";
