@@ -51,13 +51,10 @@ void resume(Tolerations& tolerations, const State& state) {
     Seen& seen = patterns[saved->first];
     const size_t nth = seen.count++;
     if (nth == 0) seen.first = &entry;
-    if (nth >= saved->second.size()) {
-      // A tool that writes its own entries first has pushed the suspended one back.
-      if (!entry.seconds) entry.seconds = seen.first->seconds;
-    } else if (!entry.seconds || (state.move && entry.seconds == state.move->passing_seconds())) {
-      // Any other seconds are someone's edit.
-      entry.seconds = saved->second[nth];
-    }
+    const bool passing = state.move && entry.seconds == state.move->passing_seconds();
+    if (entry.seconds && !passing) continue;  // Someone's edit.
+    // A tool that writes its own entries first has pushed the suspended one back.
+    entry.seconds = nth < saved->second.size() ? saved->second[nth] : seen.first->seconds;
   }
 }
 

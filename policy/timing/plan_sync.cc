@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "policy/model/authorship.h"
 #include "policy/rules/inject.h"
 #include "policy/timing/planner.h"
@@ -12,11 +14,13 @@ void sync_annotation(Draft& draft, const std::string& key, EvictAfter wanted, co
   const auto given = draft.state.set.find(key);
   if (draft.state.kept.contains(key)) return;
   if (given != draft.state.set.end()) {
-    const auto match = first_match(draft.resting.tolerations, typical_taint(key));
+    const Tolerations& list = draft.resting.tolerations;
+    const Taint taint = typical_taint(key);
     // An entry that the API server dropped was not edited.
-    const bool dropped = match && draft.resting.tolerations[*match].is_wildcard();
-    const bool edited =
-        countdown(draft.resting.tolerations, typical_taint(key)).after != given->second;
+    const bool dropped = first_match(list, taint) && std::ranges::all_of(list, [&](auto& entry) {
+                           return entry.is_wildcard() || !entry.tolerates(taint);
+                         });
+    const bool edited = countdown(list, taint).after != given->second;
     if (dropped && edited) draft.limits.merged = true;
     if (!dropped && (given->second == wanted || edited)) return;
   }

@@ -210,9 +210,12 @@ Sighting observe(const std::optional<Sighting>& before, const LivePod& pod,
     }
   }
   // A taint that times the pod during a probe finds the probe's timer running.
-  if (const auto& move = pod.settings.state->move; move && move->phase == Move::Phase::kProbing)
-    allow_for_any(*next.timer);
-  // The record of a move can be lost, and the timer that it armed stands.
+  const auto& move = pod.settings.state->move;
+  if (move && move->phase == Move::Phase::kProbing) allow_for_any(*next.timer);
+  // The record of a move can be lost, and the timer that it armed stands. Only seconds that the pod
+  // really had can lengthen it.
+  if (move && move->phase == Move::Phase::kArmed)
+    allow_for(*next.timer, countdown(pod.settings.tolerations, situation.taints()).after);
   if (const auto moved = moved_timer(pod, situation.now);
       moved && next.timer->start.earliest <= moved->restored + kSameMoment) {
     const Time remainder = std::max<Time>(moved->deadline - next.timer->start.latest, 0);

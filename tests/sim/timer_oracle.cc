@@ -32,6 +32,8 @@ void TimerOracle::written(const Write& write, const Asked& asked) {
   if (is_frozen(*write.before) && !is_frozen(pod) && recorded) notes.released = scene_.now;
   if (!pod.state) notes.released = 0;
   if (pod.recorded.phase != "armed") notes.remainder_outlived = false;
+  if (pod.recorded.phase == "armed" && write.before->recorded.phase != "armed")
+    notes.armed = scene_.now;
   note_odd_edit(write);
   follow_run(pod);
   if (!notes.run) return;
@@ -138,8 +140,11 @@ void TimerOracle::node_changed(const StoredNode& before, const StoredNode& after
                                               })) {
       pods_.at(slot).untraceable = true;
     }
+    const bool had_run = pods_.at(slot).run.has_value();
     follow_run(*pod);
     if (!pods_.at(slot).run) continue;
+    // An outage that begins within a second of a move's timer looks like the one that it was for.
+    if (!had_run && scene_.now <= pods_.at(slot).armed + 1) pods_.at(slot).untraceable = true;
     if (before.taints.size() > after.taints.size())
       note_if_too_close(slot, std::min(scene_.now, scene_.controller_now()));
     // Its pods' conditions are all that tells a swap from a node that went silent while Ready.

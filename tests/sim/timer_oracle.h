@@ -56,6 +56,7 @@ class TimerOracle {
   struct Notes {
     std::optional<Run> run;
     Time released = 0;
+    Time armed = 0;
     Time retimed = 0;           // When its tolerations last changed with no timer running.
     bool fired_fenced = false;  // A hold ends a run, but not that of out-of-service.
     bool remainder_outlived = false;

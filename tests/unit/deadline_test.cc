@@ -210,6 +210,14 @@ TEST_CASE("the deadline for a watcher") {
     watched.edit(20, "a@50");
     CHECK_EQ(watched.deadline(21), "70");
   }
+  SUBCASE("a move's timer outlasts its record") {
+    watched.taint(0, "a@0");
+    watched.edit(9, "a");
+    watched.edit(20, R"(a@880 +state={"v":1,"restore":{"a":[60]},)"
+                     R"("move":{"phase":"armed","at":100020,"deadline":100900}})");
+    watched.edit(30, "a@60");
+    CHECK_EQ(watched.deadline(31), "80..900");
+  }
   SUBCASE("what was seen says nothing of a node that has changed since") {
     watched.taint(0, "a");
     watched.node.taints_written += 500;

@@ -107,6 +107,10 @@ TEST_CASE("sync, 100 s after the taint") {
       {"a shadowed -1 is not brought to the front", "",
        R"(not-ready@300 unreachable@300 unreachable@-1 +state={"v":1,"set":{"unreachable":300}})",
        "", "nothing"},
+      {"a wildcard that was put in front is an edit, and no sign of a dropped entry", "",
+       R"(*@60 not-ready@12 unreachable@12 +evict-after=12s +state={"v":1,"set":)"
+       R"({"not-ready":12,"unreachable":12}})",
+       "", "nothing"},
       {"an exempt namespace", "exemptNamespaces: [sh*]", usual, "",
        "left: its namespace is exempt"},
       {"a namespace that becomes exempt is released", "exemptNamespaces: [shop]\nhold: true", held,
@@ -210,6 +214,13 @@ TEST_CASE("a move ends if a toleration that came meanwhile keeps its timer from 
   CHECK_EQ(show_plan(plan), "write: *@12 a@600 memory-pressure:NoSchedule");
   CHECK(plan.restricted);
   CHECK_FALSE(plan.next.state->move);
+}
+
+TEST_CASE("a probe's ten years do not stay on an entry that another has pushed back") {
+  const LivePod pod = live_pod(R"(a@90 a@315360000 +state={"v":1,"restore":{"a":[600]},)"
+                               R"("move":{"phase":"probing","at":100010,"deadline":100600}})");
+  CHECK_EQ(show_plan(plan_finish(pod, {kTainted + 20, node_with("a@0").get()})),
+           "move to 600: a@90 a@90");
 }
 
 }  // namespace reprieve::notation
