@@ -1,6 +1,6 @@
 #include "base/json_as_yaml.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cstdint>

@@ -1,5 +1,5 @@
 // `reprieve check`: the webhook's answer to manifests, with no cluster.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iostream>

@@ -1,5 +1,5 @@
 // `reprieve check`'s report in the formats that put findings on a pull request's lines.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

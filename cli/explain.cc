@@ -1,5 +1,5 @@
 // `explain`: why a pod has its times, and what a failure of its node would do.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

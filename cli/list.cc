@@ -1,5 +1,5 @@
 // `list`: the fleet's times, a row for each workload whose pods agree.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 

@@ -1,6 +1,6 @@
 #include "cli/plan_table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "policy/admission/concerns.h"
 #include "policy/model/authorship.h"

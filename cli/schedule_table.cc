@@ -1,5 +1,5 @@
 // `schedule` for people. The totals come last, where a long table leaves them on the screen.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

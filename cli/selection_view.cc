@@ -1,5 +1,5 @@
 // What a Selection says of the pods that it has read.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

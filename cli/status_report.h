@@ -1,7 +1,7 @@
 // The lines that `status` prints, and the exit status that they add up to.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/commands.h"
 #include "cli/json_output.h"

@@ -1,6 +1,6 @@
 #include "control/outage_forecast.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "server/guarding.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "control/event_queue.h"
 #include "control/evictor.h"

@@ -1,6 +1,6 @@
 #include "server/webhook.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "kube/client/client.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>

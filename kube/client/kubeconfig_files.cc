@@ -1,6 +1,6 @@
 #include "kube/client/kubeconfig_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "kube/client/lease.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <atomic>

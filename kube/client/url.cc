@@ -1,7 +1,7 @@
 #include "kube/client/url.h"
 
 #include <curl/curl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cctype>
 #include <memory>

@@ -1,6 +1,6 @@
 #include "kube/objects/manifest_preview.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "policy/admission/admission.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_set>

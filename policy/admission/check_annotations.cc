@@ -1,5 +1,5 @@
 // Annotations that would not do what they seem to say.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "policy/admission/checks.h"

@@ -1,6 +1,6 @@
 // The bounds are judged on the tolerations that the pod really has, and also on those that a
 // release would give back. The state can add findings, and never removes one.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,5 +1,5 @@
 // What the API server refuses in a toleration. The webhook leaves that to it; `check` has none.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "policy/admission/checks.h"

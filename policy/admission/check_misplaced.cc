@@ -1,5 +1,5 @@
 // Reprieve reads two annotations, of the pod. Misspelt or written elsewhere, they do nothing.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // Ways in which an evicted pod's replacement lands on the same node, again and again.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // Finds shadowed tolerations in one pass, since a pod may have thousands.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_map>

@@ -1,5 +1,5 @@
 // A running timer ignores every edit but one that makes the pod's time forever.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "policy/admission/checks.h"

@@ -1,5 +1,5 @@
 // Checks that need one toleration at a time.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.h"
 #include "policy/admission/checks.h"

@@ -1,5 +1,5 @@
 // A toleration's key is free text, so one for a taint that nothing sets is accepted and is dead.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

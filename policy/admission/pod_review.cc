@@ -1,6 +1,7 @@
 #include "policy/admission/pod_review.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "policy/admission/request_context.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "policy/model/draft.h"
 

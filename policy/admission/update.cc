@@ -1,6 +1,6 @@
 #include "policy/admission/update.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "policy/rules/guard_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

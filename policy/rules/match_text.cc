@@ -1,6 +1,6 @@
 #include "policy/rules/match_text.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>

@@ -1,5 +1,5 @@
 // Reads a policy strictly: whatever could be a typing mistake is an error with its line.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "policy/rules/policy_warnings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

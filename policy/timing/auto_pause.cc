@@ -1,6 +1,6 @@
 #include "policy/timing/auto_pause.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "policy/timing/budget_tally.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "policy/timing/change_record.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "policy/timing/pod_times.h"
 

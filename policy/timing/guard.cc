@@ -1,6 +1,6 @@
 #include "policy/timing/guard.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

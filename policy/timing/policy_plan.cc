@@ -1,6 +1,6 @@
 #include "policy/timing/policy_plan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace reprieve {
 namespace {

@@ -1,6 +1,6 @@
 #include "server/http/head.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <strings.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "server/http/server.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netdb.h>
 #include <poll.h>
 #include <sched.h>

@@ -1,7 +1,7 @@
 // What every part of one simulated run shares: its setup, the time, the trace and the verdict.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <initializer_list>
 #include <optional>

@@ -1,7 +1,7 @@
 #include "control/cluster_cache.h"
 
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -2,7 +2,7 @@
 #include "policy/timing/deadline.h"
 
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/unit/live_notation.h"
 

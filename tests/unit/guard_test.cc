@@ -2,7 +2,7 @@
 #include "policy/timing/guard.h"
 
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/unit/notation.h"
 

@@ -1,6 +1,6 @@
 // `respectBudgetsFor`, `forceDeleteAfter` and `fenceOn`. Times are seconds after the taint.
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "control/eviction_queue.h"
 #include "policy/timing/fence.h"

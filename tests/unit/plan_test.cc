@@ -2,7 +2,7 @@
 #include "policy/timing/plan.h"
 
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "control/recent_nodes.h"
 #include "kube/objects/selector.h"

@@ -1,6 +1,6 @@
 // `undo` after commands and edits, each of which goes through admission.
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 

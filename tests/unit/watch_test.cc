@@ -2,7 +2,7 @@
 #include "kube/client/watch.h"
 
 #include <doctest/doctest.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <random>
