@@ -208,6 +208,6 @@ def test_every_command_and_flag_in_the_help_is_completed(server):
     assert commands == re.findall(r"^  (\w+)", listed, re.M)
     for command in commands:
         described = server.reprieve(command, "--help").stdout
-        flags = set(re.findall(r"^  (?:-\w,)?(--[\w-]+)", described, re.M))
+        flags = set(re.findall(r"^ {2,10}(?:-\w, *)?(--[\w-]+)", described, re.M))
         assert "--help" in flags
         assert flags <= set(completions(server, f"{command} --").split())
