@@ -109,6 +109,17 @@ bool may_have_timer(RequestContext& context) {
   return context.node() == nullptr || countdown(tolerations, context.node()->taints).runs();
 }
 
+// A hold that PodTolerationRestriction limits can change the tolerations and leave the timer
+// running.
+bool is_edit_under_timer(RequestContext& context, const Tolerations& held) {
+  if (!could_matter_to_timer(context.request.stored->settings.tolerations, held) ||
+      !may_have_timer(context))
+    return false;
+  const Node* node = context.node();
+  return node != nullptr && countdown(held, node->taints).runs() &&
+         !is_timed_by_fence(held, node->taints);
+}
+
 // Nothing unless the policy has the edit move a running timer, and it can.
 std::optional<EvictionSettings> rearmed(RequestContext& context, const Draft& draft,
                                         const EvictionSettings& next, Findings& findings) {
@@ -205,7 +216,12 @@ CarriedOver carry_over(RequestContext& context, TolerationLimits limits, Finding
   }
   const bool as_sent = draft.state == *requested.state && draft.resting == requested;
   EvictionSettings next = as_sent && !draft.state.suspended() ? requested : draft.settings();
-  if (!draft.state.suspended()) next = plain_edit(context, draft, std::move(next), findings);
+  if (!draft.state.suspended()) {
+    next = plain_edit(context, draft, std::move(next), findings);
+  } else if (is_edit_under_timer(context, next.tolerations)) {
+    note_edit(draft.state, context.now());
+    next = draft.settings();
+  }
   return {std::move(next), std::move(draft)};
 }
 

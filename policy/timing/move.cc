@@ -43,7 +43,7 @@ Time date_of(const TimerState& sent, Time now) {
 
 void set_holds(TimerState& state, bool by_person, bool by_policy, Time now) {
   if (by_person || by_policy) {
-    state = {.held = by_person, .held_by_policy = by_policy};
+    state = {.held = by_person, .held_by_policy = by_policy, .edited = state.edited};
   } else if (state.any_hold()) {
     note_no_timer(state, now);
   }

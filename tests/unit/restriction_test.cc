@@ -83,6 +83,15 @@ TEST_CASE("a held pod cannot be given a toleration that covers what a release gi
   CHECK_EQ(chain.update(held, covered).codes(), "restricted, deny shadowed");
 }
 
+TEST_CASE("a hold that leaves the timer running is recorded as an edit, for as long as it lasts") {
+  AdmissionChain chain = chain_with_requests();
+  const EvictionSettings stored = chain.create(settings(std::string("a@40 *@5") + kMark)).settings;
+  chain.cluster.node_taints = {{.key = "a", .added = kNow - 9}, {.key = "b", .added = kNow - 2}};
+  const EvictionSettings held = chain.apply(stored, "= +evict=false").settings;
+  CHECK(held.state->edited == kNow);
+  CHECK(chain.apply(held, "= +evict-after=1h").settings.state->edited == kNow);
+}
+
 TEST_CASE("a time that the plugin would drop comes back just above what covers it") {
   const std::vector<std::pair<std::string, std::string>> rows{
       {"a@5 *@60", "a@61 *@60"}, {"a=x@5 a@9", "a=x@10 a@9"}, {"a@90 *@60", "a@90 *@60"}};
