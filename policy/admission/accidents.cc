@@ -65,9 +65,10 @@ void undo_reapply(const Tolerations& before, const TimeByTaint& overridden, cons
     const auto old = replaceable(entry) ? old_seconds.find(entry.pattern()) : old_seconds.end();
     if (old == old_seconds.end() || old->second.empty()) continue;
     const auto own = overridden.find(entry.key);
+    const std::string& scope = is_builtin(entry.key) ? entry.key : old->first;
     if (own != overridden.end() && own->second == effective_time(entry.seconds))
-      reapplied.insert(old->first);
-    if (policy.looks_builtin(entry) || reapplied.contains(old->first))
+      reapplied.insert(scope);
+    if (policy.looks_builtin(entry) || reapplied.contains(scope))
       entry.seconds = old->second.front();
     old->second.pop_front();
   }

@@ -12,10 +12,10 @@
 namespace reprieve {
 namespace {
 
-// A time that the same request edits is the author's, and stays.
+// A time that the same request edits is the author's, and stays. What was overridden stays on
+// record, since the manifest may bring the annotation back.
 void return_to_rule(const EvictionSettings& before, Draft& draft, const Rule& rule) {
   const Tolerations old = resting_tolerations(before);
-  draft.state.overridden.clear();
   draft.state.rule = rule.name;
   for (const auto& [key, time] : rule.evict_after) {
     // `set` writes the annotation, and gives its time to the other managed taints too.

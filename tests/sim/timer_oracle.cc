@@ -153,7 +153,8 @@ void TimerOracle::node_changed(const StoredNode& before, const StoredNode& after
     if (swaps && !pod->ready && pod->ready_changed + 1 >= after.ready_changed)
       pods_.at(slot).untraceable = true;
     // A timer that a taint starts is Kubernetes' own. TimesOracle vouches for the tolerations.
-    const bool starts = !controller_.timer(slot) && !pod->recorded.moving();
+    const bool starts =
+        !controller_.timer(slot) && (!pod->recorded.moving() || pod->recorded.phase == "cancelled");
     if (starts || controller_.lags()) allow_own_timer(*pod);
   }
 }
