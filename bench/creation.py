@@ -1,19 +1,21 @@
 """What a webhook adds to the creation of a pod through a real API server."""
 
 import random
+import socket
 import statistics
 import time
 
 import yaml
 
 from bench import report, reviews, workload
-from bench.contenders import Contender, Contenders
+from bench.contenders import Contenders
 from harness import CHART, UNREACHABLE, ControlPlane, Json, toleration_seconds, wait_until
 
 _PODS_EACH = 500
 _WARM_UP = 100
 _NO_WEBHOOK = "No webhook"
 _BUILTIN_SECONDS = 300
+_CONDITIONS = {"one call": None, "two calls": 1}
 _COLLECTION = f"/api/v1/namespaces/{workload.NAMESPACE}/pods"
 
 
@@ -23,38 +25,36 @@ def _pod_for(arm: str) -> Json:
     return made
 
 
-def _register(
-    cluster: ControlPlane, arm: str, server: Contender, hook: str = "", **settings: object
-) -> None:
+def _register(cluster: ControlPlane, arm: str, port: int, path: str, **settings: object) -> None:
     """Sends the server the pods of one arm, so that all arms can be measured in turn."""
     selector = {"matchLabels": {"arm": _pod_for(arm)["metadata"]["labels"]["arm"]}}
-    url = f"https://127.0.0.1:{server.port}{f'/{hook}' if hook else server.path}"
+    url = f"https://127.0.0.1:{port}{path}"
     made = reviews.mutating_webhook(cluster, url, objectSelector=selector, **settings)
-    if hook == "validate":
+    if path == "/validate":
         made["kind"] = "ValidatingWebhookConfiguration"
         del made["webhooks"][0]["reinvocationPolicy"]
     cluster.api.create(made)
 
 
 def _register_as_chart(
-    cluster: ControlPlane, arm: str, server: Contender, conditions: int | None = None
+    cluster: ControlPlane, arm: str, port: int, conditions: int | None, **settings: object
 ) -> None:
     """Both hooks, with the chart's conditions. The last spares a controller's pod a call."""
     rendered = yaml.safe_load_all(cluster.helm("template", "reprieve", CHART).stdout)
     hooks = {each["name"]: each for obj in rendered if obj for each in obj.get("webhooks", [])}
     for hook in ("mutate", "validate"):
         kept = hooks[f"pods.{hook}.reprieve"].get("matchConditions", [])[:conditions]
-        _register(cluster, arm, server, hook, matchConditions=kept)
+        _register(cluster, arm, port, f"/{hook}", matchConditions=kept, **settings)
 
 
 def _register_arms(cluster: ControlPlane, start: Contenders) -> list[str]:
     reprieve = start.reprieve()
     alone = {"Reprieve, mutating": reprieve, "Go": start.go(), "OPA": start.opa()}
     for arm, server in alone.items():
-        _register(cluster, arm, server)
-    charted = {"The chart, one call": None, "The chart, two calls": 1}
+        _register(cluster, arm, server.port, server.path)
+    charted = {f"The chart, {calls}": kept for calls, kept in _CONDITIONS.items()}
     for arm, conditions in charted.items():
-        _register_as_chart(cluster, arm, reprieve, conditions)
+        _register_as_chart(cluster, arm, reprieve.port, conditions)
     return [*alone, *charted]
 
 
@@ -66,6 +66,19 @@ def _create(cluster: ControlPlane, arm: str) -> tuple[float, bool]:
     taken = (time.perf_counter() - started) * 1000
     wanted = _BUILTIN_SECONDS if arm == _NO_WEBHOOK else workload.SECONDS
     return taken, toleration_seconds(response.checked(), UNREACHABLE) == wanted
+
+
+def _waits_on_a_dead_webhook(cluster: ControlPlane) -> list[list[str]]:
+    """The webhook's port is open and never answers. Timeout and failurePolicy are the chart's."""
+    rows = []
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        for calls, kept in _CONDITIONS.items():
+            arm, port = f"Dead, {calls}", silent.getsockname()[1]
+            _register_as_chart(cluster, arm, port, kept, failurePolicy="Ignore", timeoutSeconds=3)
+            # The median passes over a creation that came before the hooks were in force.
+            waits = [_create(cluster, arm)[0] / 1000 for _ in range(5)]
+            rows.append([calls, f"{statistics.median(waits):.2f}"])
+    return rows
 
 
 def main() -> None:
@@ -85,6 +98,7 @@ def main() -> None:
                 if not right:
                     raise RuntimeError(f"{arm}: a pod was stored with the wrong time")
                 times[arm].append(taken)
+        waits = _waits_on_a_dead_webhook(cluster)
 
     cuts = {arm: statistics.quantiles(taken[_WARM_UP:], n=100) for arm, taken in times.items()}
     base = cuts[_NO_WEBHOOK][49]
@@ -93,6 +107,7 @@ def main() -> None:
         ["Webhook", "p50 ms", "Added ms", "p99 ms"],
         [[arm, f"{c[49]:.2f}", f"{c[49] - base:.2f}", f"{c[98]:.2f}"] for arm, c in cuts.items()],
     )
+    report.table("With a dead webhook", ["The chart", "Seconds"], waits)
 
 
 if __name__ == "__main__":
