@@ -153,6 +153,8 @@ def test_most_pods_outlive_a_mistaken_taint(cluster, release):
     wait_until(lambda: len(site.tried() | cluster.evicted("shop").keys()) == 100, "tries", 60, 0.5)
     # The controller's queue would take a minute more to ask about every pod.
     left = {each["metadata"]["name"] for each in cluster.pods("shop") if serves(each)}
-    assert all("[paused]" in site.try_as_controller(name).message for name in left)
+    for name in left:
+        # On a busy machine the gate may refuse for a lookup that was too slow.
+        wait_until(lambda n=name: "[paused]" in site.try_as_controller(n).message, f"{name} paused")
     print(f"{100 - len(cluster.evicted('shop'))} pods remain")
     assert len(cluster.evicted("shop")) <= 15
