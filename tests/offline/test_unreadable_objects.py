@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import node, pod, policy, toleration
+from harness import node, pod, policy, taint, toleration
 from harness.front import Reply, kubeconfig, listing, refusal
 from harness.stand_in import StandIn
 
@@ -50,3 +50,31 @@ def test_it_is_named_and_skipped(tmp_path, words, status, of_the_other):
     assert done.returncode == status, done.stderr
     assert "default/odd" in done.stdout + done.stderr
     assert of_the_other in done.stdout
+
+
+@pytest.mark.parametrize(("labels", "paused"), [({}, True), (7, False)])
+def test_no_pod_is_called_paused_in_a_namespace_that_cannot_be_read(tmp_path, labels, paused):
+    gate = {"webhooks": [{"name": "evictions.validate.reprieve"}]}
+    tainted = node("n", taints=[taint("a")])
+    replies = {
+        "pauses": listing("Pause", [{"metadata": {"name": "incident"}, "spec": {}}]),
+        "validatingwebhookconfigurations": listing("Any", [gate]),
+        "namespaces": listing("Namespace", [{"metadata": {"name": "default", "labels": labels}}]),
+        "nodes": listing("Node", [tainted]),
+        "n": Reply(tainted),
+        "pods": listing(
+            "Pod", [pod("good", "default", node="n", tolerations=[toleration("a", 5)])]
+        ),
+    }
+
+    def with_a_pause(request):
+        return replies.get(request.path.rpartition("/")[2], refusal(403, request.path))
+
+    with StandIn(tmp_path) as server:
+        server.write(".kube/config", kubeconfig(server.cluster, {"token": "t"}))
+        server.answer = with_a_pause
+        done = server.reprieve("schedule")
+
+    assert done.returncode == 0, done.stderr
+    assert "default/good" in done.stdout
+    assert ("paused" in done.stdout) == paused
