@@ -80,6 +80,10 @@ list(FILTER flags EXCLUDE REGEX "/serve\\.cc$")
 add_executable(reprieve ${flags})
 set_target_properties(reprieve PROPERTIES UNITY_BUILD ON)
 target_link_libraries(reprieve PRIVATE cli CLI11::CLI11)
+# No review goes through these, and they would double the time of the link.
+foreach(target kube_client control cli reprieve)
+  target_compile_options(${target} PRIVATE -fno-lto)
+endforeach()
 
 if(REPRIEVE_SERVER)
   find_package(prometheus-cpp REQUIRED)

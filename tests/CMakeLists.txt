@@ -4,9 +4,10 @@ function(add_suite name)
   set_tests_properties(${name} PROPERTIES TIMEOUT 1500 ${suite_PROPERTIES})
 endfunction()
 
-# Work that only computes runs one job at a time, on what the end-to-end tests leave of the machine.
-function(add_background_suite name)
-  add_suite(${name} COMMAND nice -n 19 ${ARGN} PROPERTIES RESOURCE_LOCK processor COST 200)
+# Work that only computes runs on what the end-to-end tests leave of the machine, one job at a time
+# in each of two lanes.
+function(add_background_suite lane name)
+  add_suite(${name} COMMAND nice -n 19 ${ARGN} PROPERTIES RESOURCE_LOCK lane-${lane} COST 200)
 endfunction()
 
 add_compile_options(-fno-lto)
@@ -18,8 +19,9 @@ add_subdirectory(sim)
 set(pytest ${CMAKE_COMMAND} -E env REPRIEVE=$<TARGET_FILE:reprieve> /usr/bin/python3 -m pytest -q)
 
 # End-to-end tests mostly wait for timers, so files run side by side, each on its own control plane.
-# On one thread, a control plane takes less processor time and cannot crowd out the others.
-set(beside_others ENVIRONMENT_MODIFICATION GOMAXPROCS=set:1 COST 100)
+# On one thread and with fewer collections, a control plane takes less processor time and cannot
+# crowd out the others.
+set(beside_others ENVIRONMENT_MODIFICATION "GOMAXPROCS=set:1\;GOGC=set:300" COST 100)
 file(GLOB files CONFIGURE_DEPENDS e2e/test_*.py)
 # These test Reprieve's own output and error handling, which no version of Kubernetes changes.
 set(on_one_version api_faults chart_decisions odd_json odd_objects runbook schedule undo
@@ -33,18 +35,22 @@ foreach(version 1.34 1.29)
     add_suite(e2e-${version}-${name} COMMAND ${pytest} ${file}
               PROPERTIES ENVIRONMENT KUBERNETES_VERSION=${version} ${beside_others} TIMEOUT 900)
   endforeach()
-  # It must write on time, so of scripts/test's eight places it leaves only the background's.
-  set_tests_properties(e2e-${version}-timer_model PROPERTIES PROCESSORS 7 COST 10)
+  # It must write on time, so of scripts/test's seven places it leaves only the background's.
+  set_tests_properties(e2e-${version}-timer_model PROPERTIES PROCESSORS 5 COST 10)
+  # Each of these keeps thirty nodes and a scheduler busy.
+  foreach(name fence taints zone)
+    set_tests_properties(e2e-${version}-outage_${name} PROPERTIES RESOURCE_LOCK zones COST 120)
+  endforeach()
 endforeach()
 add_suite(demo COMMAND ${pytest} tests/demo PROPERTIES ${beside_others})
 
-add_background_suite(thread-sanitizer-build tests/pressure/tsan build)
+add_background_suite(1 thread-sanitizer-build tests/pressure/tsan build)
 set_tests_properties(thread-sanitizer-build PROPERTIES FIXTURES_SETUP tsan)
 add_suite(thread-sanitizer-e2e COMMAND tests/pressure/tsan -m threads tests/e2e
           PROPERTIES FIXTURES_REQUIRED tsan ${beside_others} COST 150)
-add_background_suite(lint scripts/lint)
-add_background_suite(unit-sanitized tests/unit/sanitized)
-add_background_suite(fuzz tests/fuzz/run)
+add_background_suite(1 lint scripts/lint)
+add_background_suite(2 unit-sanitized tests/unit/sanitized)
+add_background_suite(2 fuzz tests/fuzz/run)
 
 # These compute too, but have deadlines to meet. They follow the end-to-end tests.
 add_suite(offline COMMAND ${pytest} tests/offline PROPERTIES COST 50)

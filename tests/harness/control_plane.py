@@ -255,9 +255,9 @@ class ControlPlane:
             f"--listen-peer-urls={peer}",
             f"--initial-advertise-peer-urls={peer}",
             f"--initial-cluster=default={peer}",
-            # A lone member still waits out an election before it serves.
-            "--heartbeat-interval=10",
-            "--election-timeout=100",
+            # A lone member still waits out an election before it serves. Each beat costs CPU.
+            "--heartbeat-interval=50",
+            "--election-timeout=250",
         ]
         process = self._start("etcd", flags)
         process.wait_for(lambda: "serving" in process.output(), "etcd to serve")
