@@ -4,6 +4,7 @@ import base64
 import json
 import statistics
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from bench import workload
@@ -91,6 +92,13 @@ def in_turns(loads: Sequence[Load], rounds: int, seconds: float) -> list[list[Ti
         load.run(seconds / 4)
     turns = [[load.run(seconds) for load in loads] for _ in range(rounds)]
     return [list(timings) for timings in zip(*turns, strict=True)]
+
+
+def rate_ratios(first: Load, second: Load, rounds: int, seconds: float) -> list[float]:
+    """The first's rate over the second's. They run at once, so both meet the same noise."""
+    with ThreadPoolExecutor(2) as pool:
+        pairs = [list(pool.map(Load.run, (first, second), (seconds,) * 2)) for _ in range(rounds)]
+    return [mine.rate / theirs.rate for mine, theirs in pairs]
 
 
 def median(timings: Sequence[Timing], figure: Callable[[Timing], float]) -> float:

@@ -1,13 +1,14 @@
 """Reviews per second of server CPU, and latency, beside the rivals and the floor.
 
-With BASELINE set to the path of another build of Reprieve, that is measured too.
+With BASELINE set to the path of another build of Reprieve, the two are compared as well.
 """
 
 import os
+import statistics
 
 from bench import report, reviews
-from bench.contenders import Contenders
-from bench.measure import Load, Timing, in_turns, median, median_rate, right_answer
+from bench.contenders import Contender, Contenders
+from bench.measure import Load, Timing, in_turns, median, median_rate, rate_ratios, right_answer
 
 # The review, its connections and its rounds.
 _RUNS = [("2 KB", 64, 3), ("10 KB", 64, 7), ("1 MB", 8, 3)]
@@ -24,12 +25,21 @@ def _row(name: str, timings: list[Timing]) -> list[str]:
     ]
 
 
+def _compare(reprieve: Contender, baseline: Contender, captured: dict[str, bytes]) -> None:
+    rows = []
+    for size, connections, _ in _RUNS:
+        mine, theirs = (Load(each, captured[size], connections) for each in (reprieve, baseline))
+        low, middle, high = statistics.quantiles(rate_ratios(mine, theirs, 11, seconds=2.5))
+        rows.append([size, f"{middle:.2f}", f"{low:.2f} to {high:.2f}"])
+    report.table("Reprieve's rate over the baseline's", ["Review", "Median", "Quartiles"], rows)
+
+
 def main() -> None:
     captured = reviews.captured()
     with Contenders() as start:
         reprieve, rivals = start.reprieve(), [start.go(), start.opa()]
         if baseline := os.environ.get("BASELINE"):
-            rivals.insert(0, start.reprieve(baseline=baseline))
+            _compare(reprieve, start.reprieve(baseline=baseline), captured)
         for size, connections, rounds in _RUNS:
             review = captured[size]
             servers = [start.floor(right_answer(reprieve, review)), reprieve, *rivals]
