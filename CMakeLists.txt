@@ -27,9 +27,10 @@ endif()
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # A review calls many small functions across the folders. The objects keep their machine code too,
-# so that the tests link quickly.
+# so that the tests link quickly. At GCC's own limit for inlining, each comparison of a string_view
+# with a literal is a call, which costs a review 3%.
 if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  add_compile_options(-flto=auto -ffat-lto-objects -fno-plt)
+  add_compile_options(-flto=auto -ffat-lto-objects -fno-plt --param=early-inlining-insns=30)
   add_link_options(-flto=auto)
 endif()
 
