@@ -27,10 +27,9 @@ endif()
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # A review calls many small functions across the folders. The objects keep their machine code too,
-# so that the tests link quickly. At GCC's own limit for inlining, each comparison of a string_view
-# with a literal is a call, which costs a review 3%.
+# so that the tests link quickly.
 if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  add_compile_options(-flto=auto -ffat-lto-objects -fno-plt --param=early-inlining-insns=30)
+  add_compile_options(-flto=auto -ffat-lto-objects -fno-plt)
   add_link_options(-flto=auto)
 endif()
 
@@ -96,6 +95,15 @@ if(REPRIEVE_SERVER)
   target_link_libraries(cli INTERFACE server)
   target_sources(reprieve PRIVATE cli/flags/serve.cc)
   target_compile_definitions(reprieve PRIVATE REPRIEVE_SERVER)
+endif()
+
+# At GCC's own limit for inlining, each comparison of a string_view with a literal is a call, which
+# costs a review 3%.
+if(REPRIEVE_SERVER AND CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  foreach(target base policy_model policy_rules policy_timing policy_admission kube_objects
+                 server_http server)
+    target_compile_options(${target} PRIVATE --param=early-inlining-insns=30)
+  endforeach()
 endif()
 
 include(GNUInstallDirs)
