@@ -75,21 +75,26 @@ std::string shell_word(std::string_view text) {
 }
 
 void append_json(std::string& out, std::string_view text) {
+  static constexpr auto kEscaped = [] {
+    std::array<bool, 256> escaped{};
+    std::fill_n(escaped.begin(), 0x20, true);
+    escaped['"'] = escaped['\\'] = true;
+    return escaped;
+  }();
   out += '"';
-  size_t start = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    if (byte >= 0x20 && byte != '"' && byte != '\\') continue;
-    out.append(text, start, i - start);
-    start = i;
-    if (byte >= 0x20) {
+  for (;;) {
+    const auto* const special =
+        std::find_if(text.begin(), text.end(), [](unsigned char byte) { return kEscaped[byte]; });
+    out.append(text.data(), special - text.begin());
+    if (special == text.end()) break;
+    if (*special >= 0x20) {
       out += '\\';
+      out += *special;
     } else {
-      out += fmt::format("\\u{:04x}", byte);
-      ++start;
+      out += fmt::format("\\u{:04x}", static_cast<int>(*special));
     }
+    text = {special + 1, text.end()};
   }
-  out.append(text, start);
   out += '"';
 }
 

@@ -161,14 +161,14 @@ bool is_subject_kind(std::string_view group, std::string_view kind) {
 }
 
 Subject read_subject(std::string_view kind, Json object, std::string_view ns) {
-  Subject subject;
-  if (kind == "CronJob") subject.template_path = {"spec", "jobTemplate"};
-  if (kind != "Pod")
-    subject.template_path.insert(subject.template_path.end(), {"spec", "template"});
+  Field template_path;
+  if (kind == "CronJob") template_path = {"spec", "jobTemplate"};
+  if (kind != "Pod") template_path.insert(template_path.end(), {"spec", "template"});
   Json body = object;
-  for (const std::string& step : subject.template_path) body = body[step];
+  for (const std::string& step : template_path) body = body[step];
 
-  Pod& pod = subject.pod = read_pod_body(body);
+  Subject subject{read_pod_body(body), std::move(template_path)};
+  Pod& pod = subject.pod;
   const Json metadata = object["metadata"];
   const Json controller = controller_of(metadata);
   subject.controlled = static_cast<bool>(controller);

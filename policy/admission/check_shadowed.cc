@@ -94,6 +94,14 @@ class KeyCover {
   Thresholds below_;
 };
 
+// Then it does not matter which one wins. Most pods are so, and need no index.
+bool have_one_time(std::span<const Toleration> tolerations) {
+  const auto first = std::ranges::find_if(tolerations, &Toleration::covers_no_execute);
+  return std::all_of(first, tolerations.end(), [&](const Toleration& entry) {
+    return !entry.covers_no_execute() || entry.seconds == first->seconds;
+  });
+}
+
 std::string seconds_text(const Toleration& entry) {
   return entry.seconds ? EvictAfter(*entry.seconds).text() : "forever";
 }
@@ -102,13 +110,13 @@ std::string seconds_text(const Toleration& entry) {
 
 Findings find_shadowed(std::span<const Toleration> tolerations,
                        const std::function<bool(const Toleration&)>& excused) {
+  if (have_one_time(tolerations)) return {};
   Findings findings;
   Position wildcard;
   std::unordered_map<std::string_view, KeyCover> keys;
   for (size_t i = 0; i < tolerations.size(); ++i) {
     const Toleration& entry = tolerations[i];
-    if (!entry.covers_no_execute()) continue;
-    if (is_builtin(entry.key) && !entry.tolerates(typical_taint(entry.key))) continue;
+    if (!entry.covers_no_execute() || entry.misses_builtin()) continue;
     KeyCover& cover = keys[entry.key];
     const Position winner = cover.covering(entry, wildcard);
     if (winner && tolerations[*winner].seconds != entry.seconds && !(excused && excused(entry))) {

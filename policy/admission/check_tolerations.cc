@@ -31,10 +31,7 @@ Findings find_never_matching(std::span<const Toleration> tolerations) {
   Findings findings;
   for (size_t i = 0; i < tolerations.size(); ++i) {
     const Toleration& entry = tolerations[i];
-    if (!is_builtin(entry.key) || !entry.covers_no_execute() ||
-        entry.tolerates(typical_taint(entry.key))) {
-      continue;
-    }
+    if (!entry.misses_builtin()) continue;
     findings.push_back({Code::kNeverMatches, toleration_field(i),
                         fmt::format("the {} taint has no value, so {} {} never matches it and the "
                                     "policy's time applies. Use operator: Exists",

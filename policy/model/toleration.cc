@@ -34,6 +34,10 @@ bool Toleration::tolerates(const Taint& taint) const {
   return (op == "Gt" && *actual > *threshold) || (op == "Lt" && *actual < *threshold);
 }
 
+bool Toleration::misses_builtin() const {
+  return op != kExists && is_builtin(key) && covers_no_execute() && !tolerates(typical_taint(key));
+}
+
 bool Toleration::same_entry(const Toleration& other) const {
   return key == other.key && op == other.op && value == other.value && effect == other.effect;
 }

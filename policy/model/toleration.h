@@ -52,6 +52,8 @@ struct Toleration {
   static Toleration exists(std::string_view key, std::optional<int64_t> seconds);
 
   bool tolerates(const Taint& taint) const;
+  // It names a built-in taint and asks for a value, which that taint never has.
+  bool misses_builtin() const;
   bool is_wildcard() const { return key.empty(); }
   bool covers_no_execute() const { return effect.empty() || effect == kNoExecute; }
   bool has_plugin_shape() const { return !is_wildcard() && op == kExists && effect == kNoExecute; }
