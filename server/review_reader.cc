@@ -55,12 +55,13 @@ size_t bytes_to_judge(const Review& review) {
 }  // namespace
 
 Review ReviewReader::parse(std::string_view body) {
-  if (body.size() > kLargestForSpare)
-    return read_review(JsonParser().parse(body, JsonParser::kPadding));
-  auto& [most, parsers] = body.size() <= kSmallBodyBytes ? small_ : large_;
+  auto& [most, parsers] = body.size() <= kSmallBodyBytes    ? small_
+                          : body.size() <= kLargestForSpare ? large_
+                                                            : huge_;
+  std::unique_ptr<JsonParser> parser;  // One that is not kept is freed outside the lock.
   std::unique_lock lock(spares_mutex_);
   if (parsers.empty()) parsers.push_back(std::make_unique<JsonParser>());
-  auto parser = std::move(parsers.back());
+  parser = std::move(parsers.back());
   parsers.pop_back();
   lock.unlock();
   Review review = read_review(parser->parse(body, JsonParser::kPadding));

@@ -28,6 +28,7 @@ class ReviewReader {
   std::mutex spares_mutex_;
   Spares small_{8};
   Spares large_{1};
+  Spares huge_{0};
 };
 
 }  // namespace reprieve
