@@ -7,7 +7,7 @@ import os
 import statistics
 
 from bench import report, reviews
-from bench.contenders import Contender, Contenders
+from bench.contenders import Contenders
 from bench.measure import Load, Timing, in_turns, median, median_rate, rate_ratios, right_answer
 
 # The review, its connections and its rounds.
@@ -25,21 +25,30 @@ def _row(name: str, timings: list[Timing]) -> list[str]:
     ]
 
 
-def _compare(reprieve: Contender, baseline: Contender, captured: dict[str, bytes]) -> None:
+def _ratio_to(baseline: str, review: bytes, connections: int) -> float:
+    # One build's rate differs by up to 3% between its processes, so each round starts its own.
+    with Contenders() as start:
+        servers = start.reprieve(), start.reprieve(baseline=baseline)
+        mine, theirs = (Load(server, review, connections) for server in servers)
+        ratios = rate_ratios(mine, theirs, 3, seconds=1.2)
+    return statistics.median(ratios)
+
+
+def _compare(baseline: str, captured: dict[str, bytes]) -> None:
     rows = []
     for size, connections, _ in _RUNS:
-        mine, theirs = (Load(each, captured[size], connections) for each in (reprieve, baseline))
-        low, middle, high = statistics.quantiles(rate_ratios(mine, theirs, 11, seconds=2.5))
+        ratios = [_ratio_to(baseline, captured[size], connections) for _ in range(11)]
+        low, middle, high = statistics.quantiles(ratios)
         rows.append([size, f"{middle:.2f}", f"{low:.2f} to {high:.2f}"])
     report.table("Reprieve's rate over the baseline's", ["Review", "Median", "Quartiles"], rows)
 
 
 def main() -> None:
     captured = reviews.captured()
+    if baseline := os.environ.get("BASELINE"):
+        _compare(baseline, captured)
     with Contenders() as start:
         reprieve, rivals = start.reprieve(), [start.go(), start.opa()]
-        if baseline := os.environ.get("BASELINE"):
-            _compare(reprieve, start.reprieve(baseline=baseline), captured)
         for size, connections, rounds in _RUNS:
             review = captured[size]
             servers = [start.floor(right_answer(reprieve, review)), reprieve, *rivals]
