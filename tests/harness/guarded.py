@@ -11,7 +11,7 @@ from harness.chart import Release
 from harness.control_plane import ControlPlane
 from harness.evictions import Evictions
 from harness.metrics import Metrics
-from harness.objects import node, pod, taint, toleration, unique
+from harness.objects import node, pod, taint, toleration, unique, unix_time
 from harness.outage import OUTAGE
 from harness.process import Completed
 from harness.server import Serving
@@ -180,8 +180,16 @@ class Site:
             self.api.delete(each)
 
 
+def _outwait_new_resources(cluster: ControlPlane) -> None:
+    """The API server holds a create for 2 s if its CRD is under 2 s old. Timers would not wait."""
+    for each in cluster.api.items("/apis/apiextensions.k8s.io/v1/customresourcedefinitions"):
+        for condition in each["status"]["conditions"] or []:
+            time.sleep(max(0, unix_time(condition["lastTransitionTime"]) + 2 - time.time()))
+
+
 @contextlib.contextmanager
 def new_site(cluster: ControlPlane, prefix: str = "site") -> Iterator[Site]:
+    _outwait_new_resources(cluster)
     site = Site(cluster, cluster.create_namespace(prefix=prefix))
     with site.evictions, contextlib.closing(site):
         yield site
