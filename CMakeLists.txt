@@ -69,19 +69,25 @@ add_folder(base PUBLIC fmt::fmt Threads::Threads
 add_folder(policy/model PUBLIC base PRIVATE nlohmann_json::nlohmann_json)
 add_folder(policy/rules PUBLIC policy_model)
 add_folder(policy/timing PUBLIC policy_rules)
-add_folder(policy/admission PUBLIC policy_timing)
+add_folder(policy/guard PUBLIC policy_timing)
+add_folder(policy/admission PUBLIC policy_guard)
 add_folder(kube/objects PUBLIC policy_admission)
 add_folder(kube/client PUBLIC base PRIVATE nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::curl)
-add_folder(control PUBLIC kube_client kube_objects)
-add_folder(cli PUBLIC control PRIVATE nlohmann_json::nlohmann_json)
+add_folder(control/cache PUBLIC kube_client kube_objects)
+add_folder(control/move PUBLIC control_cache)
+add_folder(control/guard PUBLIC control_cache)
+add_folder(control/inspect PUBLIC control_guard control_move cli_print)
+add_folder(cli/print PUBLIC control_inspect PRIVATE nlohmann_json::nlohmann_json)
+add_folder(cli/commands PUBLIC cli_print PRIVATE nlohmann_json::nlohmann_json)
 
 file(GLOB flags CONFIGURE_DEPENDS cli/flags/*.cc)
 list(FILTER flags EXCLUDE REGEX "/serve\\.cc$")
 add_executable(reprieve ${flags})
 set_target_properties(reprieve PROPERTIES UNITY_BUILD ON)
-target_link_libraries(reprieve PRIVATE cli CLI11::CLI11)
+target_link_libraries(reprieve PRIVATE cli_commands CLI11::CLI11)
 # No review goes through these, and they would double the time of the link.
-foreach(target kube_client control cli reprieve)
+foreach(target kube_client control_cache control_move control_guard control_inspect cli_print
+               cli_commands reprieve)
   target_compile_options(${target} PRIVATE -fno-lto)
 endforeach()
 
@@ -90,9 +96,9 @@ if(REPRIEVE_SERVER)
   find_package(spdlog REQUIRED)
   add_folder(certs PUBLIC OpenSSL::Crypto)
   add_folder(server/http PUBLIC base OpenSSL::SSL)
-  add_folder(server PUBLIC certs control server_http
+  add_folder(server PUBLIC certs control_guard control_move server_http
              PRIVATE nlohmann_json::nlohmann_json prometheus-cpp::core spdlog::spdlog)
-  target_link_libraries(cli INTERFACE server)
+  target_link_libraries(cli_commands INTERFACE server)
   target_sources(reprieve PRIVATE cli/flags/serve.cc)
   target_compile_definitions(reprieve PRIVATE REPRIEVE_SERVER)
 endif()
@@ -100,8 +106,8 @@ endif()
 # At GCC's own limit for inlining, each comparison of a string_view with a literal is a call, which
 # costs a review 3%.
 if(REPRIEVE_SERVER AND CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  foreach(target base policy_model policy_rules policy_timing policy_admission kube_objects
-                 server_http server)
+  foreach(target base policy_model policy_rules policy_timing policy_guard policy_admission
+                 kube_objects server_http server)
     target_compile_options(${target} PRIVATE --param=early-inlining-insns=30)
   endforeach()
 endif()

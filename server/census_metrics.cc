@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "control/pod_census.h"
+#include "control/cache/pod_census.h"
 
 namespace reprieve {
 

@@ -1,7 +1,7 @@
 // The leader's gauges of pending and held pods.
 #pragma once
 
-#include "control/watched_cluster.h"
+#include "control/cache/watched_cluster.h"
 #include "server/metrics.h"
 
 namespace reprieve {

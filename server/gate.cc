@@ -1,6 +1,6 @@
 #include "server/gate.h"
 
-#include "control/pauses.h"
+#include "control/guard/pauses.h"
 
 namespace reprieve {
 

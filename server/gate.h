@@ -1,7 +1,7 @@
 // Answers the eviction controller's deletes of pods.
 #pragma once
 
-#include "policy/timing/guard.h"
+#include "policy/guard/guard.h"
 #include "server/lookups.h"
 
 namespace reprieve {

@@ -7,7 +7,7 @@
 #include <map>
 #include <utility>
 
-#include "control/pod_eviction.h"
+#include "control/guard/pod_eviction.h"
 
 namespace reprieve {
 

@@ -1,7 +1,7 @@
 // The guard's Prometheus metrics. Any thread may call.
 #pragma once
 
-#include "policy/timing/guard.h"
+#include "policy/guard/guard.h"
 #include "server/metrics.h"
 
 namespace reprieve {

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "control/event_queue.h"
-#include "control/evictor.h"
-#include "control/fencer.h"
+#include "control/guard/evictor.h"
+#include "control/guard/fencer.h"
+#include "control/move/event_queue.h"
 #include "server/log.h"
 
 namespace reprieve {

@@ -1,7 +1,7 @@
 // Runs the evictor inside the server, with its log, metrics and Events.
 #pragma once
 
-#include "control/watched_cluster.h"
+#include "control/cache/watched_cluster.h"
 #include "server/guard_metrics.h"
 #include "server/policy_source.h"
 

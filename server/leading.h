@@ -1,7 +1,7 @@
 // What the replica that holds the Lease does: reconcile and evict, on one view of the cluster.
 #pragma once
 
-#include "control/reconciler.h"
+#include "control/move/reconciler.h"
 #include "server/policy_source.h"
 
 namespace reprieve {

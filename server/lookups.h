@@ -6,7 +6,7 @@
 #include <thread>
 #include <unordered_map>
 
-#include "control/namespace_cache.h"
+#include "control/cache/namespace_cache.h"
 #include "kube/client/api.h"
 #include "policy/admission/admission.h"
 #include "server/metrics.h"

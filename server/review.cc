@@ -1,7 +1,7 @@
 #include "server/review.h"
 
 #include "base/io.h"
-#include "control/guard_health.h"
+#include "control/guard/guard_health.h"
 #include "kube/objects/objects.h"
 #include "kube/objects/patch.h"
 

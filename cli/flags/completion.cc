@@ -1,6 +1,6 @@
 // `kubectl_complete-reprieve`, which kubectl runs with the words typed so far. Commands and flags
 // come from the same tables that parse them.
-#include "cli/completion.h"
+#include "cli/commands/completion.h"
 
 #include <iostream>
 #include <optional>

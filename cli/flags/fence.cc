@@ -1,5 +1,5 @@
 // `fence` and `unfence`
-#include "cli/fence.h"
+#include "cli/commands/fence.h"
 
 #include "cli/flags/flags.h"
 

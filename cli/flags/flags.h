@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <span>
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 
 namespace reprieve {
 

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "cli/flags/flags.h"
-#include "cli/output.h"
+#include "cli/print/output.h"
 
 namespace reprieve {
 namespace {

@@ -1,5 +1,5 @@
 // `pause` and `resume`
-#include "cli/pause.h"
+#include "cli/commands/pause.h"
 
 #include "cli/flags/flags.h"
 

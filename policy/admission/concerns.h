@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "policy/timing/forecast.h"
+#include "policy/guard/forecast.h"
 
 namespace reprieve {
 

@@ -1,10 +1,10 @@
 // Reprieve's processes, on the real cores: a command of the plugin, and the leader.
 #pragma once
 
-#include "control/evictor.h"
-#include "control/fencer.h"
-#include "control/mover_core.h"
-#include "control/reconciler_core.h"
+#include "control/guard/evictor.h"
+#include "control/guard/fencer.h"
+#include "control/move/mover_core.h"
+#include "control/move/reconciler_core.h"
 #include "tests/sim/connection.h"
 
 namespace reprieve::sim {

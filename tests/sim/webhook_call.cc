@@ -4,7 +4,7 @@
 
 #include "kube/objects/objects.h"
 #include "kube/objects/pause_object.h"
-#include "policy/timing/guard.h"
+#include "policy/guard/guard.h"
 #include "server/review.h"
 #include "tests/sim/json_patch.h"
 

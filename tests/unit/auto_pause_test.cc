@@ -1,5 +1,5 @@
 // Which nodes are down, which groups trip, and when a group's Pause comes and goes.
-#include "policy/timing/auto_pause.h"
+#include "policy/guard/auto_pause.h"
 
 #include <doctest/doctest.h>
 

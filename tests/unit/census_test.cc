@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "control/pod_census.h"
+#include "control/cache/pod_census.h"
 #include "policy/model/workload.h"
 
 namespace reprieve {

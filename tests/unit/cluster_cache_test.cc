@@ -1,4 +1,4 @@
-#include "control/cluster_cache.h"
+#include "control/cache/cluster_cache.h"
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>

@@ -1,5 +1,5 @@
 // The evictor's order, pace and caution, on an API and a clock of the test's own.
-#include "control/evictor.h"
+#include "control/guard/evictor.h"
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>

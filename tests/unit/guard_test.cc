@@ -1,5 +1,5 @@
 // What the gate and the evictor decide for one pod. Times are seconds after the taint.
-#include "policy/timing/guard.h"
+#include "policy/guard/guard.h"
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>

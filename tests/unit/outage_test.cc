@@ -2,9 +2,9 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "control/eviction_queue.h"
-#include "policy/timing/fence.h"
-#include "policy/timing/guard.h"
+#include "control/guard/eviction_queue.h"
+#include "policy/guard/fence.h"
+#include "policy/guard/guard.h"
 #include "tests/unit/notation.h"
 
 namespace reprieve::notation {

@@ -1,7 +1,7 @@
 // What a Pause covers, how it is spelled, and what its record says.
 #include <doctest/doctest.h>
 
-#include "control/pause_ledger.h"
+#include "control/guard/pause_ledger.h"
 #include "kube/objects/pause_object.h"
 #include "policy/model/selector_syntax.h"
 

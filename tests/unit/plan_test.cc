@@ -4,7 +4,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "control/recent_nodes.h"
+#include "control/cache/recent_nodes.h"
 #include "kube/objects/selector.h"
 #include "policy/timing/move.h"
 #include "policy/timing/policy_plan.h"

@@ -1,4 +1,4 @@
-#include "control/pod_store.h"
+#include "control/cache/pod_store.h"
 
 #include <doctest/doctest.h>
 

@@ -1,0 +1,24 @@
+// The files that `reprieve check` reads.
+#pragma once
+
+#include "cli/commands/commands.h"
+#include "cli/print/check_report.h"
+
+namespace reprieve {
+
+struct InputFile {
+  std::string name;
+  std::string yaml;
+};
+
+// One argument: a file, a folder, or standard input.
+struct Input {
+  std::string name;
+  std::vector<InputFile> files;
+  bool unreadable = false;  // Some of it.
+};
+
+// What cannot be read, and the charts that were passed over, go into `report`.
+std::vector<Input> read_inputs(const CheckOptions& options, CheckReport& report);
+
+}  // namespace reprieve

@@ -1,0 +1,223 @@
+// `explain`: why a pod has its times, and what a failure of its node would do.
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/print/json_output.h"
+#include "cli/print/output.h"
+#include "cli/print/pause_report.h"
+#include "control/inspect/known_policy.h"
+#include "control/inspect/surroundings.h"
+#include "policy/admission/concerns.h"
+#include "policy/admission/pod_review.h"
+#include "policy/model/authorship.h"
+#include "policy/model/workload.h"
+
+namespace reprieve {
+namespace {
+
+struct Explanation {
+  LivePod pod;
+  std::vector<TaintTime> times;
+  std::optional<PodReview> review;  // Nothing if the policy is unknown.
+  std::vector<PassedRule> passed;
+  Forecast now;
+  Forecast failed;  // If its node went silent now, unless it is down already.
+  const Pause* pause = nullptr;
+  std::vector<Concern> concerns;
+};
+
+std::string origin_text(Origin origin) {
+  if (origin == Origin::kUnknown) return "with no record of by whom";
+  return origin == Origin::kAuthor ? "by its author" : "on the running pod; undo takes it back";
+}
+
+std::string source_text(const TaintTime& time, const EvictionSettings& settings) {
+  switch (time.source) {
+    case TimeSource::kAnnotation:
+      return "annotation: reprieve/evict-after, set " + origin_text(origin_of_time(settings));
+    case TimeSource::kRule:
+      return "rule: " + settings.state->rule;
+    case TimeSource::kDefault:
+      return "default: the API server's";
+    case TimeSource::kUntolerated:
+      return "untolerated: no toleration matches";
+    case TimeSource::kAuthor:
+      break;
+  }
+  return "author: the pod's own toleration";
+}
+
+std::string rule_text(const Explanation& one) {
+  const Pod& pod = one.pod;
+  if (!pod.left_alone().empty()) return "none: " + std::string(pod.left_alone());
+  if (!one.review) return "unknown without the policy";
+  if (one.review->rule.empty()) return "none: its namespace is exempt";
+  return one.review->rule + (one.review->audited ? ", which only audits" : "") +
+         (one.review->out_of_bounds ? "; the pod is outside its bounds" : "");
+}
+
+std::string fate_text(const Explanation& one, const Forecast& forecast, Time now) {
+  const auto& deadline = forecast.deadline;
+  if (!deadline) return one.pod.settings.state->any_hold() ? "it stays: it is held" : "it stays";
+  const std::string taint(short_taint_name(forecast.taints()[deadline->taint].key));
+  const std::string when =
+      deadline->why == Doubt::kHypothetical
+          ? fmt::format("{} after the taint {} lands", EvictAfter(deadline->nominal - now).text(),
+                        taint)
+          : fmt::format("{}{} ({}), for {}", certainty_mark(*deadline),
+                        from_now(deadline->nominal, now), format_time(deadline->nominal), taint);
+  if (one.pause == nullptr) return "it is evicted " + when;
+  return fmt::format("it stays: Pause {} covers it {}. Without that it is evicted {}",
+                     one.pause->name, describe_end(*one.pause, now), when);
+}
+
+// All but the pod's name and node, so that replicas that agree are printed once.
+std::string explanation_text(const Explanation& one, Time now) {
+  std::string text;
+  size_t width = 14;
+  for (const TaintTime& each : one.times)
+    width = std::max(width, short_taint_name(each.key).size());
+  const auto line = [&](std::string_view topic, const std::string& what) {
+    text += fmt::format("  {:{}} {}\n", printable(topic), width, printable(what));
+  };
+  const EvictionSettings& settings = one.pod.settings;
+  line("Rule", rule_text(one));
+  for (const auto& [rule, why] : one.passed) line("", fmt::format("not {}: {}", rule, why));
+  for (const TaintTime& each : one.times) {
+    line(short_taint_name(each.key),
+         fmt::format("{:7} {}", each.time.text(), source_text(each, settings)));
+  }
+  if (one.review && one.review->enforced &&
+      times_text(*one.review->enforced) != times_text(one.times)) {
+    line(one.review->audited ? "Once enforced" : "After sync", times_text(*one.review->enforced));
+  }
+  if (one.review && one.review->respect_budgets_for > EvictAfter(0))
+    line("Budgets", "may delay it for " + one.review->respect_budgets_for.text() + " while Ready");
+  if (one.review && !one.review->force_delete_after.is_never())
+    line("Force delete", "after " + one.review->force_delete_after.text() + " stuck Terminating");
+  if (settings.state->held) line("Hold", "held " + origin_text(origin_of_hold(settings)));
+  if (settings.state->held_by_policy) line("Hold", "held by the policy's hold: true");
+  if (one.pause != nullptr) line("Pause", one.pause->name + ' ' + describe_end(*one.pause, now));
+  if (const auto& last = settings.state->last_change) {
+    line("Last change",
+         fmt::format("{} by {} at {}{}{}", last->command,
+                     last->by.empty() ? "an unknown user" : last->by, format_time(last->at),
+                     last->reason.empty() ? "" : ": ", last->reason));
+  }
+  const bool is_down = has_builtin_taint(one.now.taints());
+  if (!one.pod.is_running()) {
+    line("Now", one.pod.facts.terminating ? "it is terminating" : "it has finished");
+  } else if (is_down || one.now.deadline) {
+    line("Now", (is_down ? "its node is down, and " : "") + fate_text(one, one.now, now));
+  }
+  if (one.pod.is_running() && !is_down) line("If node fails", fate_text(one, one.failed, now));
+  for (const Concern& concern : one.concerns)
+    line("Concern", fmt::format("[{}] {}", concern.code, concern.text));
+  return text;
+}
+
+JsonValue forecast_json(const Forecast& forecast, Time now) {
+  const auto& deadline = forecast.deadline;
+  if (!deadline) return nullptr;
+  return {{"evictAt", format_time(deadline->nominal)},
+          {"secondsLeft", std::max<Time>(deadline->nominal - now, 0)},
+          {"taint", forecast.taints()[deadline->taint].key},
+          {"reason", json_text(explain(deadline->why))}};
+}
+
+JsonValue explanation_json(const Explanation& one, const Policy& policy, Time now) {
+  JsonValue out = json_pod(one.pod);
+  out["rule"] = json_text(one.review ? one.review->rule : one.pod.settings.state->rule);
+  out["passedOver"] = JsonValue::array();
+  for (const auto& [rule, why] : one.passed)
+    out["passedOver"].push_back({{"rule", rule}, {"why", why}});
+  out.update(json_settings(one.pod.settings, policy));
+  out["pause"] = json_text(one.pause != nullptr ? one.pause->name : "");
+  out["lastChange"] = nullptr;
+  if (const auto& last = one.pod.settings.state->last_change) {
+    out["lastChange"] = {{"command", last->command},
+                         {"by", json_text(last->by)},
+                         {"at", format_time(last->at)},
+                         {"reason", json_text(last->reason)}};
+  }
+  out["eviction"] = forecast_json(one.now, now);
+  out["ifNodeFails"] = forecast_json(one.failed, now);
+  out["concerns"] = JsonValue::array();
+  for (const Concern& concern : one.concerns)
+    out["concerns"].push_back({{"code", concern.code}, {"message", concern.text}});
+  return out;
+}
+
+void print_explanations(const Selection& selection,
+                        const std::function<Explanation(PodStore::Id)>& explanation_of, Time now) {
+  std::map<std::string, std::vector<PodStore::Id>> alike;
+  selection.pods().for_each([&](PodStore::Id id) {
+    const Explanation one = explanation_of(id);
+    alike[printable(one.pod.ns + '/' + workload_of(one.pod)) + '\n' + explanation_text(one, now)]
+        .push_back(id);
+  });
+  const char* separator = "";
+  for (const auto& [text, ids] : alike) {
+    const LivePod first = selection.pods().get(ids[0]);
+    const std::string others =
+        ids.size() > 1 ? fmt::format(", and {} more like it", ids.size() - 1) : "";
+    fmt::print("{}{}\n{}", std::exchange(separator, "\n"),
+               printable(fmt::format("{}{} on {}{}", first.key(),
+                                     first.owner_kind.empty() ? "" : " of " + workload_of(first),
+                                     first.node.empty() ? "no node yet" : first.node, others)),
+               text.substr(text.find('\n') + 1));
+  }
+}
+
+}  // namespace
+
+int run_explain(const ViewOptions& options) {
+  JsonOutput json(options.output);
+  Client client(load_cluster(options.select.cluster));
+  Selection selection(client, options.select, {.nodes = false});
+  const PauseReport pauses(client, selection);
+  selection.set_guarded(pauses.guard_is_on());
+  const Installation installation(client, selection.ns());
+  const auto policy =
+      policy_if_any(installation, options.policy, selection.ns(), "rules are not explained");
+  const Policy defaults;
+  const Policy& any_policy = policy ? *policy : defaults;
+  Volumes volumes(client, selection);
+  const Time now = client.now();
+  const Taint silence = typical_taint(kUnreachable);
+
+  const auto explanation_of = [&](PodStore::Id id) {
+    Explanation one{selection.pods().get(id)};
+    const LivePod& pod = one.pod;
+    const NodeRef node = selection.node(pod.node);
+    one.times = taint_times(pod.settings, any_policy);
+    if (policy) {
+      const PolicyView view = installation.view(*policy, pod);
+      one.review = review_pod(pod, node.get(), view, now);
+      if (!one.review->rule.empty()) one.passed = rules_passed_over(pod, node.get(), view);
+    }
+    Situation situation = selection.situation(node);
+    situation.now = now;
+    one.now = forecast(pod, node, situation, nullptr);
+    one.failed = has_builtin_taint(one.now.taints())
+                     ? one.now
+                     : forecast(pod, node ? node : std::make_shared<Node>(), situation, &silence);
+    one.pause = pauses.over(pod, one.failed.node.get(), Deadline{.nominal = now});
+    one.concerns = concerns_of(pod, one.failed, [&] { return volumes.has_single_attach(pod); });
+    if (one.review && !one.review->audited && !one.review->force_delete_after.is_never())
+      std::erase_if(one.concerns, [](auto& each) { return each.code == kStaysTerminating; });
+    return one;
+  };
+  json.members({{"now", format_time(now)}});
+  json.list("pods", [&](const auto& add) {
+    selection.pods().for_each(
+        [&](PodStore::Id id) { add(explanation_json(explanation_of(id), any_policy, now)); });
+  });
+  json.end();
+  if (!json) print_explanations(selection, explanation_of, now);
+  if (!json && selection.is_empty()) fmt::print("No pods are selected {}.\n", selection.where());
+  return selection.report_gaps();
+}
+
+}  // namespace reprieve

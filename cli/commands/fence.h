@@ -1,0 +1,25 @@
+// `fence` and `unfence`. Each returns its exit status, and throws InputError or ApiError for 2.
+#pragma once
+
+#include "cli/commands/commands.h"
+
+namespace reprieve {
+
+class Api;
+class StatusReport;
+
+struct FenceOptions {
+  ClusterOptions cluster;
+  std::vector<std::string> nodes;
+  bool dry_run = false;
+  bool yes = false;
+  std::string timeout = "2m";
+  std::string output;
+};
+int run_fence(const FenceOptions& options);
+int run_unfence(const FenceOptions& options);
+
+// For `status`. It says nothing if no node is fenced.
+void report_fences(StatusReport& report, Api& api);
+
+}  // namespace reprieve

@@ -1,0 +1,203 @@
+// `list`: the fleet's times, a row for each workload whose pods agree.
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/print/json_output.h"
+#include "cli/print/output.h"
+#include "control/inspect/known_policy.h"
+#include "policy/admission/pod_review.h"
+#include "policy/model/authorship.h"
+#include "policy/model/workload.h"
+
+namespace reprieve {
+namespace {
+
+struct Policies {
+  const Installation& installation;
+  std::optional<Policy> in_force;
+  std::optional<Policy> proposed;
+
+  // The one that the new times and the bounds come from. Null if there is none.
+  const Policy* target() const { return proposed ? &*proposed : in_force ? &*in_force : nullptr; }
+  // The one that says what the API server's default is.
+  const Policy& any() const {
+    static const Policy kDefaults;
+    return in_force ? *in_force : proposed ? *proposed : kDefaults;
+  }
+};
+
+// What a row says of each of its pods. A fleet has few that differ, so each is kept once.
+struct Treatment {
+  std::string time, source, rule, new_time, new_rule;
+  bool forever = false;
+  bool out_of_bounds = false;
+  bool audited = false;
+
+  bool changes() const { return !new_time.empty(); }
+  auto operator<=>(const Treatment&) const = default;
+};
+
+std::string with_hold(const EvictionSettings& settings, std::span<const TaintTime> times) {
+  return settings.state->any_hold() ? "held (" + times_text(times) + ")" : times_text(times);
+}
+
+class FleetList {
+ public:
+  FleetList(const Selection& selection, const Policies& policies, Time now)
+      : selection_(selection), policies_(policies), now_(now) {
+    selection.pods().for_each([&](PodStore::Id id) {
+      const LivePod pod = selection.pods().get(id);
+      if (!pod.is_running()) return;
+      if (!pod.left_alone().empty() && !selection.is_asked_for(pod)) {
+        ++left_alone_;
+        return;
+      }
+      const Treatment& treatment = *treatments_.insert(treatment_of(pod)).first;
+      ++rows_.try_emplace({pod.ns + ' ' + workload_of(pod), std::cref(treatment)}, Group{id})
+            .first->second.pods;
+      ++pods_;
+      changing_ += treatment.changes() ? 1 : 0;
+      forever_ += treatment.forever ? 1 : 0;
+      out_of_bounds_ += treatment.out_of_bounds ? 1 : 0;
+    });
+  }
+
+  void print() const {
+    Columns columns({"NAMESPACE", "WORKLOAD", "PODS", "TIME", "SOURCE", "RULE", "NEW TIME",
+                     "NEW RULE", "ATTENTION"});
+    for (const auto& [key, group] : rows_) columns.measure(row(key, group));
+    if (!rows_.empty()) columns.print_header();
+    for (const auto& [key, group] : rows_) columns.print(row(key, group));
+    std::string line = counted(pods_, "pod") + ' ' + selection_.where();
+    const auto add = [&](size_t count, std::string_view what) {
+      if (count > 0) line += fmt::format("; {} {}", count, what);
+    };
+    if (policies_.proposed || changing_ > 0) line += fmt::format("; {} would change", changing_);
+    add(forever_, "would never leave a failed node");
+    add(out_of_bounds_, "out of bounds");
+    add(left_alone_, "more that Reprieve leaves alone");
+    fmt::print("{}{}.\n", rows_.empty() ? "" : "\n", line);
+  }
+
+  void print_json(JsonOutput& json) const {
+    json.members({{"counts",
+                   {{"pods", pods_},
+                    {"changing", changing_},
+                    {"forever", forever_},
+                    {"outOfBounds", out_of_bounds_},
+                    {"leftAlone", left_alone_}}}});
+    json.list("workloads", [&](const auto& add) {
+      for (const auto& [key, group] : rows_) add(json_row(key.treatment, group));
+    });
+    json.end();
+  }
+
+ private:
+  struct Key {
+    std::string workload;  // After its namespace and a space.
+    std::reference_wrapper<const Treatment> treatment;
+
+    bool operator<(const Key& other) const {
+      return std::tie(workload, treatment.get()) < std::tie(other.workload, other.treatment.get());
+    }
+  };
+  struct Group {
+    PodStore::Id first = 0;
+    uint32_t pods = 0;
+  };
+
+  PodReview review(const LivePod& pod, const Policy* policy) const {
+    if (policy == nullptr) return {pod.settings.state->rule};
+    return review_pod(pod, selection_.node(pod.node).get(),
+                      policies_.installation.view(*policy, pod), now_);
+  }
+
+  Treatment treatment_of(const LivePod& pod) const {
+    const auto times = taint_times(pod.settings, policies_.any());
+    const PodReview next = review(pod, policies_.target());
+    Treatment treatment{.time = with_hold(pod.settings, times),
+                        .source = sources_text(times),
+                        .rule = next.rule,
+                        .forever = stays_forever(times),
+                        .out_of_bounds = next.out_of_bounds,
+                        .audited = next.audited};
+    if (const auto holder = hold_source(pod.settings); !holder.empty())
+      treatment.source = fmt::format("hold ({}), {}", holder, treatment.source);
+    if (policies_.proposed) {
+      treatment.rule = review(pod, policies_.in_force ? &*policies_.in_force : nullptr).rule;
+      if (next.rule != treatment.rule) treatment.new_rule = next.rule.empty() ? "none" : next.rule;
+    }
+    if (!next.enforced) return treatment;
+    const auto new_times = taint_times(*next.enforced, policies_.any());
+    treatment.forever = stays_forever(new_times);
+    if (std::string text = with_hold(*next.enforced, new_times); text != treatment.time)
+      treatment.new_time = std::move(text);
+    return treatment;
+  }
+
+  static Columns::Row row(const Key& key, const Group& group) {
+    const Treatment& each = key.treatment;
+    const size_t space = key.workload.find(' ');
+    std::string attention = each.forever ? "forever" : "";
+    if (each.out_of_bounds) attention += each.forever ? ", out-of-bounds" : "out-of-bounds";
+    return {key.workload.substr(0, space),
+            key.workload.substr(space + 1),
+            std::to_string(group.pods),
+            each.time,
+            each.source,
+            each.rule,
+            each.new_time + (each.changes() && each.audited ? " once enforced" : ""),
+            each.new_rule,
+            attention};
+  }
+
+  JsonValue json_row(const Treatment& each, const Group& group) const {
+    const LivePod pod = selection_.pods().get(group.first);
+    JsonValue out{{"namespace", pod.ns},
+                  {"workload", workload_of(pod)},
+                  {"pods", group.pods},
+                  {"rule", json_text(each.rule)}};
+    out.update(json_settings(pod.settings, policies_.any()));
+    out["new"] = nullptr;
+    if (each.changes() || !each.new_rule.empty()) {
+      const PodReview next = review(pod, policies_.target());
+      out["new"] = json_settings(next.enforced.value_or(pod.settings), policies_.any());
+      out["new"]["rule"] = json_text(next.rule);
+    }
+    out["audited"] = each.audited;
+    out["forever"] = each.forever;
+    out["outOfBounds"] = each.out_of_bounds;
+    return out;
+  }
+
+  const Selection& selection_;
+  const Policies& policies_;
+  const Time now_;
+  std::set<Treatment> treatments_;
+  std::map<Key, Group> rows_;
+  size_t pods_ = 0;
+  size_t changing_ = 0;
+  size_t forever_ = 0;
+  size_t out_of_bounds_ = 0;
+  size_t left_alone_ = 0;
+};
+
+}  // namespace
+
+int run_list(const ViewOptions& options) {
+  JsonOutput json(options.output);
+  Client client(load_cluster(options.select.cluster));
+  const Selection selection(client, options.select, {.nodes = false});
+  const Installation installation(client, selection.ns());
+  Policies policies{installation};
+  const bool proposes = !options.policy.file.empty() || !options.policy.config_map.empty();
+  if (proposes) policies.proposed = installation.policy(options.policy, {});
+  policies.in_force = policy_if_any(installation, {}, selection.ns(),
+                                    proposes ? "" : "bounds and pending changes are not shown");
+  const FleetList fleet(selection, policies, client.now());
+  json ? fleet.print_json(json) : fleet.print();
+  return selection.report_gaps();
+}
+
+}  // namespace reprieve

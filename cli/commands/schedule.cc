@@ -1,0 +1,133 @@
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "base/text.h"
+#include "cli/print/output.h"
+#include "control/cache/watched_cluster.h"
+#include "control/inspect/known_policy.h"
+#include "control/inspect/schedule_report.h"
+#include "control/move/controller.h"
+
+namespace reprieve {
+namespace {
+
+// As `kubectl taint` spells one: KEY[=VALUE][:EFFECT].
+Taint parse_taint(std::string_view text) {
+  const auto fail = [&](const std::string& why) {
+    return InputError("--what-if " + excerpt(text) + ": " + why);
+  };
+  const size_t colon = std::min(text.find(':'), text.size());
+  if (colon < text.size() && text.substr(colon + 1) != kNoExecute)
+    throw fail("only the effect NoExecute evicts");
+  const size_t equals = std::min(text.find('='), colon);
+  Taint taint{std::string(full_taint_key(text.substr(0, equals)))};
+  if (equals < colon) taint.value = text.substr(equals + 1, colon - equals - 1);
+  if (!is_qualified_name(taint.key)) throw fail("that cannot be a taint's key");
+  // A label's value is spelled like the last part of a key.
+  if (!taint.value.empty() && !is_qualified_name("a/" + taint.value))
+    throw fail("that cannot be a taint's value");
+  return taint;
+}
+
+class ScheduleRun {
+ public:
+  ScheduleRun(const ScheduleOptions& options, std::optional<Taint> what_if)
+      : select_(options.select),
+        what_if_(std::move(what_if)),
+        json_(options.output),
+        client_(load_cluster(select_.cluster)),
+        selection_(client_, select_, {.every_node = what_if_.has_value()}) {}
+
+  int once() {
+    show();
+    return selection_.report_gaps();
+  }
+
+  [[noreturn]] void watch() {
+    using namespace std::chrono_literals;
+    WatchedCluster cluster(client_, {.trouble = warn});
+    // A large cluster gets most of the time to itself.
+    for (Clock::duration busy{};;) {
+      sleep_for(std::max<Clock::duration>(1s, 4 * busy), {});
+      const auto began = Clock::now();
+      const Time started = controller_started(client_);
+      std::unique_lock lock(cluster.mutex());
+      if (!cluster.cache().complete()) continue;
+      selection_.refresh(cluster.cache(), started);
+      if (whole_) whole_->refresh(cluster.cache(), started);
+      lock.unlock();
+      try {
+        show();
+      } catch (const ApiError& error) {
+        warn(std::string("what is shown is out of date: ") + error.what());
+      }
+      busy = std::min<Clock::duration>(Clock::now() - began, 5s);
+    }
+  }
+
+ private:
+  // Whether a workload loses every replica also depends on the pods that were not selected.
+  const Selection* whole(bool guarded) {
+    const bool by_node = !select_.nodes.empty() || !select_.node_selector.empty();
+    if (select_.names.empty() && select_.selector.empty() && (what_if_ || !by_node))
+      return &selection_;
+    try {
+      const SelectOptions all{.cluster = select_.cluster, .all_namespaces = select_.all_namespaces};
+      if (!whole_) whole_.emplace(client_, all, Selection::Needs{});
+    } catch (const ApiError& error) {
+      if (error.status() != 403) throw;
+      return nullptr;
+    }
+    whole_->set_guarded(guarded);
+    return &*whole_;
+  }
+
+  // The policy is read once.
+  GuardOutlook outlook(bool guarded) {
+    if (guarded && !installation_) {
+      installation_.emplace(client_, selection_.ns());
+      policy_ = policy_if_any(*installation_, {}, selection_.ns(), "");
+    }
+    return guarded && policy_ ? GuardOutlook(client_, *installation_, *policy_) : GuardOutlook();
+  }
+
+  void show() {
+    const PauseReport pauses(client_, selection_);
+    selection_.set_guarded(pauses.guard_is_on());
+    const ScheduleReport report(client_, selection_, pauses, outlook(pauses.guard_is_on()),
+                                what_if_, [&] { return whole(pauses.guard_is_on()); });
+    const auto last = std::exchange(shown_, report.fingerprint());
+    const bool redraws = last && !json_ && on_terminal();
+    if (last == shown_ && !redraws) return;
+    if (json_) return print_schedule_json(report, json_);
+    if (last) fmt::print("{}{}\n", redraws ? "\033[H\033[2J" : "\n", format_time(report.now()));
+    print_schedule(report);
+    if (std::fflush(stdout) != 0) fail_output(errno);
+  }
+
+  const SelectOptions& select_;
+  const std::optional<Taint> what_if_;
+  JsonOutput json_;
+  Client client_;
+  Selection selection_;
+  std::optional<Selection> whole_;
+  std::optional<Installation> installation_;
+  std::optional<Policy> policy_;
+  std::optional<size_t> shown_;
+};
+
+}  // namespace
+
+int run_schedule(const ScheduleOptions& options) {
+  std::optional<Taint> what_if;
+  if (!options.what_if.empty()) what_if = parse_taint(options.what_if);
+  if (what_if && options.select.nodes.empty() && options.select.node_selector.empty())
+    throw InputError("--what-if needs --node or --node-selector");
+  ScheduleRun run(options, std::move(what_if));
+  const int status = run.once();
+  if (options.watch && status == kExitFine) run.watch();
+  return status;
+}
+
+}  // namespace reprieve

@@ -1,0 +1,146 @@
+#include <fmt/format.h>
+
+#include "cli/commands/fence.h"
+#include "cli/commands/status_pods.h"
+#include "control/inspect/installation.h"
+
+namespace reprieve {
+namespace {
+
+void report_webhook(StatusReport& report, const Installation& installation, const Probe& probe) {
+  constexpr std::string_view kTopic = "Webhook";
+  if (probe.refused && installation.registered() != false) {
+    return report.unknown(
+        kTopic,
+        fmt::format(
+            "not checked: RBAC or another admission policy refused a dry run in namespace {}: {}",
+            probe.ns, probe.error));
+  }
+  if (!probe.error.empty() && !probe.refused) {
+    return report.problem(
+        kTopic, fmt::format("a dry run in namespace {} failed: {}", probe.ns, probe.error));
+  }
+  if (probe.answers.empty()) {
+    const bool absent = installation.registered() == false;
+    return report.problem(
+        kTopic, absent ? "it is not registered, so pods get the API server's own times"
+                       : fmt::format("no answer in namespace {}: it is down or leaves "
+                                     "that namespace out, so pods get the API server's own times",
+                                     probe.ns));
+  }
+  for (const char* hook : {"mutate", "validate"}) {
+    if (!probe.answers.contains(hook))
+      return report.problem(kTopic, fmt::format("/{} did not answer", hook));
+  }
+  report.fine(kTopic, fmt::format("version {} answers in namespace {}; the reconciler is {}",
+                                  probe.field("version"), probe.ns,
+                                  probe.field("reconcile") == "true" ? "on" : "off"));
+}
+
+void report_policy(StatusReport& report, const Probe& probe, const std::optional<Policy>& stored) {
+  constexpr std::string_view kTopic = "Policy";
+  if (probe.answers.empty())
+    return report.unknown(kTopic, "only the webhook can say which is in force");
+  const std::string hash = probe.field("policy");
+  const std::string source = probe.field("source");
+  const std::string in_force =
+      fmt::format("{} is in force, in {} mode{}", hash, probe.field("mode"),
+                  source.empty() ? "" : ", from ConfigMap " + source);
+  if (stored && stored->hash != hash) {
+    return report.problem(
+        kTopic, fmt::format("{}, but the text that was read is {}", in_force, stored->hash));
+  }
+  report.fine(kTopic, in_force);
+}
+
+void report_builtin_seconds(StatusReport& report, const Probe& probe) {
+  constexpr std::string_view kTopic = "builtinSeconds";
+  if (probe.answers.empty()) return report.unknown(kTopic, "not checked without the webhook");
+  if (!probe.injected) {
+    return report.unknown(
+        kTopic, "not checked: that needs a dry run of creating a pod in namespace " + probe.ns);
+  }
+  std::string injected;
+  bool matches = true;
+  for (const auto key : kBuiltinTaints) {
+    const auto match = first_match(*probe.injected, typical_taint(key));
+    if (!match) continue;
+    const auto& seconds = (*probe.injected)[*match].seconds;
+    const std::string name(short_taint_name(key));
+    const std::string value = seconds ? std::to_string(*seconds) : "never";
+    injected += fmt::format("{}{}: {}", injected.empty() ? "" : ", ", name, value);
+    matches = matches && value == probe.field(name);
+  }
+  if (injected.empty()) return report.fine(kTopic, "this API server injects no tolerations");
+  if (matches) return report.fine(kTopic, fmt::format("matches the API server ({})", injected));
+  report.problem(
+      kTopic, fmt::format("the API server's tolerations are taken for authors' own, so the policy "
+                          "has no effect. Put this in the policy: builtinSeconds: {{{}}}",
+                          injected));
+}
+
+void report_holds(StatusReport& report, const Policy& policy) {
+  if (!policy.holds_any()) return;
+  std::string rules = policy.defaults.hold ? "defaults" : "";
+  for (const Rule& rule : policy.rules()) {
+    if (rule.hold) rules += (rules.empty() ? "" : ", ") + rule.name;
+  }
+  report.unknown("Hold",
+                 "the policy has hold: true, so no pod leaves a failed node under " + rules);
+}
+
+void report_unsent(StatusReport& report, const Installation& installation, const Policy& policy) {
+  for (const std::string& ns : installation.covered_but_not_sent(policy)) {
+    report.unknown(
+        "Namespaces",
+        fmt::format("the policy covers {}, but its pods are not sent to the webhook{}", ns,
+                    ns == "kube-system" ? ". Set the chart's webhook.kubeSystem" : ""));
+  }
+}
+
+// An operator may only patch pods, which takes a namespace that has one.
+Probe probe_somewhere(const Installation& installation, const Selection& selection,
+                      const std::string& ns) {
+  constexpr size_t kMostTries = 4;
+  Probe probe = installation.probe(ns);
+  if (!ns.empty()) return probe;
+  const Policy any;
+  std::set<std::string> tried{probe.ns};
+  selection.pods().for_each([&](PodStore::Id id) {
+    if (!probe.refused || tried.size() == kMostTries) return;
+    const LivePod pod = selection.pods().get(id);
+    if (installation.view(any, pod).governs(pod) && tried.insert(pod.ns).second)
+      probe = installation.probe(pod.ns);
+  });
+  return probe;
+}
+
+}  // namespace
+
+int run_status(const StatusOptions& options) {
+  StatusReport report(options.output);
+  Client client(load_cluster(options.cluster));
+  const Installation installation(client, "");
+  Selection selection = widest_selection(client, options.cluster);
+  const Probe probe = probe_somewhere(installation, selection, options.cluster.ns);
+  std::optional<Policy> policy;
+  std::string no_policy;
+  try {
+    policy = installation.policy(options.policy, [&]() -> const Probe& { return probe; });
+  } catch (const std::runtime_error& error) {
+    if (!options.policy.file.empty()) throw;
+    no_policy = error.what();
+  }
+  report_webhook(report, installation, probe);
+  report_policy(report, probe, policy);
+  if (no_policy.starts_with("ConfigMap ")) report.problem("Policy", no_policy);
+  if (policy) report_holds(report, *policy);
+  report_builtin_seconds(report, probe);
+  if (policy) report_unsent(report, installation, *policy);
+  report_fences(report, client);
+  report_pods(report, client, selection, installation, policy);
+  if (!policy) report.unknown("Differ", "not counted: " + no_policy);
+  return report.finish();
+}
+
+}  // namespace reprieve

@@ -1,0 +1,63 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands/fence.h"
+#include "cli/print/status_report.h"
+#include "control/guard/manual_fence.h"
+#include "control/inspect/selection.h"
+#include "kube/client/list.h"
+#include "kube/objects/objects.h"
+
+namespace reprieve {
+namespace {
+
+std::string some_nodes(std::span<const std::string> names) {
+  constexpr size_t kShown = 10;
+  return fmt::format(
+      "{}{}", fmt::join(names.first(std::min(names.size(), kShown)), " "),
+      names.size() > kShown ? fmt::format(" and {} more", names.size() - kShown) : "");
+}
+
+}  // namespace
+
+int run_unfence(const FenceOptions& options) {
+  JsonOutput json(options.output);
+  std::vector<std::string> unfenced;
+  Client client(load_cluster(options.cluster));
+  std::map<std::string, Node> nodes;
+  for (const std::string& name : options.nodes) nodes[name] = existing_node(client, name).node;
+  for (const auto& [name, node] : nodes) {
+    const bool removed = remove_fence(client, name);
+    if (removed) unfenced.push_back(name);
+    fmt::print("Node {} {} fenced.\n", name, removed ? "is no longer" : "was not");
+    const Taint* fence = fence_of(node);
+    if (fence != nullptr && fence->value == kFencedByGuard && node.ready != Node::Ready::kTrue)
+      warn("guard.fenceOn fences " + name + " again for as long as it has one of those taints");
+  }
+  json.members({{"unfenced", unfenced}});
+  json.end();
+  return kExitFine;
+}
+
+void report_fences(StatusReport& report, Api& api) {
+  constexpr std::string_view kTopic = "Fences";
+  std::vector<std::string> off;
+  std::vector<std::string> back;
+  const auto sort_node = [&](Json object) {
+    Node node = read_node(object);
+    if (std::ranges::count(node.taints, kOutOfService, &Taint::key) == 0) return;
+    (node.ready == Node::Ready::kTrue ? back : off).push_back(std::move(node.name));
+  };
+  if (!list_if_allowed(api, core_path("nodes"), sort_node))
+    return report.unknown(kTopic, "not checked: that needs the right to list nodes");
+  if (!off.empty()) report.fine(kTopic, "out of service, and not Ready: " + some_nodes(off));
+  if (back.empty()) return;
+  report.problem(kTopic, fmt::format("{} Ready again and still fenced, so no pod runs there. Run "
+                                     "kubectl reprieve unfence {}",
+                                     counted(back.size(), "node"), some_nodes(back)));
+}
+
+}  // namespace reprieve

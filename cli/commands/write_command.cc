@@ -1,0 +1,234 @@
+#include "cli/commands/write_command.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "cli/commands/interrupt.h"
+#include "cli/print/output.h"
+#include "cli/print/summary.h"
+#include "control/guard/pauses.h"
+#include "control/move/change_events.h"
+#include "control/move/mover.h"
+
+namespace reprieve {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t kRowsBeforeAsking = 20;
+// With this many failures in a row, the other pods would only wait for the same one.
+constexpr int kMostUnreachable = 64;
+
+// The chart gives each hook more than this.
+constexpr auto kSlowWrite = 1500ms;
+
+struct Intent {
+  Time order = 0;
+  PodStore::Id id = 0;
+  bool urgent = false;
+};
+
+class CommandRun {
+ public:
+  CommandRun(Client& client, const Selection& selection, const WriteOptions& options,
+             const WriteCommand& command)
+      : client_(client),
+        selection_(selection),
+        options_(options),
+        command_(command),
+        patience_(
+            std::min(flag_duration("--confirm-timeout", options.confirm_timeout), EvictAfter(86400))
+                .seconds()),
+        json_(options.output),
+        summary_(selection, static_cast<bool>(json_)) {}
+
+  int run() {
+    const int status = plan_and_write();
+    json_.members({{"command", command_.name}, {"dryRun", options_.dry_run}});
+    summary_.print_json(json_);
+    json_.end();
+    const int output_error = std::fflush(stdout) == 0 ? 0 : errno;
+    const auto failures = events_.write(client_, options_.parallel);
+    if (failures.count > 0)
+      warn(
+          fmt::format("{} got no Event: {}", counted(failures.count, "pod"), failures.first_cause));
+    if (output_error != 0) fail_output(output_error);
+    return status;
+  }
+
+ private:
+  int plan_and_write() {
+    for (const auto* gaps : {&selection_.missing(), &selection_.unreadable()}) {
+      for (const auto& [what, why] : *gaps) summary_.add_failure(what, why);
+    }
+    if (selection_.is_empty() && summary_.status() == kExitFine) {
+      fmt::print("No pods are selected {}.\n", selection_.where());
+      return options_.select.require_match ? kExitFindings : kExitFine;
+    }
+    make_plan();
+    if (!intents_.empty()) {
+      if (!json_ || must_ask()) print_plan();
+      if (!agreed()) {
+        fmt::print("Nothing was changed.\n");
+        return kExitFindings;
+      }
+      write();
+    }
+    if (!json_) {
+      summary_.print(options_.dry_run ? fmt::format("would be {} (dry run)", command_.done)
+                                      : std::string(command_.done));
+    }
+    return summary_.status();
+  }
+
+  void make_plan() {
+    Volumes volumes(client_, selection_);
+    selection_.pods().for_each([&](PodStore::Id id) {
+      LivePod pod = selection_.pods().get(id);
+      const NodeRef node = selection_.node(pod.node);
+      const Plan plan = command_.plan(pod, node);
+      if (!plan.writes()) {
+        return summary_.add({.result = result_without_write(plan),
+                             .pod = std::move(pod),
+                             .old_deadline = plan.old_deadline,
+                             .note = plan.note});
+      }
+      const auto& had = plan.old_deadline;
+      const Time last = plan.new_deadline ? INT64_MAX - 1 : INT64_MAX;
+      intents_.push_back({had ? had->nominal : last, id, had.has_value()});
+      if (Cautions found = cautions_of(pod, node, plan, volumes, client_.now()); !found.empty())
+        cautions_[id] = std::move(found);
+    });
+    std::ranges::stable_sort(intents_, {}, &Intent::order);
+  }
+
+  Cautions cautions(PodStore::Id id) const {
+    return cautions_.contains(id) ? cautions_.at(id) : Cautions();
+  }
+
+  // Each pod that goes sooner or loses its author's hold is named, however many there are.
+  void print_plan() const {
+    std::vector<PodStore::Id> shown;
+    for (const Intent& intent : intents_) {
+      if (options_.dry_run || shown.size() < kRowsBeforeAsking || cautions_.contains(intent.id))
+        shown.push_back(intent.id);
+    }
+    const auto row = [&](PodStore::Id id) {
+      const LivePod pod = selection_.pods().get(id);
+      return plan_row(pod, command_.plan(pod, selection_.node(pod.node)), cautions(id),
+                      client_.now());
+    };
+    Columns columns = plan_columns();
+    for (const PodStore::Id id : shown) columns.measure(row(id));
+    columns.print_header();
+    for (const PodStore::Id id : shown) columns.print(row(id));
+    if (shown.size() < intents_.size())
+      fmt::print("... and {} more; --dry-run lists all\n", intents_.size() - shown.size());
+    std::map<Caution, size_t, std::greater<>> counts;
+    for (const auto& [id, found] : cautions_) {
+      for (const Caution caution : found) ++counts[caution];
+    }
+    for (const auto& [caution, pods] : counts) print_caution(caution, pods);
+    std::fflush(stdout);
+  }
+
+  bool must_ask() const { return !options_.yes && !options_.dry_run && intents_.size() > 1; }
+
+  bool agreed() const {
+    if (!must_ask()) return true;
+    const auto answer =
+        ask(fmt::format("{} {} {}?", command_.verb, counted(intents_.size(), "pod"),
+                        selection_.ns().empty() ? "across namespaces" : selection_.where()));
+    if (!answer)
+      throw InputError("no answer, so nothing was changed. Give --yes to go on without asking");
+    return *answer;
+  }
+
+  void write() {
+    const LastChange change{std::string(command_.name), client_.now(),
+                            printable(own_user_name(client_), LastChange::kLongestText),
+                            printable(options_.reason, LastChange::kLongestText)};
+    std::atomic<size_t> finished = 0;
+    std::atomic<int> unreachable = 0;
+    Mover mover(client_,
+                {.events_in = command_.moves_timers ? std::optional(selection_.ns()) : std::nullopt,
+                 .parallel = options_.parallel,
+                 .dry_run = options_.dry_run,
+                 .patience = patience_,
+                 .finished = [&](const Outcome& outcome) {
+                   summary_.add(outcome, cautions(*selection_.pods().find(outcome.pod.key())));
+                   if (!options_.dry_run) events_.add(change, outcome);
+                   unreachable = outcome.unreachable ? unreachable + 1 : 0;
+                   ++finished;
+                 }});
+    const PlanPod plan = [&](const LivePod& pod, const NodeRef& node) {
+      if (selection_.still_selects(pod)) return signed_plan(command_.plan(pod, node), pod, change);
+      return Plan{.kind = Plan::Kind::kLeftAlone,
+                  .note = "it has changed, and is no longer selected"};
+    };
+    const Interrupt interrupt;
+    Progress progress;
+    size_t begun = 0;
+    const auto started = Clock::now();
+    bool hinted = command_.if_slow.empty();
+    const auto show = [&](std::string_view step, size_t done, size_t total) {
+      if (!hinted && finished == 0 && Clock::now() - started > kSlowWrite) {
+        progress.clear();
+        warn(command_.if_slow);
+        hinted = true;
+      }
+      progress.show(step, done, total);
+    };
+    for (const Intent& intent : intents_) {
+      while (!Interrupt::came() && !mover.has_room(100ms)) show("Writing", begun, intents_.size());
+      LivePod pod = selection_.pods().get(intent.id);
+      if (Interrupt::came() || unreachable >= kMostUnreachable) {
+        summary_.add_failure(pod.key(), Interrupt::came()
+                                            ? "interrupted"
+                                            : "not tried, because the API server does not answer");
+        continue;
+      }
+      const NodeRef node = selection_.node(pod.node);
+      mover.add(std::move(pod), node, plan, intent.urgent);
+      if (++begun > kRowsBeforeAsking) show("Writing", begun, intents_.size());
+    }
+    while (!Interrupt::came() && !mover.is_idle(250ms)) show("Finished", finished, begun);
+    if (Interrupt::came()) {
+      progress.clear();
+      warn("interrupted. Finishing the writes that are under way; interrupt again to stop at once");
+      mover.wind_down();
+    }
+    progress.clear();
+  }
+
+  Client& client_;
+  const Selection& selection_;
+  const WriteOptions& options_;
+  const WriteCommand& command_;
+  const std::chrono::seconds patience_;
+  JsonOutput json_;
+  Summary summary_;
+  ChangeEvents events_;
+  std::unordered_map<PodStore::Id, Cautions> cautions_;
+  std::vector<Intent> intents_;
+};
+
+}  // namespace
+
+EvictAfter flag_duration(std::string_view flag, const std::string& text) {
+  try {
+    return parse_duration(text);
+  } catch (const InputError& error) {
+    throw InputError(error.in(flag));
+  }
+}
+
+int run_write_command(Client& client, const Selection& selection, const WriteOptions& options,
+                      const WriteCommand& command) {
+  return CommandRun(client, selection, options, command).run();
+}
+
+}  // namespace reprieve

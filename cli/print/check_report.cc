@@ -1,0 +1,110 @@
+#include "cli/print/check_report.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/print/output.h"
+
+namespace reprieve {
+namespace {
+
+std::string_view action_name(const Finding& finding) {
+  return finding.action == Action::kDeny ? "deny" : "warn";
+}
+
+std::string outline(const Preview& preview) {
+  if (preview.evict_after.empty()) return "";
+  std::string text = ": rule " + preview.rule;
+  if (preview.rule == "unknown")
+    text += " (no Namespace object gives its labels, so the longest times)";
+  if (preview.mode != Mode::kEnforce) text += fmt::format(" ({})", name_of(preview.mode));
+  if (!preview.left_alone.empty()) text = fmt::format(": left alone, as {}", preview.left_alone);
+  if (preview.held) text += ", held";
+  for (const bool builtin : {true, false}) {
+    for (const auto& [key, time] : preview.evict_after) {
+      if (is_builtin(key) == builtin)
+        text += fmt::format(", {} {}", short_taint_name(key), time.text());
+    }
+  }
+  return text;
+}
+
+void print_findings(const std::vector<PlacedFinding>& findings) {
+  for (const auto& [file, line, finding] : findings) {
+    fmt::print("{}:{}: {}: {}\n", printable(file), line,
+               paint(finding.action == Action::kDeny ? Colour::kRed : Colour::kYellow,
+                     action_name(finding)),
+               finding.message());
+  }
+}
+
+nlohmann::ordered_json findings_json(const std::vector<PlacedFinding>& findings) {
+  auto list = nlohmann::ordered_json::array();
+  for (const auto& [file, line, finding] : findings) {
+    list.push_back({{"code", name_of(finding.code)},
+                    {"action", action_name(finding)},
+                    {"file", file},
+                    {"line", line},
+                    {"field", format_field(finding.field)},
+                    {"message", finding.message()}});
+  }
+  return list;
+}
+
+nlohmann::ordered_json checked_json(const Checked& object) {
+  using Tree = nlohmann::ordered_json;
+  const Preview& preview = object.preview;
+  Tree times = Tree::object();
+  for (const auto& [key, time] : preview.evict_after)
+    times[key] = time.is_never() ? Tree() : Tree(time.seconds());
+  return {{"file", object.file},        {"line", object.line},
+          {"kind", object.kind},        {"namespace", object.ns},
+          {"name", object.name},        {"place", format_field(object.place)},
+          {"rule", preview.rule},       {"mode", name_of(preview.mode)},
+          {"held", preview.held},       {"leftAlone", preview.left_alone},
+          {"evictAfterSeconds", times}, {"findings", findings_json(object.findings)}};
+}
+
+}  // namespace
+
+size_t CheckReport::finding_count() const {
+  size_t count = policy_findings.size();
+  for (const Checked& object : checked) count += object.findings.size();
+  return count;
+}
+
+std::string CheckReport::summary() const {
+  return fmt::format("{} checked, {}{}", counted(objects, "object"),
+                     counted(finding_count(), "finding"),
+                     skipped == 0 ? "" : fmt::format(", {} skipped", counted(skipped, "object")));
+}
+
+void print_check_text(const CheckReport& report) {
+  print_findings(report.policy_findings);
+  for (const Checked& object : report.checked) {
+    const std::string place = object.place.empty() ? "" : " at " + format_field(object.place);
+    fmt::print("{}\n", printable(fmt::format("{}:{}: {} {}{}{}{}{}", object.file, object.line,
+                                             object.kind, object.ns, object.ns.empty() ? "" : "/",
+                                             object.name, place, outline(object.preview))));
+    print_findings(object.findings);
+  }
+}
+
+void print_check_json(const CheckReport& report) {
+  using Tree = nlohmann::ordered_json;
+  Tree root{
+      {"policy", report.policy_hash}, {"policyFindings", findings_json(report.policy_findings)},
+      {"objects", Tree::array()},     {"skipped", report.skipped},
+      {"notices", Tree::array()},     {"errors", Tree::array()}};
+  for (const Checked& object : report.checked) root["objects"].push_back(checked_json(object));
+  for (const auto& [code, file, line, text] : report.notices) {
+    root["notices"].push_back({{"code", code}, {"file", file}, {"line", line}, {"message", text}});
+  }
+  for (const auto& [file, error] : report.unreadable) {
+    root["errors"].push_back({{"file", file}, {"line", error.line()}, {"message", error.what()}});
+  }
+  fmt::print("{}\n", root.dump(2, ' ', false, Tree::error_handler_t::replace));
+}
+
+}  // namespace reprieve

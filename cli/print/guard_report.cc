@@ -1,0 +1,47 @@
+#include "cli/print/guard_report.h"
+
+namespace reprieve {
+namespace {
+
+using enum StatusLine::Level;
+
+StatusLine describe_gate(const GuardHealth& health) {
+  constexpr std::string_view kTopic = "Gate";
+  if (health.controller_has_own_identity == false) {
+    return {kProblem, kTopic,
+            "it cannot work, and no pause holds: the controllers share one identity, as there is "
+            "no ServiceAccount kube-system/node-controller. Use kubectl reprieve hold"};
+  }
+  if (health.gate_is_registered == false) {
+    return {kProblem, kTopic,
+            health.api_server_enforces == true
+                ? "it is not registered, so a pod may still be evicted after its pause ends"
+                : "it is not registered, so no pause holds. Use kubectl reprieve hold"};
+  }
+  if (!health.gate_is_registered || !health.controller_has_own_identity ||
+      !health.api_server_enforces) {
+    return {kUnknown, kTopic, "not checked: that needs the rights of the chart's operator role"};
+  }
+  return {kFine, kTopic,
+          *health.api_server_enforces
+              ? "it is registered, and the API server enforces pauses too"
+              : "only the gate enforces a pause, so one holds only while a replica answers"};
+}
+
+}  // namespace
+
+std::vector<StatusLine> describe_guard(const GuardHealth& health) {
+  constexpr std::string_view kTopic = "Evictor";
+  std::vector<StatusLine> lines{describe_gate(health)};
+  if (!health.has_leader) {
+    lines.push_back({kUnknown, kTopic, "its Lease was not read"});
+  } else if (*health.has_leader) {
+    lines.push_back({kFine, kTopic, "a replica leads"});
+  } else {
+    lines.push_back(
+        {kProblem, kTopic, "no replica leads, so no pause runs out and no refused pod is evicted"});
+  }
+  return lines;
+}
+
+}  // namespace reprieve

@@ -1,0 +1,18 @@
+// What `pause` and `status` say of whether the guard can work.
+#pragma once
+
+#include "control/guard/guard_health.h"
+
+namespace reprieve {
+
+struct StatusLine {
+  enum class Level : uint8_t { kFine, kUnknown, kProblem };
+  Level level;
+  std::string_view topic;
+  std::string text;
+};
+
+// For a cluster that has the Pause resource.
+std::vector<StatusLine> describe_guard(const GuardHealth& health);
+
+}  // namespace reprieve

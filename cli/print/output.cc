@@ -1,0 +1,111 @@
+#include "cli/print/output.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <iostream>
+#include <system_error>
+
+#include "base/text.h"
+
+namespace reprieve {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets one.
+  return value != nullptr ? value : "";
+}
+
+bool is_terminal(int file) { return isatty(file) != 0 && variable("TERM") != "dumb"; }
+
+}  // namespace
+
+std::string paint(Colour colour, std::string_view text) {
+  if (!is_terminal(STDOUT_FILENO) || !variable("NO_COLOR").empty()) return std::string(text);
+  return fmt::format("\033[{}m{}\033[0m", static_cast<int>(colour), text);
+}
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string from_now(Time when, Time now) {
+  if (when == now) return "now";
+  const std::string span = EvictAfter(std::abs(when - now)).text();
+  return when > now ? "in " + span : span + " ago";
+}
+
+const char* certainty_mark(const Deadline& deadline) {
+  if (deadline.exact()) return "";
+  return deadline.why == Doubt::kNoTimeAdded ? "<= " : "~ ";
+}
+
+void fail_output(int error) {
+  throw std::system_error(error, std::generic_category(), "cannot write to standard output");
+}
+
+void warn(std::string_view text) { std::cerr << "Warning: " + printable(text) + '\n'; }
+
+bool on_terminal() { return is_terminal(STDOUT_FILENO); }
+
+std::string if_changed(const std::string& before, const std::string& after) {
+  return before == after ? "" : before + " -> " + after;
+}
+
+void Columns::measure(const Row& row) {
+  for (size_t i = 0; i < row.size(); ++i) {
+    if (row[i].empty() || row[i] == "-") continue;
+    widths_.at(i) = std::max({widths_.at(i), header_[i].size(), printable(row[i]).size()});
+  }
+}
+
+void Columns::print(const Row& row) const {
+  std::string line;
+  for (size_t i = 0; i < row.size(); ++i) {
+    if (widths_.at(i) > 0) line += fmt::format("{:{}}", printable(row[i]), widths_[i] + 2);
+  }
+  line.erase(line.find_last_not_of(' ') + 1);
+  fmt::print("{}\n", line);
+}
+
+void print_table(Columns::Row header, const std::vector<Columns::Row>& rows) {
+  Columns columns(std::move(header));
+  for (const auto& row : rows) columns.measure(row);
+  columns.print_header();
+  for (const auto& row : rows) columns.print(row);
+}
+
+void Progress::show(std::string_view step, size_t done, size_t total) {
+  static const bool kTerminal = is_terminal(STDERR_FILENO);
+  const std::lock_guard lock(mutex_);
+  const auto interval = kTerminal ? 100ms : 5000ms;
+  if (step == step_ && Clock::now() - shown_ < interval) return;
+  step_ = step;
+  shown_ = Clock::now();
+  on_screen_ = kTerminal;
+  std::cerr << fmt::format("{}{}: {} of {}{}", kTerminal ? "\r\033[K" : "", step, done, total,
+                           kTerminal ? "" : "\n");
+}
+
+void Progress::clear() {
+  const std::lock_guard lock(mutex_);
+  if (on_screen_) std::cerr << "\r\033[K";
+  on_screen_ = false;
+}
+
+std::optional<bool> ask(std::string_view question) {
+  std::fflush(stdout);
+  std::cerr << question << " [y/N] ";
+  std::string answer;
+  if (!std::getline(std::cin, answer)) {
+    std::cerr << '\n';
+    return std::nullopt;
+  }
+  if (answer.ends_with('\r')) answer.pop_back();
+  return answer == "y" || answer == "Y" || answer == "yes" || answer == "Yes" || answer == "YES";
+}
+
+}  // namespace reprieve

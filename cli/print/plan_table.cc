@@ -1,0 +1,74 @@
+#include "cli/print/plan_table.h"
+
+#include <fmt/format.h>
+
+#include "policy/admission/concerns.h"
+#include "policy/model/authorship.h"
+#include "policy/timing/pod_times.h"
+
+namespace reprieve {
+namespace {
+
+std::string hold_text(const EvictionSettings& settings) {
+  const std::string_view source = hold_source(settings);
+  return source.empty() ? "none" : source == "unknown" ? "held" : std::string(source) + "'s";
+}
+
+std::string eviction_text(const Plan& plan, Time now) {
+  const auto when = [&](const std::optional<Time>& time) -> std::string {
+    return time ? from_now(std::max(*time, now), now) : "none";
+  };
+  const auto& had = plan.old_deadline;
+  if (!had && !plan.new_deadline) return "";
+  const std::string before = had ? certainty_mark(*had) + when(had->nominal) : "none";
+  return had && had->nominal == plan.new_deadline ? before
+                                                  : before + " -> " + when(plan.new_deadline);
+}
+
+}  // namespace
+
+Cautions cautions_of(const LivePod& pod, const NodeRef& node, const Plan& plan, Volumes& volumes,
+                     Time now) {
+  Cautions cautions;
+  const bool same_deadline = plan.old_deadline && plan.old_deadline->nominal == plan.new_deadline;
+  if (plan.new_deadline && !same_deadline && *plan.new_deadline <= now)
+    cautions.insert(Caution::kEvictedNow);
+  if (plan.earlier || plan.shorter) cautions.insert(Caution::kSooner);
+  if (pod.settings.wants_hold() == true && plan.next.wants_hold() != true &&
+      origin_of_hold(pod.settings) == Origin::kAuthor) {
+    cautions.insert(Caution::kAuthorsHold);
+  }
+  if (plan.new_deadline &&
+      stays_terminating(pod, taints_of(node), [&] { return volumes.has_single_attach(pod); })) {
+    cautions.insert(Caution::kStaysTerminating);
+  }
+  return cautions;
+}
+
+Columns plan_columns() { return Columns({"POD", "NODE", "HOLD", "TIME", "EVICTION", "CAUTION"}); }
+
+Columns::Row plan_row(const LivePod& pod, const Plan& plan, const Cautions& cautions, Time now) {
+  std::string names;
+  for (const Caution caution : cautions)
+    names.append(names.empty() ? "" : ", ").append(kCautionNames.at(static_cast<size_t>(caution)));
+  return {pod.key(),
+          pod.node,
+          if_changed(hold_text(pod.settings), hold_text(plan.next)),
+          if_changed(times_text(pod.settings), times_text(plan.next)),
+          eviction_text(plan, now),
+          names};
+}
+
+void print_caution(Caution caution, size_t pods) {
+  constexpr std::array<std::string_view, 4> kSentences{
+      "The new deadline has passed for {}, which will be EVICTED NOW.",
+      "{} would go SOONER than before. set --no-earlier leaves such pods alone.",
+      "This lifts the AUTHOR'S OWN HOLD on {}. undo lifts only the holds that were added later.",
+      "{} will stay Terminating once evicted, until the node is back or is fenced."};
+  const std::string sentence =
+      fmt::format(fmt::runtime(kSentences.at(static_cast<size_t>(caution))), counted(pods, "pod"));
+  fmt::print("{}\n",
+             paint(caution == Caution::kEvictedNow ? Colour::kRed : Colour::kYellow, sentence));
+}
+
+}  // namespace reprieve

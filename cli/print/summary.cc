@@ -1,0 +1,175 @@
+#include "cli/print/summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "cli/commands/commands.h"
+#include "cli/print/output.h"
+
+namespace reprieve {
+namespace {
+
+constexpr size_t kMostWarnings = 10;
+// A note that more pods than this have in common is printed once, with their number.
+constexpr size_t kMostWithOneNote = 10;
+// The controller takes a moment to see a write, and deadlines are known to a second.
+constexpr Time kCloseCall = 1;
+
+using PodLines = std::vector<std::pair<std::string, std::string>>;
+
+void print_lines(const std::string& heading, PodLines lines) {
+  if (lines.empty()) return;
+  std::ranges::sort(lines);
+  fmt::print("{}\n", heading);
+  for (const auto& [pod, why] : lines) {
+    fmt::print("  {}{}{}\n", printable(pod), why.empty() ? "" : ": ", printable(why));
+  }
+}
+
+PodLines with_common_notes_counted(PodLines notes) {
+  std::map<std::string, size_t> counts;
+  for (const auto& [pod, note] : notes) ++counts[note];
+  std::erase_if(notes, [&](const auto& line) { return counts[line.second] > kMostWithOneNote; });
+  for (const auto& [note, count] : counts) {
+    if (count > kMostWithOneNote) notes.emplace_back(counted(count, "pod"), note);
+  }
+  return notes;
+}
+
+std::string outcome_json(const Outcome& outcome, std::string_view result,
+                         const Cautions& cautions) {
+  static const Policy kDefaults;
+  const auto state = [](const EvictionSettings& settings, std::optional<Time> deadline) {
+    JsonValue out = json_settings(settings, kDefaults);
+    out["evictAt"] = json_time(deadline);
+    return out;
+  };
+  const bool written = outcome.first_written != 0;
+  const auto had =
+      outcome.old_deadline ? std::optional(outcome.old_deadline->nominal) : std::nullopt;
+  JsonValue out = json_pod(outcome.pod);
+  out["result"] = result;
+  out["note"] = json_text(outcome.note);
+  out["before"] = state(written ? outcome.before : outcome.pod.settings, had);
+  out["after"] = state(outcome.pod.settings, written ? outcome.new_deadline : had);
+  out["cautions"] = JsonValue::array();
+  for (const Caution each : cautions)
+    out["cautions"].push_back(kCautionNames.at(static_cast<size_t>(each)));
+  return out.dump(-1, ' ', false, JsonValue::error_handler_t::replace);
+}
+
+}  // namespace
+
+void Summary::add(const Outcome& outcome, const Cautions& cautions) {
+  const std::lock_guard lock(mutex_);
+  for (const std::string& warning : outcome.warnings) {
+    if (warnings_.size() < kMostWarnings || warnings_.contains(warning)) ++warnings_[warning];
+  }
+  const std::string_view result = file(outcome);
+  if (as_json_ && !result.empty()) json_pods_.push_back(outcome_json(outcome, result, cautions));
+}
+
+std::string_view Summary::file(const Outcome& outcome) {
+  using enum Outcome::Result;
+  const LivePod& pod = outcome.pod;
+  const bool at_risk = outcome.old_deadline && pod.is_running();
+  if (outcome.result == kChanged) return file_changed(outcome);
+  if (outcome.result == kAlready) {
+    ++already_;
+    if (outcome.note.empty()) return "";
+    notes_.emplace_back(pod.key(), outcome.note);
+    return "unchanged";
+  }
+  if (outcome.result == kLeftAlone && !selection_.names(pod) && !at_risk) {
+    ++left_alone_;
+    ++why_left_alone_[outcome.note];
+    return "";
+  }
+  (outcome.result == kUnfinished ? unfinished_ : not_changed_)
+      .emplace_back(pod.key(), outcome.note);
+  return outcome.result == kUnfinished ? "unfinished" : "failed";
+}
+
+std::string_view Summary::file_changed(const Outcome& outcome) {
+  const std::string pod = outcome.pod.key();
+  ++changed_;
+  if (!outcome.note.empty()) notes_.emplace_back(pod, outcome.note);
+  // A move is confirmed by the controller. A plain write is not.
+  if (!outcome.old_deadline || outcome.new_deadline) return "changed";
+  const Deadline& had = *outcome.old_deadline;
+  if (had.nominal <= outcome.first_written + kCloseCall) {
+    too_late_.emplace_back(pod, "it was due at " + format_time(had.nominal));
+    return "too-late";
+  }
+  if (had.earliest <= outcome.first_written + kCloseCall)
+    start_unknown_.emplace_back(pod, explain(had.why));
+  return "changed";
+}
+
+void Summary::add_failure(const std::string& what, std::string_view why) {
+  const std::lock_guard lock(mutex_);
+  not_changed_.emplace_back(what, why);
+  if (!as_json_) return;
+  const size_t slash = what.find('/');
+  json_pods_.push_back(JsonValue{
+      {"namespace", what.substr(0, slash)},
+      {"name", what.substr(slash + 1)},
+      {"result", "failed"},
+      {"note", why}}.dump(-1, ' ', false, JsonValue::error_handler_t::replace));
+}
+
+int Summary::status() const {
+  return too_late_.empty() && not_changed_.empty() && unfinished_.empty() ? kExitFine
+                                                                          : kExitFindings;
+}
+
+void Summary::print(std::string_view done) const {
+  for (const auto& [text, count] : warnings_) {
+    warn(count == 1 ? text : fmt::format("{} ({})", text, counted(count, "pod")));
+  }
+  Lines left_alone;
+  for (const auto& [why, count] : why_left_alone_)
+    left_alone.emplace_back(counted(count, "pod"), why);
+  print_lines("Left alone:", left_alone);
+  print_lines("Notes:", with_common_notes_counted(notes_));
+  print_lines(paint(Colour::kYellow,
+                    "The start of their timers is unknown, so those may have fired already:"),
+              start_unknown_);
+  print_lines(
+      paint(Colour::kRed, "Perhaps too late; a timer that has fired still deletes its pod:"),
+      too_late_);
+  print_lines(paint(Colour::kRed, "Not changed:"), not_changed_);
+  print_lines(paint(Colour::kRed, "Unfinished; run the command again:"), unfinished_);
+
+  std::string line = fmt::format("{} {}", counted(changed_, "pod"), done);
+  const auto add = [&](size_t count, std::string_view what) {
+    if (count > 0) line += fmt::format(", {} {}", count, what);
+  };
+  add(too_late_.size(), "of them perhaps too late");
+  add(already_, "already as asked");
+  add(left_alone_, "left alone");
+  add(not_changed_.size(), "not changed");
+  add(unfinished_.size(), "unfinished");
+  fmt::print("{}\n", paint(status() == kExitFine ? Colour::kGreen : Colour::kRed, line + "."));
+}
+
+void Summary::print_json(JsonOutput& json) const {
+  json.members({{"counts",
+                 {{"changed", changed_},
+                  {"tooLate", too_late_.size()},
+                  {"unchanged", already_},
+                  {"leftAlone", left_alone_},
+                  {"failed", not_changed_.size()},
+                  {"unfinished", unfinished_.size()}}}});
+  json.list("pods", [&](const auto& add) {
+    for (const std::string& pod : json_pods_) add(JsonValue::parse(pod));
+  });
+  json.list("warnings", [&](const auto& add) {
+    for (const auto& [text, count] : warnings_) add(text);
+  });
+}
+
+}  // namespace reprieve

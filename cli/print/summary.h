@@ -1,0 +1,50 @@
+// How a command that writes went, pod by pod.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "cli/print/json_output.h"
+#include "cli/print/plan_table.h"
+#include "control/move/pod_change.h"
+
+namespace reprieve {
+
+class Summary {
+ public:
+  // A pod that was named is a failure if it is left alone.
+  Summary(const Selection& selection, bool as_json) : selection_(selection), as_json_(as_json) {}
+
+  // Any thread may call these.
+  void add(const Outcome& outcome, const Cautions& cautions = {});
+  // `what` is NAMESPACE/NAME, or NAMESPACE/KIND/NAME.
+  void add_failure(const std::string& what, std::string_view why);
+
+  int status() const;
+  // `done` is as "held".
+  void print(std::string_view done) const;
+  void print_json(JsonOutput& json) const;
+
+ private:
+  using Lines = std::vector<std::pair<std::string, std::string>>;
+  // Returns the result's name in JSON; empty for a pod that is only counted.
+  std::string_view file(const Outcome& outcome);
+  std::string_view file_changed(const Outcome& outcome);
+
+  const Selection& selection_;
+  const bool as_json_;
+  std::mutex mutex_;
+  size_t changed_ = 0;
+  size_t already_ = 0;
+  size_t left_alone_ = 0;
+  std::map<std::string, size_t> why_left_alone_;
+  Lines notes_;
+  Lines start_unknown_;
+  Lines too_late_;
+  Lines not_changed_;
+  Lines unfinished_;
+  std::map<std::string, size_t> warnings_;
+  std::vector<std::string> json_pods_;
+};
+
+}  // namespace reprieve

@@ -1,0 +1,166 @@
+#include "control/cache/pod_store.h"
+
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+namespace reprieve {
+namespace {
+
+// Packer and Unpacker take the same calls, so each list of fields below serves both.
+class Packer {
+ public:
+  template <typename... Fields>
+  void operator()(const Fields&... fields) {
+    (add(fields), ...);
+  }
+  const std::string& bytes() const { return bytes_; }
+
+ private:
+  template <typename Plain>
+  void add(const Plain& value) {
+    static_assert(std::is_trivially_copyable_v<Plain>);
+    bytes_.resize(bytes_.size() + sizeof value);
+    std::memcpy(&bytes_[bytes_.size() - sizeof value], &value, sizeof value);
+  }
+  template <typename Value>
+  void add(const std::optional<Value>& value) {
+    add(value.has_value());
+    if (value) add(*value);
+  }
+  void add(const std::string& text) {
+    add(static_cast<uint32_t>(text.size()));
+    bytes_ += text;
+  }
+  void add(const StateAnnotation& state) { add(state.text()); }
+  void add(const Labels& labels) { add(labels.packed()); }
+  void add(const Tolerations& list) {
+    add(static_cast<uint32_t>(list.size()));
+    for (const auto& each : list) (*this)(each.key, each.op, each.value, each.effect, each.seconds);
+  }
+
+  std::string bytes_;
+};
+
+class Unpacker {
+ public:
+  explicit Unpacker(std::string_view bytes) : rest_(bytes) {}
+  template <typename... Fields>
+  void operator()(Fields&... fields) {
+    (take(fields), ...);
+  }
+
+ private:
+  template <typename Plain>
+  void take(Plain& value) {
+    std::memcpy(&value, rest_.data(), sizeof value);
+    rest_.remove_prefix(sizeof value);
+  }
+  template <typename Value>
+  Value taken() {
+    Value value{};
+    take(value);
+    return value;
+  }
+  template <typename Value>
+  void take(std::optional<Value>& value) {
+    if (taken<bool>()) value = taken<Value>();
+  }
+  void take(std::string& text) {
+    const auto size = taken<uint32_t>();
+    text = rest_.substr(0, size);
+    rest_.remove_prefix(size);
+  }
+  void take(StateAnnotation& state) {
+    if (auto text = taken<std::optional<std::string>>()) state = StateAnnotation(*std::move(text));
+  }
+  void take(Labels& labels) { labels = Labels::unpack(taken<std::string>()); }
+  void take(Tolerations& list) {
+    list.resize(taken<uint32_t>());
+    for (auto& each : list) (*this)(each.key, each.op, each.value, each.effect, each.seconds);
+  }
+
+  std::string_view rest_;
+};
+
+void own_fields(auto&& visit, auto& pod) {
+  visit(pod.uid, pod.resource_version, pod.facts, pod.status);
+}
+
+void workload_fields(auto&& visit, auto& pod) {
+  visit(pod.owner_kind, pod.owner_name, pod.priority_class, pod.labels, pod.pinned_node_labels,
+        pod.descheduler_evict);
+}
+
+void settings_fields(auto&& visit, auto& settings) {
+  visit(settings.tolerations, settings.evict, settings.evict_after, settings.state);
+}
+
+}  // namespace
+
+PodStore::Id PodStore::put(const LivePod& pod) {
+  const auto [named, is_new] = ids_.try_emplace(pod.key());
+  if (is_new && free_.empty()) {
+    named->second = static_cast<Id>(records_.size());
+    records_.emplace_back();
+  } else if (is_new) {
+    named->second = free_.back();
+    free_.pop_back();
+  }
+  Packer own;
+  Packer workload;
+  Packer settings;
+  own_fields(own, pod);
+  workload_fields(workload, pod);
+  settings_fields(settings, pod.settings);
+  const Record old =
+      std::exchange(records_[named->second], {&named->first, own.bytes(), share(pod.node),
+                                              share(workload.bytes()), share(settings.bytes())});
+  if (!is_new) unshare(old);
+  return named->second;
+}
+
+void PodStore::erase(Id id) {
+  const Record old = std::exchange(records_[id], {});
+  unshare(old);
+  ids_.erase(ids_.find(*old.key));
+  free_.push_back(id);
+}
+
+std::optional<PodStore::Id> PodStore::find(const std::string& key) const {
+  const auto found = ids_.find(key);
+  return found == ids_.end() ? std::nullopt : std::optional(found->second);
+}
+
+LivePod PodStore::get(Id id) const {
+  const Record& record = records_[id];
+  const size_t slash = record.key->find('/');
+  LivePod pod;
+  pod.ns = record.key->substr(0, slash);
+  pod.name = record.key->substr(slash + 1);
+  pod.node = record.node->first;
+  own_fields(Unpacker(record.own), pod);
+  workload_fields(Unpacker(record.workload->first), pod);
+  settings_fields(Unpacker(record.settings->first), pod.settings);
+  return pod;
+}
+
+std::string PodStore::uid(Id id) const {
+  std::string first_own_field;
+  Unpacker(records_[id].own)(first_own_field);
+  return first_own_field;
+}
+
+PodStore::Shared PodStore::share(const std::string& text) {
+  auto& entry = *shared_.try_emplace(text, 0).first;
+  ++entry.second;
+  return &entry;
+}
+
+void PodStore::unshare(const Record& record) {
+  for (Shared entry : {record.node, record.workload, record.settings}) {
+    if (--entry->second == 0) shared_.erase(shared_.find(entry->first));
+  }
+}
+
+}  // namespace reprieve

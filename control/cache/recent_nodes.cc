@@ -1,0 +1,34 @@
+#include "control/cache/recent_nodes.h"
+
+#include <utility>
+
+#include "kube/objects/objects.h"
+
+namespace reprieve {
+
+NodeRef get_node(Api& api, const std::string& name, const std::stop_token& stop) {
+  const auto body = api.find({.path = core_path("nodes", "", name), .stop = stop});
+  return body ? std::make_shared<const Node>(read_node(JsonParser().parse(*body))) : nullptr;
+}
+
+NodeRef RecentNodes::read(const std::string& name, NodeRef known, const std::stop_token& stop) {
+  if (name.empty()) return nullptr;
+  std::unique_lock lock(mutex_);
+  if (const Time now = api_.now(); std::exchange(second_, now) != now) nodes_.clear();
+  if (const auto found = nodes_.find(name); found != nodes_.end()) return found->second;
+  lock.unlock();
+  try {
+    known = get_node(api_, name, stop);
+  } catch (const std::runtime_error&) {
+    return known;
+  }
+  lock.lock();
+  return nodes_[name] = std::move(known);
+}
+
+void RecentNodes::forget() {
+  const std::lock_guard lock(mutex_);
+  nodes_.clear();
+}
+
+}  // namespace reprieve

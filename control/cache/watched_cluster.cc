@@ -1,0 +1,60 @@
+#include "control/cache/watched_cluster.h"
+
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "kube/client/watch.h"
+
+namespace reprieve {
+
+WatchedCluster::WatchedCluster(Api& api, Hooks hooks) : hooks_(std::move(hooks)), cache_(api) {
+  using enum ClusterCache::Resource;
+  if (hooks_.stale) hooks_.stale(true);
+  for (const auto& watch : {std::pair{"pods", kPods}, std::pair{"nodes", kNodes},
+                            std::pair{"namespaces", kNamespaces}}) {
+    threads_.emplace_back([this, &api, watch](const std::stop_token& stop) {
+      keep(api, watch.first, watch.second, stop);
+    });
+  }
+}
+
+void WatchedCluster::keep(Api& api, std::string_view name, ClusterCache::Resource resource,
+                          const std::stop_token& stop) {
+  const auto say = [&](const std::string& error) {
+    hooks_.trouble(std::string(name) + ": " + error);
+  };
+  const auto tell = [&](void (ClusterCache::*news)(ClusterCache::Resource)) {
+    const std::lock_guard lock(mutex_);
+    const bool was_stale = cache_.may_be_stale();
+    (cache_.*news)(resource);
+    if (hooks_.stale && cache_.may_be_stale() != was_stale) hooks_.stale(!was_stale);
+  };
+  const auto give = [&](void (ClusterCache::*news)(ClusterCache::Resource, Json), Json object) {
+    const std::lock_guard lock(mutex_);
+    (cache_.*news)(resource, object);
+  };
+  // One object that cannot be read must not hide the rest, nor leave its old self behind.
+  const auto unreadable = [&](const UnreadableObject& object) {
+    say(object.text());
+    const nlohmann::json gone{{"metadata", {{"namespace", object.ns}, {"name", object.name}}}};
+    give(&ClusterCache::deleted,
+         JsonParser().parse(gone.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)));
+  };
+  std::string last_error;
+  follow(
+      api, core_path(name),
+      {.listing = [&] { tell(&ClusterCache::listing); },
+       .changed = [&](Json object) { give(&ClusterCache::changed, object); },
+       .deleted = [&](Json object) { give(&ClusterCache::deleted, object); },
+       .listed = [&] { tell(&ClusterCache::listed); },
+       .current = [&] { last_error.clear(); },
+       .broken =
+           [&](const std::exception& error) {
+             if (std::exchange(last_error, error.what()) != error.what()) say(last_error);
+           },
+       .unreadable = unreadable,
+       .fresh = [&](bool fresh) { tell(fresh ? &ClusterCache::current : &ClusterCache::broken); }},
+      stop);
+}
+
+}  // namespace reprieve

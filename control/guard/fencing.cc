@@ -1,0 +1,70 @@
+#include "control/guard/fencing.h"
+
+#include <nlohmann/json.hpp>
+
+#include "kube/client/list.h"
+#include "kube/objects/objects.h"
+
+namespace reprieve {
+
+constexpr std::chrono::seconds kNodeCallTimeout{10};
+
+std::optional<StoredNode> read_stored_node(Api& api, const std::string& name,
+                                           const std::stop_token& stop) {
+  const auto body =
+      api.find({.path = core_path("nodes", "", name), .timeout = kNodeCallTimeout, .stop = stop});
+  if (!body) return std::nullopt;
+  JsonParser parser;
+  const Json object = parser.parse(*body);
+  return StoredNode{read_node(object), object["metadata"]["resourceVersion"].string()};
+}
+
+bool renews_lease(Api& api, const std::string& node, const std::stop_token& stop) {
+  const auto body = api.find(
+      {.path = lease_path({"kube-node-lease", node}), .timeout = kNodeCallTimeout, .stop = stop});
+  if (!body) return false;
+  JsonParser parser;
+  const Json spec = parser.parse(*body)["spec"];
+  constexpr int64_t kKubeletsDefault = 40;
+  const auto renewed = spec["renewTime"].time();
+  return renewed &&
+         api.now() <= *renewed + spec["leaseDurationSeconds"].integer().value_or(kKubeletsDefault);
+}
+
+std::set<std::string> nodes_with_volumes(Api& api, const std::stop_token& stop) {
+  std::set<std::string> nodes;
+  list(
+      api, "/apis/storage.k8s.io/v1/volumeattachments",
+      [&](Json attachment) { nodes.insert(attachment["spec"]["nodeName"].string()); }, stop);
+  return nodes;
+}
+
+void write_taints(Api& api, const StoredNode& stored, const Taints& taints,
+                  const std::stop_token& stop) {
+  nlohmann::json patch;
+  patch["metadata"]["resourceVersion"] = stored.resource_version;
+  nlohmann::json& written = patch["spec"]["taints"] = nlohmann::json::array();
+  for (const Taint& taint : taints) {
+    nlohmann::json entry{{"key", taint.key}, {"effect", taint.effect}};
+    if (!taint.value.empty()) entry["value"] = taint.value;
+    if (taint.added) entry["timeAdded"] = format_time(*taint.added);
+    written.push_back(std::move(entry));
+  }
+  api.send({.path = core_path("nodes", "", stored.node.name),
+            .method = "PATCH",
+            .body = patch.dump(),
+            .content_type = kMergePatch,
+            .timeout = kNodeCallTimeout,
+            .attempts = 1,
+            .stop = stop,
+            .waits_if_busy = false});
+}
+
+void add_fence(Api& api, const StoredNode& stored, std::string_view by,
+               const std::stop_token& stop) {
+  Taints taints = stored.node.taints;
+  taints.push_back(fence_taint(by, api.now()));
+  write_taints(api, stored, taints, stop);
+}
+
+}  // namespace reprieve

@@ -1,0 +1,113 @@
+#include "control/guard/guard_health.h"
+
+#include "kube/client/watch.h"
+#include "kube/objects/selector.h"
+#include "policy/timing/deadline.h"
+
+namespace reprieve {
+namespace {
+
+using namespace std::chrono_literals;
+
+template <typename Ask>
+std::optional<bool> unless_forbidden(Ask ask) {
+  try {
+    return ask();
+  } catch (const ApiError& error) {
+    if (error.status() != 403) throw;
+    return std::nullopt;
+  }
+}
+
+void list_registered(Api& api, std::string_view resource, const std::function<void(Json)>& visit) {
+  try {
+    list(api,
+         with_query("/apis/admissionregistration.k8s.io/v1/" + std::string(resource),
+                    {{"labelSelector", "app.kubernetes.io/name=reprieve"}}),
+         visit);
+  } catch (const ApiError& error) {
+    if (error.status() != 404) throw;  // Admission policies came with Kubernetes 1.30.
+  }
+}
+
+// The controller manager makes this account when it first uses it.
+std::optional<bool> controller_has_account(Api& api) {
+  return unless_forbidden([&] {
+    return api.find({.path = core_path("serviceaccounts", "kube-system", "node-controller")})
+        .has_value();
+  });
+}
+
+bool lease_has_lapsed(Json spec, Time now) {
+  return spec["holderIdentity"].text().empty() ||
+         spec["renewTime"].time().value_or(0) + spec["leaseDurationSeconds"].integer().value_or(0) +
+                 kClockSkew <
+             now;
+}
+
+// A leader that has just died still has its Lease, so only a renewal proves that there is one.
+bool lease_is_being_renewed(Api& api, const ObjectName& name) {
+  constexpr auto kLongestBetweenRenewals = 7s;
+  const auto give_up = Clock::now() + kLongestBetweenRenewals;
+  JsonParser parser;
+  std::string first_version;
+  do {
+    const auto body = api.find({.path = lease_path(name)});
+    if (!body) return false;
+    const Json lease = parser.parse(*body);
+    if (lease_has_lapsed(lease["spec"], api.now())) return false;
+    const std::string_view version = lease["metadata"]["resourceVersion"].text();
+    if (first_version.empty()) first_version = version;
+    if (version != first_version) return true;
+  } while (Clock::now() < give_up && sleep_for(200ms, {}));
+  return false;
+}
+
+}  // namespace
+
+std::optional<GateRegistration> find_gate(Api& api) {
+  std::optional<GateRegistration> gate;
+  list_registered(api, "validatingwebhookconfigurations", [&](Json configuration) {
+    configuration["webhooks"].each([&](Json webhook) {
+      if (webhook["name"].text() != "evictions.validate.reprieve") return;
+      gate = {read_selector(webhook["namespaceSelector"])};
+      if (const Json service = webhook["clientConfig"]["service"])
+        gate->lease = {service["namespace"].string(), service["name"].string()};
+    });
+  });
+  return gate;
+}
+
+bool gate_may_work(Api& api) {
+  return unless_forbidden([&] { return find_gate(api).has_value(); }) != false &&
+         controller_has_account(api) != false;
+}
+
+GuardHealth read_guard_health(Api& api) {
+  GuardHealth health;
+  std::optional<ObjectName> lease;
+  health.gate_is_registered = unless_forbidden([&] {
+    const auto gate = find_gate(api);
+    if (gate) lease = gate->lease;
+    return gate.has_value();
+  });
+  health.controller_has_own_identity = controller_has_account(api);
+  health.api_server_enforces = unless_forbidden([&] {
+    bool found = false;
+    list_registered(api, "validatingadmissionpolicybindings", [&](Json) { found = true; });
+    return found;
+  });
+  if (lease)
+    health.has_leader = unless_forbidden([&] { return lease_is_being_renewed(api, *lease); });
+  return health;
+}
+
+bool controller_manager_is_away(Api& api, const std::stop_token& stop) {
+  const auto body = api.find({.path = lease_path({"kube-system", "kube-controller-manager"}),
+                              .timeout = 5s,
+                              .attempts = 1,
+                              .stop = stop});
+  return body && lease_has_lapsed(JsonParser().parse(*body)["spec"], api.now());
+}
+
+}  // namespace reprieve

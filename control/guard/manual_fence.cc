@@ -1,0 +1,77 @@
+#include "control/guard/manual_fence.h"
+
+#include "control/guard/pod_eviction.h"
+#include "kube/objects/objects.h"
+
+namespace reprieve {
+namespace {
+
+// The node controller writes to a node that has just failed.
+template <typename Write>
+auto again_on_conflict(Write write) {
+  constexpr int kTries = 10;
+  for (int tries = 1;; ++tries) {
+    try {
+      return write();
+    } catch (const ApiError& error) {
+      if (error.status() != 409 || tries == kTries) throw;
+    }
+  }
+}
+
+}  // namespace
+
+StoredNode existing_node(Api& api, const std::string& name) {
+  auto stored = is_dns_subdomain(name) ? read_stored_node(api, name) : std::nullopt;
+  if (!stored) throw InputError("there is no node " + excerpt(name));
+  return *std::move(stored);
+}
+
+std::string sign_of_life(Api& api, const Node& node) {
+  if (node.ready == Node::Ready::kTrue) return "it is Ready";
+  return renews_lease(api, node.name) ? "its kubelet still renews its Lease" : "";
+}
+
+std::string fence_unless_alive(Api& api, const std::string& name) {
+  return again_on_conflict([&] {
+    const StoredNode stored = existing_node(api, name);
+    std::string sign = sign_of_life(api, stored.node);
+    if (sign.empty() && fence_of(stored.node) == nullptr) add_fence(api, stored, kFencedByPerson);
+    return sign;
+  });
+}
+
+bool remove_fence(Api& api, const std::string& name) {
+  return again_on_conflict([&] {
+    const StoredNode stored = existing_node(api, name);
+    Taints taints = stored.node.taints;
+    const bool had_one =
+        std::erase_if(taints, [](const Taint& taint) { return taint.key == kOutOfService; }) > 0;
+    if (had_one) write_taints(api, stored, taints);
+    return had_one;
+  });
+}
+
+std::vector<LivePod> pods_of_node(Api& api, const std::string& name,
+                                  const OnUnreadable& unreadable) {
+  std::vector<LivePod> pods;
+  list(
+      api, with_query(core_path("pods"), {{"fieldSelector", "spec.nodeName=" + name}}),
+      [&](Json object) { pods.push_back(read_live_pod(object)); }, {}, unreadable);
+  return pods;
+}
+
+std::string evict_fenced_pods(Api& api, const Node& node, std::span<const LivePod> pods) {
+  const Taint* fence = fence_of(node);
+  const auto as_read = std::make_shared<const Node>(node);
+  std::string first_error;
+  for (const LivePod& pod : pods) {
+    if (fence == nullptr || pod.facts.terminating || !goes_with_fence(pod, *fence)) continue;
+    Eviction eviction{.pod = pod, .node = as_read, .decided = api.now()};
+    evict(api, eviction, {});
+    if (first_error.empty()) first_error = eviction.error;
+  }
+  return first_error;
+}
+
+}  // namespace reprieve

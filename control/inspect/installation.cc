@@ -1,0 +1,196 @@
+#include "control/inspect/installation.h"
+
+#include <fmt/format.h>
+
+#include <sstream>
+
+#include "cli/print/output.h"
+#include "control/inspect/policy_file.h"
+#include "kube/client/watch.h"
+#include "kube/objects/objects.h"
+#include "kube/objects/selector.h"
+#include "policy/rules/policy_warnings.h"
+#include "server/review.h"
+
+namespace reprieve {
+namespace {
+
+// Passes the restricted Pod Security level, and a quota that requires requests and limits.
+constexpr std::string_view kProbePod = R"({"apiVersion":"v1","kind":"Pod",
+"metadata":{"generateName":"reprieve-probe-","annotations":{"reprieve/probe":"true"}},
+"spec":{"securityContext":{"runAsNonRoot":true,"seccompProfile":{"type":"RuntimeDefault"}},
+"containers":[{"name":"probe","image":"reprieve-probe:0",
+"resources":{"limits":{"cpu":"100m","memory":"64Mi"}},
+"securityContext":{"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]}}}]}})";
+
+// Runs `read`. False if RBAC forbids it.
+bool if_allowed(const std::function<void()>& read) {
+  try {
+    read();
+    return true;
+  } catch (const ApiError& error) {
+    if (error.status() != 403) throw;
+    return false;
+  }
+}
+
+void warn_unreadable(const UnreadableObject& object) { warn(object.text()); }
+
+bool is_refusal(const ApiError& error) {
+  return error.status() == 400 || error.status() == 403 || error.status() == 422;
+}
+
+// Operators may patch pods but not create them. The webhook is called only for an update that
+// touches one of its annotations.
+Answer probe_by_update(Client& client, const std::string& ns, const ApiError& refusal) {
+  Json pod;
+  const Answer page = client.send({.path = with_query(core_path("pods", ns), {{"limit", "1"}})});
+  JsonParser parser;
+  parser.parse(page.body)["items"].each([&](Json object) { pod = object["metadata"]; });
+  if (!pod) throw refusal;
+  return client.send(
+      {.path = with_query(core_path("pods", ns, pod["name"].text()), {{"dryRun", "All"}}),
+       .method = "PATCH",
+       .body = fmt::format(R"({{"metadata":{{"annotations":{{"{}":"true","{}":"{}"}}}}}})",
+                           kProbeAnnotation, kEvictAnnotation,
+                           pod["annotations"][kEvictAnnotation].text() == "true" ? "1" : "true"),
+       .content_type = kMergePatch});
+}
+
+Policy read_config_map(Client& client, const ObjectName& name) {
+  const Answer answer = client.send({.path = core_path("configmaps", name.ns, name.name)});
+  try {
+    JsonParser parser;
+    const Json text = parser.parse(answer.body)["data"][kPolicyKey];
+    if (!text) throw InputError("the ConfigMap has no such key");
+    return parse_policy(text.text());
+  } catch (const InputError& error) {
+    throw InputError(error.in(fmt::format("ConfigMap {}, {}", name.text(), kPolicyKey)));
+  }
+}
+
+}  // namespace
+
+std::string Probe::field(const std::string& name) const {
+  if (answers.empty() || !answers.begin()->second.contains(name)) return "";
+  return answers.begin()->second.at(name);
+}
+
+Installation::Installation(Client& client, const std::string& ns) : client_(client) {
+  if_allowed([&] { read_registration(); });
+  if_allowed([&] { read_namespaces(ns); });
+}
+
+void Installation::read_registration() {
+  bool found = false;
+  list(
+      client_,
+      with_query("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
+                 {{"labelSelector", "app.kubernetes.io/name=reprieve"}}),
+      [&](Json configuration) {
+        found = true;
+        const Json source = configuration["metadata"]["annotations"]["reprieve/policy-configmap"];
+        if (source) config_maps_.insert(source.string());
+        configuration["webhooks"].each(
+            [&](Json webhook) { sent_.push_back(read_selector(webhook["namespaceSelector"])); });
+      },
+      {}, warn_unreadable);
+  registered_ = found;
+}
+
+void Installation::read_namespaces(const std::string& ns) {
+  const auto keep = [&](Json object) { namespaces_.put(object); };
+  if (ns.empty()) {
+    list(client_, core_path("namespaces"), keep, {}, warn_unreadable);
+  } else if (const auto body = client_.find({.path = core_path("namespaces", "", ns)})) {
+    keep(JsonParser().parse(*body));
+  }
+}
+
+const Selector& Installation::selector_for(const std::string& ns) const {
+  static const Selector kEverything;
+  const auto known = namespaces_.find(ns);
+  const Labels by_name{{"kubernetes.io/metadata.name", ns}};
+  for (const Selector& selector : sent_) {
+    if (selects(selector, known ? known->labels : by_name)) return selector;
+  }
+  return sent_.empty() ? kEverything : sent_.front();
+}
+
+bool Installation::is_sent(const std::string& ns) const {
+  const auto known = namespaces_.find(ns);
+  return !known || selects(selector_for(ns), known->labels);
+}
+
+std::vector<std::string> Installation::covered_but_not_sent(const Policy& policy) const {
+  std::vector<std::string> names;
+  for (const auto& [name, known] : namespaces_.entries()) {
+    if (!is_sent(name) && singles_out(policy, name, known->labels)) names.push_back(name);
+  }
+  return names;
+}
+
+std::string Installation::covered_namespace() const {
+  if (is_sent(client_.config().ns)) return client_.config().ns;
+  if (is_sent("default")) return "default";
+  for (const auto& [name, known] : namespaces_.entries()) {
+    if (is_sent(name)) return name;
+  }
+  return client_.config().ns;
+}
+
+Probe Installation::probe(const std::string& ns) const {
+  Probe probe{ns.empty() ? covered_namespace() : ns};
+  Answer answer;
+  try {
+    try {
+      answer = client_.send({.path = with_query(core_path("pods", probe.ns), {{"dryRun", "All"}}),
+                             .method = "POST",
+                             .body = std::string(kProbePod)});
+      probe.injected = read_live_pod(JsonParser().parse(answer.body)).settings.tolerations;
+    } catch (const ApiError& error) {
+      if (!is_refusal(error)) throw;
+      answer = probe_by_update(client_, probe.ns, error);
+    }
+  } catch (const ApiError& error) {
+    probe.error = error.what();
+    probe.refused = is_refusal(error);
+  }
+  for (const std::string& warning : answer.warnings) {
+    if (!warning.starts_with("[probe] ")) continue;
+    std::map<std::string, std::string> fields;
+    std::istringstream words(warning);
+    for (std::string word; words >> word;) {
+      fields[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
+    }
+    probe.answers[fields["hook"]] = fields;
+  }
+  return probe;
+}
+
+Policy Installation::policy(const PolicyOptions& options, const std::function<Probe()>& ask) const {
+  if (!options.file.empty()) return load_policy_file(options.file);
+  if (!options.config_map.empty())
+    return read_config_map(client_, ObjectName::parse(options.config_map));
+  if (config_maps_.size() > 1) {
+    throw InputError(
+        fmt::format("Reprieve is installed more than once, with the policies {} and {}. Choose one "
+                    "with --policy-configmap",
+                    *config_maps_.begin(), *config_maps_.rbegin()));
+  }
+  if (!config_maps_.empty())
+    return read_config_map(client_, ObjectName::parse(*config_maps_.begin()));
+  const Probe probe = ask();
+  if (!probe.field("source").empty())
+    return read_config_map(client_, ObjectName::parse(probe.field("source")));
+  if (probe.field("policy") == Policy().hash) return {};
+  throw InputError(probe.answers.empty()
+                       ? "no policy was found in the cluster. Give --policy or --policy-configmap"
+                       : "the webhook reads its policy from a file. Give a copy with --policy");
+}
+
+PolicyView Installation::view(const Policy& policy, const Pod& pod) const {
+  return {policy, selector_for(pod.ns), namespaces_.find(pod.ns)};
+}
+
+}  // namespace reprieve

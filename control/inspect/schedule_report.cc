@@ -1,0 +1,132 @@
+#include "control/inspect/schedule_report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "control/guard/guard_health.h"
+
+namespace reprieve {
+
+std::string taint_text(const Taint& taint) {
+  return taint.value.empty() ? taint.key : taint.key + '=' + taint.value;
+}
+
+ScheduleReport::ScheduleReport(Client& client, const Selection& selection,
+                               const PauseReport& pauses, GuardOutlook outlook,
+                               std::optional<Taint> what_if, const WholeScope& whole)
+    : selection_(selection),
+      pauses_(pauses),
+      outlook_(std::move(outlook)),
+      what_if_(std::move(what_if)),
+      now_(client.now()),
+      volumes_(client, selection) {
+  try {
+    manager_is_away_ = controller_manager_is_away(client);
+  } catch (const std::runtime_error&) {
+    manager_is_away_.reset();  // The rest is worth showing without it.
+  }
+  const auto strikes = [&](const std::string& node) { return selection.on_chosen_node(node); };
+  outlook_.find_tripped(
+      client, what_if_ ? std::optional(SupposedFailure{*what_if_, strikes}) : std::nullopt);
+  const PodStore& pods = selection.pods();
+  pods.for_each([&](PodStore::Id id) {
+    if (!selection.on_chosen_node(pods.node(id))) return;
+    const ScheduleEntry one = entry(id);
+    if (one.deadline) (one.goes() ? pending_ : paused_).push_back({one.deadline->nominal, id});
+    if (one.pod.is_running() && one.state().any_hold() && !one.deadline &&
+        std::ranges::any_of(one.taints(), &Taint::evicts)) {
+      held_.push_back(id);
+    }
+    if (one.node && !awaited_taint(*selection.node(one.pod.node)).empty())
+      untainted_nodes_.insert(one.pod.node);
+  });
+  std::ranges::stable_sort(pending_, {}, &Pending::deadline);
+  std::ranges::stable_sort(paused_, {}, &Pending::deadline);
+  if (!pending_.empty()) {
+    budgets_ = read_budgets(client, selection.ns());
+    total_workloads(whole());
+  }
+  find_concerns();
+}
+
+ScheduleEntry ScheduleReport::entry_in(const Selection& selection, PodStore::Id id) const {
+  LivePod pod = selection.pods().get(id);
+  const NodeRef node = selection.node(pod.node);
+  Situation situation = selection.situation(id, node);
+  situation.now = now_;
+  const bool supposed = what_if_ && selection_.on_chosen_node(pod.node);
+  ScheduleEntry one{forecast(pod, node, situation, supposed ? &*what_if_ : nullptr),
+                    std::move(pod)};
+  if (one.deadline) one.pause = pauses_.over(one.pod, one.node.get(), *one.deadline);
+  if (one.goes()) one.pause = outlook_.tripped_over(one.pod, one.node.get(), *one.deadline);
+  return one;
+}
+
+std::vector<Concern> ScheduleReport::concerns(const ScheduleEntry& one) const {
+  auto found = concerns_of(one.pod, one, [&] { return volumes_.has_single_attach(one.pod); });
+  std::erase_if(found, [&](const Concern& concern) {
+    return concern.code == kStaysTerminating && outlook_.force_deletes(one.pod, one.node.get());
+  });
+  if (auto concern = budget_concern(one)) found.push_back(*std::move(concern));
+  return found;
+}
+
+std::optional<Concern> ScheduleReport::budget_concern(const ScheduleEntry& one) const {
+  if (!one.goes()) return std::nullopt;
+  const std::string name = budgets_ ? budgets_->budget_of(one.pod) : "";
+  if (budgets_ && name.empty()) return std::nullopt;
+  if (const auto until = outlook_.budget_wait(one.pod, one.node.get(), *one.deadline)) {
+    return Concern{
+        "budget-delays",
+        (budgets_ ? "it waits for PodDisruptionBudget " + name
+                  : "it waits for any PodDisruptionBudget that it has") +
+            (*until == kUnknownTime ? "" : ", until " + format_time(*until) + " at the latest")};
+  }
+  std::string breach = budgets_ ? budgets_->breach(one.pod) : "";
+  return breach.empty() ? std::nullopt : std::optional(Concern{"breaks-budget", std::move(breach)});
+}
+
+void ScheduleReport::total_workloads(const Selection* whole) {
+  std::unordered_map<std::string, size_t> position;
+  for (const auto& [deadline, id] : pending_) {
+    const LivePod pod = selection_.pods().get(id);
+    if (whole == nullptr && budgets_) budgets_->add_eviction(pod);
+    if (pod.owner_kind.empty()) continue;
+    const std::string workload = workload_of(pod);
+    const auto [known, is_new] = position.try_emplace(pod.ns + '/' + workload, workloads_.size());
+    if (is_new) workloads_.push_back({.ns = pod.ns, .workload = workload, .first = deadline});
+    ++workloads_[known->second].evicted;
+    workloads_[known->second].last = deadline;
+  }
+  if (whole == nullptr) return;
+  whole->pods().for_each([&](PodStore::Id id) {
+    const ScheduleEntry one = entry_in(*whole, id);
+    if (one.goes() && budgets_) budgets_->add_eviction(one.pod);
+    const auto known = position.find(one.pod.ns + '/' + workload_of(one.pod));
+    // A pod that has no node serves nothing.
+    if (known == position.end() || !one.pod.is_running() || one.pod.node.empty()) return;
+    WorkloadTotal& total = workloads_[known->second];
+    total.replicas = total.replicas.value_or(0) + 1;
+    total.doomed += one.goes() ? 1 : 0;
+  });
+}
+
+void ScheduleReport::find_concerns() {
+  const std::hash<std::string> hash;
+  fingerprint_ = hash(pauses_.json()) + held_.size() + 31 * tripped().size() +
+                 hash(manager_is_away_ == true ? "away" : "");
+  selection_.pods().for_each([&](PodStore::Id id) {
+    if (!selection_.on_chosen_node(selection_.pods().node(id))) return;
+    const ScheduleEntry one = entry(id);
+    const std::vector<Concern> found = concerns(one);
+    if (!found.empty()) with_concerns_.push_back(id);
+    for (const Concern& concern : found) fingerprint_ += hash(one.pod.uid + concern.text);
+    if (!one.deadline) return;
+    fingerprint_ +=
+        hash(fmt::format("{} {} {} {}", one.pod.uid, one.goes(),
+                         one.awaits_taint ? 0 : one.deadline->nominal, explain(one.deadline->why)));
+  });
+}
+
+}  // namespace reprieve

@@ -1,0 +1,166 @@
+#include "control/inspect/selection.h"
+
+#include <algorithm>
+
+#include "cli/print/output.h"
+#include "control/move/controller.h"
+#include "kube/objects/objects.h"
+
+namespace reprieve {
+namespace {
+
+// Up to this many, a request for each node is cheaper than a list of the whole cluster.
+constexpr size_t kFewNodes = 8;
+
+// Either name goes into a URL's path or a field selector.
+std::string checked_name(std::string_view kind, std::string_view name) {
+  if (name.empty() || name.starts_with('.') ||
+      name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") != std::string_view::npos) {
+    throw InputError(excerpt(name) + " cannot be the name of a " + std::string(kind));
+  }
+  return std::string(name);
+}
+
+std::string namespace_of(const SelectOptions& options, const Client& client) {
+  if (options.all_namespaces) return "";
+  return checked_name("namespace",
+                      options.cluster.ns.empty() ? client.config().ns : options.cluster.ns);
+}
+
+}  // namespace
+
+Selection::Selection(Client& client, SelectOptions options, Needs needs)
+    : client_(client),
+      options_(std::move(options)),
+      needs_(needs),
+      ns_(namespace_of(options_, client)) {
+  for (const std::string& word : options_.names) named_.insert(WorkloadName::parse(word));
+  choose_nodes();
+  if (chosen_nodes_ && !ns_.empty() && options_.cluster.ns.empty() && options_.names.empty()) {
+    warn("only pods " + where() + " are selected. Give -A for all that are on those nodes");
+  }
+  read_pods();
+  try {
+    read_nodes();
+  } catch (const ApiError& error) {
+    if (needs.nodes) throw;
+    warn(std::string("pods are taken in no order and their deadlines are unknown: ") +
+         error.what());
+    return;
+  }
+  controller_started_ = controller_started(client_);
+  for (const std::string& name : options_.nodes) {
+    if (!node(name)) warn("there is no node " + name);
+  }
+}
+
+void Selection::list_nodes(const std::string& selector) {
+  const auto keep = [&](Json object) {
+    auto node = std::make_shared<const Node>(read_node(object));
+    nodes_[node->name] = node;
+  };
+  list(client_, with_query(core_path("nodes"), {{"labelSelector", selector}}), keep, {},
+       [](const UnreadableObject& node) { warn("node " + node.text()); });
+}
+
+void Selection::choose_nodes() {
+  if (!options_.nodes.empty()) chosen_nodes_.emplace();
+  for (const std::string& name : options_.nodes) chosen_nodes_->insert(checked_name("node", name));
+  if (options_.node_selector.empty()) return;
+  list_nodes(options_.node_selector);
+  if (nodes_.empty()) warn("no node matches " + options_.node_selector);
+  std::set<std::string> both;
+  for (const auto& [name, node] : nodes_) {
+    if (on_chosen_node(name)) both.insert(name);
+  }
+  chosen_nodes_ = std::move(both);
+}
+
+void Selection::read_pods() {
+  std::set<WorkloadName> unmatched = named_;
+  const auto keep = [&](Json object) {
+    const LivePod pod = read_live_pod(object);
+    if ((!needs_.every_node && !on_chosen_node(pod.node)) ||
+        (!named_.empty() && !is_asked_for(pod)))
+      return;
+    if (PodDetails details = read_pod_details(object); details != PodDetails())
+      details_[pod.key()] = std::move(details);
+    pods_.put(pod);
+    std::erase_if(unmatched, [&](const WorkloadName& each) { return each.has(pod); });
+  };
+  const auto unreadable = [&](const UnreadableObject& pod) {
+    unreadable_[pod.ns + '/' + pod.name] = "it cannot be read: " + pod.cause;
+    unmatched.erase({"Pod", pod.name});
+  };
+  if (named_.empty() || !std::ranges::all_of(named_, &WorkloadName::is_pod)) {
+    // Without its cache, which a paged list may not use, the API server reads every pod each time.
+    const bool one_node = !needs_.every_node && chosen_nodes_ && chosen_nodes_->size() == 1;
+    const std::string fields = one_node ? "spec.nodeName=" + *chosen_nodes_->begin() : "";
+    list(client_,
+         with_query(core_path("pods", ns_),
+                    {{"labelSelector", options_.selector}, {"fieldSelector", fields}}),
+         keep, {}, unreadable);
+  } else {
+    for (const WorkloadName& pod : named_) {
+      const auto body = client_.find({.path = core_path("pods", ns_, pod.name)});
+      try {
+        if (body) keep(JsonParser().parse(*body));
+      } catch (const InputError& error) {
+        unreadable({ns_, pod.name, error.what()});
+      }
+    }
+  }
+  for (const WorkloadName& each : unmatched) {
+    missing_[ns_ + '/' + (each.is_pod() ? each.name : each.text())] =
+        each.is_pod() ? "no such pod" : "no selected pod belongs to it";
+  }
+}
+
+void Selection::read_nodes() {
+  std::set<std::string> wanted(options_.nodes.begin(), options_.nodes.end());
+  pods_.for_each([&](PodStore::Id id) { wanted.insert(pods_.node(id)); });
+  std::erase_if(wanted,
+                [&](const std::string& name) { return name.empty() || nodes_.contains(name); });
+  if (wanted.size() > kFewNodes) return list_nodes("");
+  for (const std::string& name : wanted) {
+    try {
+      nodes_[name] = get_node(client_, name);
+    } catch (const InputError& error) {
+      warn("node " + UnreadableObject{"", name, error.what()}.text());
+    }
+  }
+}
+
+std::string Selection::where() const {
+  return ns_.empty() ? "in any namespace" : "in namespace " + ns_;
+}
+
+NodeRef Selection::node(const std::string& name) const {
+  const auto found = nodes_.find(name);
+  return found == nodes_.end() ? nullptr : found->second;
+}
+
+bool Selection::on_chosen_node(const std::string& name) const {
+  return !chosen_nodes_ || chosen_nodes_->contains(name);
+}
+
+Situation Selection::situation(const NodeRef& node) const {
+  return {.now = client_.now(),
+          .node = node.get(),
+          .controller_started = controller_started_,
+          .guarded = guarded_};
+}
+
+bool Selection::still_selects(const LivePod& pod) const {
+  if (!on_chosen_node(pod.node) || (!named_.empty() && !is_asked_for(pod))) return false;
+  if (options_.selector.empty() || pods_.get(*pods_.find(pod.key())).labels == pod.labels)
+    return true;
+  bool found = false;
+  list(client_,
+       with_query(only_named(core_path("pods", pod.ns), pod.name),
+                  {{"labelSelector", options_.selector}}),
+       [&](Json) { found = true; });
+  return found;
+}
+
+}  // namespace reprieve

@@ -1,0 +1,83 @@
+// What a Selection says of the pods that it has read.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/print/output.h"
+#include "control/inspect/selection.h"
+#include "policy/model/selector_syntax.h"
+
+namespace reprieve {
+
+bool list_if_allowed(Api& api, const std::string& path, const std::function<void(Json)>& visit) {
+  try {
+    list(api, path, visit, {}, [](const UnreadableObject& object) { warn(object.text()); });
+    return true;
+  } catch (const ApiError& error) {
+    if (error.status() != 403) throw;
+    return false;
+  }
+}
+
+bool Selection::is_empty() const {
+  bool empty = true;
+  pods_.for_each([&](PodStore::Id id) { empty = empty && !on_chosen_node(pods_.node(id)); });
+  return empty;
+}
+
+int Selection::report_gaps() const {
+  for (const Gaps* gaps : {&missing_, &unreadable_}) {
+    for (const auto& [what, why] : *gaps) warn(fmt::format("{}: {}", what, why));
+  }
+  const bool unmatched = options_.require_match && is_empty();
+  if (unmatched) warn("no pods are selected " + where());
+  return missing_.empty() && !unmatched ? kExitFine : kExitFindings;
+}
+
+bool Selection::is_asked_for(const Pod& pod) const {
+  return names(pod) ||
+         std::ranges::any_of(named_, [&](const WorkloadName& each) { return each.has(pod); });
+}
+
+const PodDetails& Selection::details(const Pod& pod) const {
+  static const PodDetails kNone;
+  const auto found = details_.find(pod.key());
+  return found == details_.end() ? kNone : found->second;
+}
+
+Situation Selection::situation(PodStore::Id id, const NodeRef& node) const {
+  Situation known = situation(node);
+  if (const auto seen = sightings_.find(id); seen != sightings_.end()) known.seen = seen->second;
+  return known;
+}
+
+void Selection::refresh(const ClusterCache& cache, Time controller_started) {
+  const auto parsed = [](const std::string& text) {
+    return text.empty() ? Selector() : parse_selector_syntax(text);
+  };
+  const Selector of_pods = parsed(options_.selector);
+  const Selector of_nodes = parsed(options_.node_selector);
+  controller_started_ = controller_started;
+  nodes_ = {cache.nodes().begin(), cache.nodes().end()};
+  if (!of_nodes.empty()) {
+    chosen_nodes_.emplace();
+    for (const auto& [name, node] : nodes_) {
+      const bool listed = options_.nodes.empty() || std::ranges::count(options_.nodes, name) > 0;
+      if (listed && selects(of_nodes, node->labels)) chosen_nodes_->insert(name);
+    }
+  }
+  pods_ = {};
+  sightings_.clear();
+  const auto keep = [&](PodStore::Id id) {
+    if (!needs_.every_node && !on_chosen_node(cache.pods().node(id))) return;
+    const LivePod pod = cache.pods().get(id);
+    if (!selects(of_pods, pod.labels) || (!named_.empty() && !is_asked_for(pod))) return;
+    const PodStore::Id own = pods_.put(pod);
+    const auto seen = cache.situation(pod, nullptr).seen;
+    if (seen && (seen->outage || seen->timer)) sightings_[own] = *seen;
+  };
+  if (ns_.empty()) return cache.pods().for_each(keep);
+  for (const PodStore::Id id : cache.pods_in(ns_)) keep(id);
+}
+
+}  // namespace reprieve

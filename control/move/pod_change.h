@@ -1,0 +1,92 @@
+// One pod's way from its plan to the last step of its move.
+#pragma once
+
+#include "control/cache/recent_nodes.h"
+#include "control/move/step_queue.h"
+#include "policy/timing/plan.h"
+
+namespace reprieve {
+
+// Says what a pod needs. It is asked again whenever the pod or its node may have changed, from
+// any thread, and may throw ApiError.
+using PlanPod = std::function<Plan(const LivePod&, const NodeRef&)>;
+
+struct Outcome {
+  enum class Result {
+    kChanged,
+    kAlready,
+    kLeftAlone,
+    kNotChanged,
+    kUnfinished,  // Its timer was cancelled, and it has no new one.
+  };
+  Result result = Result::kAlready;
+  LivePod pod;  // As last seen.
+  EvictionSettings before;
+  std::optional<Deadline> old_deadline;
+  std::optional<Time> new_deadline;
+  Time first_written = 0;
+  std::string note;
+  std::vector<std::string> warnings;
+  bool unreachable = false;  // The API server did not answer.
+};
+
+// For a plan that writes nothing.
+Outcome::Result result_without_write(const Plan& plan);
+
+// What the changes of one run share.
+struct ChangeContext {
+  Api& api;
+  RecentNodes& nodes;
+  bool dry_run = false;
+  std::stop_token stop;
+  // Called just before a cancel is sent. Returns why it could never be confirmed, or nothing.
+  std::function<std::optional<std::string>(const std::string& pod)> cancelling;
+  // Of two writers on one move, which would each undo the other's cancel, this one gives way.
+  bool yields = false;
+};
+
+// For one thread at a time.
+class PodChange {
+ public:
+  // How a step went, for the StepQueue.
+  enum class Progress {
+    kFinished,
+    kCancelled,
+    kCancelledNoTimer,  // So no Event will come.
+    kProbed,
+    kArmed,
+    kTryAgain,
+    kStartOver,
+  };
+
+  PodChange(LivePod pod, NodeRef node, PlanPod plan);
+
+  Progress take(Step step, const ChangeContext& context);
+  // Ends it where it stands.
+  Progress abandon();
+  const Outcome& outcome() const { return outcome_; }
+
+ private:
+  Progress begin(const ChangeContext& context);
+  Plan plan(const ChangeContext& context) const;
+  Progress step_of_move(Step step, const ChangeContext& context);
+  Progress cancel(const EvictionSettings& next, const ChangeContext& context);
+  Progress restore(const ChangeContext& context);
+  Progress recover(Step step, const ApiError& error, const ChangeContext& context);
+  // Nothing if it was written.
+  std::optional<Progress> write(const EvictionSettings& next, const ChangeContext& context);
+  Progress after_edit(const LivePod& known, const ChangeContext& context);
+  Progress vanished(std::string_view how);
+  Progress finish(Outcome::Result result, std::string note);
+  Progress fail(std::string why);
+
+  NodeRef node_;
+  PlanPod plan_;
+  Outcome outcome_;
+  bool in_move_ = false;
+  bool armed_ = false;
+  bool retimed_ = false;  // By someone else, in the middle of the move.
+  int setbacks_ = 0;
+};
+
+}  // namespace reprieve

@@ -1,0 +1,58 @@
+#include "control/move/pod_event.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "policy/timing/policy_plan.h"
+
+namespace reprieve {
+
+void write_event(Api& api, const PodEvent& event, const std::stop_token& stop,
+                 std::string_view type) {
+  constexpr size_t kLongestMessage = 1024;
+  const std::string now = format_time(api.now());
+  nlohmann::json object{{"involvedObject",
+                         {{"apiVersion", "v1"},
+                          {"kind", "Pod"},
+                          {"namespace", event.pod.ns},
+                          {"name", event.pod.name},
+                          {"uid", event.uid}}},
+                        {"type", type},
+                        {"reason", event.reason},
+                        {"message", printable(event.message, kLongestMessage)},
+                        {"source", {{"component", "reprieve"}}},
+                        {"count", 1},
+                        {"firstTimestamp", now},
+                        {"lastTimestamp", now}};
+  if (event.occasion.empty()) {
+    object["metadata"]["generateName"] = "reprieve-";
+  } else {
+    object["metadata"]["name"] = "reprieve-" + event.uid + '-' + event.occasion;
+  }
+  try {
+    // The message may quote an answer that is not UTF-8.
+    api.send({.path = core_path("events", event.pod.ns),
+              .method = "POST",
+              .body = object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
+              .timeout = std::chrono::seconds(10),
+              .stop = stop});
+  } catch (const ApiError& error) {
+    if (error.status() != 409) throw;
+  }
+}
+
+void leave_event(Api& api, const Outcome& outcome, const std::stop_token& stop) {
+  const LivePod& pod = outcome.pod;
+  const bool whole = outcome.result == Outcome::Result::kChanged;
+  std::string message = whole ? describe_change(outcome.before, pod.settings, outcome.old_deadline,
+                                                outcome.new_deadline)
+                              : "not finished";
+  if (!outcome.note.empty()) message += ": " + outcome.note;
+  const std::string rule = pod.settings.state->rule;
+  if (!rule.empty()) message = "Rule " + rule + ": " + message;
+  write_event(api,
+              {{pod.ns, pod.name}, pod.uid, whole ? "Reconciled" : "ReconcileUnfinished", message},
+              stop, whole ? "Normal" : "Warning");
+}
+
+}  // namespace reprieve

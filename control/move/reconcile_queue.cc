@@ -1,0 +1,100 @@
+#include "control/move/reconcile_queue.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace reprieve {
+
+using namespace std::chrono_literals;
+
+// A pod rests between the rounds of a fight with another writer too, so only a long rest counts.
+constexpr auto kCalmAfter = 5min;
+
+// A new leader starts with no allowance, so a crash loop cannot multiply it.
+ReconcileQueue::ReconcileQueue(int per_second, Instant now)
+    : interval_(Clock::duration(1s) / per_second), next_change_(now), last_earlier_(now) {}
+
+ReconcileQueue::Notes& ReconcileQueue::notes(Id id) {
+  if (id >= notes_.size()) notes_.resize(id + 1);
+  return notes_[id];
+}
+
+void ReconcileQueue::unqueue(Id id) {
+  ordinary_.erase({notes(id).deadline, id});
+  earlier_.erase({notes(id).deadline, id});
+}
+
+void ReconcileQueue::touch(Id id, bool urgent) {
+  if (!std::exchange(notes(id).touched, true) || urgent)
+    to_look_at_.at(urgent ? 0 : 1).push_back(id);
+}
+
+void ReconcileQueue::touch_at(Id id, Instant when) {
+  asleep_.erase({std::exchange(notes(id).wake, when), id});
+  asleep_.emplace(when, id);
+}
+
+void ReconcileQueue::forgive(Id id) {
+  notes(id).not_before = {};
+  notes(id).changes = 0;
+}
+
+void ReconcileQueue::forget(Id id) {
+  unqueue(id);
+  asleep_.erase({notes(id).wake, id});
+  notes(id) = {};
+}
+
+std::optional<ReconcileQueue::Id> ReconcileQueue::next_to_look_at(Instant now) {
+  while (!asleep_.empty() && asleep_.begin()->first <= now) {
+    touch(asleep_.extract(asleep_.begin()).value().second, true);
+  }
+  for (auto& queue : to_look_at_) {
+    while (!queue.empty()) {
+      const Id id = queue.front();
+      queue.pop_front();
+      if (!std::exchange(notes(id).touched, false)) continue;
+      unqueue(id);
+      return id;
+    }
+  }
+  return std::nullopt;
+}
+
+void ReconcileQueue::needs_change(Id id, Time deadline, bool earlier, Instant now) {
+  Notes& pod = notes(id);
+  if (pod.under_way) return;
+  if (now < pod.not_before) return touch_at(id, pod.not_before);
+  if (now - pod.not_before > kCalmAfter) pod.changes = 0;
+  pod.deadline = deadline;
+  (earlier ? earlier_ : ordinary_).emplace(deadline, id);
+}
+
+std::optional<ReconcileQueue::Due> ReconcileQueue::next_to_change(Instant now,
+                                                                  int earlier_per_minute) {
+  if (has_urgent() || now < next_change_) return std::nullopt;
+  // Stopping an eviction comes before hastening one.
+  const bool saving = !ordinary_.empty() && ordinary_.begin()->first != INT64_MAX;
+  const bool earlier = !saving && !earlier_.empty() && earlier_per_minute > 0 &&
+                       now - last_earlier_ >= Clock::duration(1min) / earlier_per_minute;
+  auto& queue = earlier ? earlier_ : ordinary_;
+  if (queue.empty()) return std::nullopt;
+  const Id id = queue.extract(queue.begin()).value().second;
+  if (earlier) last_earlier_ = now;
+  // The caller looks only now and then, so a little unused time is carried over.
+  next_change_ = std::max(next_change_, now - 100ms) + interval_;
+  notes(id).under_way = true;
+  return Due{id, earlier};
+}
+
+// The wait lets the watch catch up, and slows a fight with a refusal or with another writer.
+void ReconcileQueue::done(Id id, Instant now) {
+  constexpr uint8_t kMostDoublings = 8;
+  Notes& pod = notes(id);
+  pod.under_way = false;
+  pod.not_before = now + 1s * (1U << pod.changes);
+  pod.changes = std::min<uint8_t>(pod.changes + 1, kMostDoublings);
+  touch(id, true);
+}
+
+}  // namespace reprieve

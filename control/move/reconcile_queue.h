@@ -1,0 +1,62 @@
+// Which pods the reconciler has yet to look at, and which to change next.
+#pragma once
+
+#include <array>
+#include <set>
+
+#include "base/io.h"
+#include "control/cache/pod_store.h"
+
+namespace reprieve {
+
+// It has no clock and no lock of its own.
+class ReconcileQueue {
+ public:
+  using Id = PodStore::Id;
+  using Instant = Clock::time_point;
+  struct Due {
+    Id id;
+    bool earlier;  // It may bring a running timer forward.
+  };
+
+  ReconcileQueue(int per_second, Instant now);
+
+  // Pods on tainted nodes are urgent: all are looked at before any pod is changed.
+  void touch(Id id, bool urgent);
+  void touch_at(Id id, Instant when);
+  // Ends any wait from earlier changes, as a new policy should.
+  void forgive(Id id);
+  void forget(Id id);
+  std::optional<Id> next_to_look_at(Instant now);
+  bool has_urgent() const { return !to_look_at_.front().empty(); }
+
+  // For a pod that was looked at.
+  void needs_change(Id id, Time deadline, bool earlier, Instant now);
+
+  // The pod with the nearest deadline, if the rates allow one. Call `done` for it later.
+  std::optional<Due> next_to_change(Instant now, int earlier_per_minute);
+  void done(Id id, Instant now);
+
+ private:
+  struct Notes {
+    Instant not_before;
+    Instant wake;
+    Time deadline = 0;
+    uint8_t changes = 0;  // In a row, without a long rest.
+    bool touched = false;
+    bool under_way = false;
+  };
+  Notes& notes(Id id);
+  void unqueue(Id id);
+
+  const Clock::duration interval_;
+  Instant next_change_;
+  Instant last_earlier_;
+  std::deque<Notes> notes_;
+  std::array<std::deque<Id>, 2> to_look_at_;
+  std::set<std::pair<Instant, Id>> asleep_;
+  std::set<std::pair<Time, Id>> ordinary_;
+  std::set<std::pair<Time, Id>> earlier_;
+};
+
+}  // namespace reprieve
