@@ -12,7 +12,7 @@ ChangeLog::ChangeLog(Api* events_api) {
   });
 }
 
-void ChangeLog::note(const Review& review, const Verdict& verdict, Time now) {
+void ChangeLog::note(const Review& review, const AdmissionResult& verdict, Time now) {
   const bool refused = verdict.denies() && verdict.mode != Mode::kAudit;
   if (!review.write || !review.write->stored || review.dry_run || refused) return;
   const LivePod& stored = *review.write->stored;

@@ -18,8 +18,8 @@ GateAnswer ask_gate(const LivePod& pod, const Policy& policy, Api& api, Lookups&
   try {
     pauses = list_pauses(api, {.timeout = deadline - Clock::now(), .attempts = 1}).value_or(pauses);
   } catch (const std::runtime_error& error) {
-    return {known.rule->name,
-            Refusal{Stay::kLookupFailed, std::string("pauses could not be read: ") + error.what()}};
+    return {known.rule->name, Refusal{RefusalCode::kLookupFailed,
+                                      std::string("pauses could not be read: ") + error.what()}};
   }
   known.pauses = pauses;
   return {known.rule->name,

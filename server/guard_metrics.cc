@@ -50,7 +50,7 @@ struct GuardMetrics::Families {
 
 GuardMetrics::GuardMetrics(Metrics& metrics) : families_(new Families{metrics.registry()}) {
   // A counter that first appears at 1 shows no increase.
-  for (const auto why : kStayNames) families_->spared.Add({{"reason", std::string(why)}});
+  for (const auto why : kRefusalNames) families_->spared.Add({{"reason", std::string(why)}});
   for (const auto why : kEvictionReasons) families_->evicted.Add({{"reason", std::string(why)}});
   families_->failed.Add({});
   families_->lost.Add({});
@@ -59,7 +59,7 @@ GuardMetrics::GuardMetrics(Metrics& metrics) : families_(new Families{metrics.re
 
 GuardMetrics::~GuardMetrics() = default;
 
-void GuardMetrics::spared(Stay why) {
+void GuardMetrics::spared(RefusalCode why) {
   families_->spared.Add({{"reason", std::string(name_of(why))}}).Increment();
 }
 

@@ -11,7 +11,7 @@ class GuardMetrics {
   explicit GuardMetrics(Metrics& metrics);
   ~GuardMetrics();
 
-  void spared(Stay why);
+  void spared(RefusalCode why);
   void evicted(std::string_view reason);
   void eviction_failed();
   void paused_pod_deleted();

@@ -66,7 +66,7 @@ std::string messages(const Findings& findings, Action action) {
   return joined;
 }
 
-void write_audit(std::string& out, const Review& review, const Verdict& verdict) {
+void write_audit(std::string& out, const Review& review, const AdmissionResult& verdict) {
   if (!verdict.change && verdict.findings.empty()) return;
   append_json(out += R"(,"auditAnnotations":{"rule":)", verdict.rule);
   const auto note = [&](std::string_view key, const std::string& value) {
@@ -93,7 +93,7 @@ void write_forbidden(std::string& out, std::string_view message) {
   out += '}';
 }
 
-void write_enforcement(std::string& out, const Review& review, const Verdict& verdict) {
+void write_enforcement(std::string& out, const Review& review, const AdmissionResult& verdict) {
   if (verdict.denies()) write_forbidden(out, messages(verdict.findings, Action::kDeny));
   if (verdict.change) {
     out += R"(,"patchType":"JSONPatch","patch":")";
@@ -171,7 +171,7 @@ Review read_review(Json root) {
   return review;
 }
 
-std::string write_response(const Review& review, const Verdict& verdict) {
+std::string write_response(const Review& review, const AdmissionResult& verdict) {
   const bool audits = verdict.mode == Mode::kAudit;
   std::string out = begin_response(review, audits || !verdict.denies());
   (audits ? write_audit : write_enforcement)(out, review, verdict);

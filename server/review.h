@@ -41,7 +41,7 @@ inline constexpr std::string_view kPolicyKey = "policy.yaml";
 Review read_review(Json root);
 
 // The AdmissionReview that answers it. In audit mode the verdict goes into audit annotations alone.
-std::string write_response(const Review& review, const Verdict& verdict);
+std::string write_response(const Review& review, const AdmissionResult& verdict);
 std::string write_refusal(const Review& review, std::string_view message);
 
 }  // namespace reprieve

@@ -25,7 +25,7 @@ bool is_probe(const Review& review) {
   return review.dry_run && review.write && review.write->object.pod.facts.probe;
 }
 
-std::string_view decision_of(const Verdict& verdict) {
+std::string_view decision_of(const AdmissionResult& verdict) {
   if (!verdict.change && verdict.findings.empty()) return "allowed";
   if (verdict.mode == Mode::kAudit) return "audited";
   if (verdict.denies()) return "denied";
@@ -75,19 +75,21 @@ std::optional<HttpResponse> Webhook::answer_for_both(Review& review, const HttpR
   return HttpResponse{200, write_response(review, mutation), "application/json"};
 }
 
-std::optional<Verdict> Webhook::judge(Hook hook, Review& review, const HttpRequest& request) {
+std::optional<AdmissionResult> Webhook::judge(Hook hook, Review& review,
+                                              const HttpRequest& request) {
   const auto policy = policy_.current();
   if (review.write) {
     if (is_probe(review)) return answer_probe(hook, *policy);
     RequestLookups cluster(lookups_, *policy, review.user_json, lookup_deadline(request));
-    Verdict verdict = (hook == Hook::kMutate ? mutate : validate)(*policy, *review.write, cluster);
+    AdmissionResult verdict =
+        (hook == Hook::kMutate ? mutate : validate)(*policy, *review.write, cluster);
     if (cluster.missed()) return std::nullopt;
     return verdict;
   }
-  if (hook == Hook::kMutate) return Verdict{};
+  if (hook == Hook::kMutate) return AdmissionResult{};
   if (review.node)
     return validate_node(*policy, review.old_node ? &*review.old_node : nullptr, *review.node);
-  return review.config_map ? judge_config_map(review) : Verdict{};
+  return review.config_map ? judge_config_map(review) : AdmissionResult{};
 }
 
 std::optional<HttpResponse> Webhook::answer_eviction(const Review& review,
@@ -98,7 +100,7 @@ std::optional<HttpResponse> Webhook::answer_eviction(const Review& review,
   const auto [rule, refusal] =
       ask_gate(*review.evicted, *policy_.current(), *gate_api_, lookups_, *deadline);
   // The leader logs the others, once for all of the controller's tries.
-  if (refusal && refusal->why == Stay::kLookupFailed)
+  if (refusal && refusal->why == RefusalCode::kLookupFailed)
     log_warning("eviction refused", {{"pod", review.object.text()}, {"why", refusal->cause}});
   metrics_.decided(Hook::kValidate, review.operation, rule, refusal ? "denied" : "allowed",
                    refusal ? name_of(refusal->why) : "none",
@@ -108,7 +110,7 @@ std::optional<HttpResponse> Webhook::answer_eviction(const Review& review,
       "application/json"};
 }
 
-Verdict Webhook::judge_config_map(const Review& review) const {
+AdmissionResult Webhook::judge_config_map(const Review& review) const {
   const auto& ours = policy_.config_map();
   const Review::ConfigMap& edit = *review.config_map;
   if (!ours || ours->text() != review.object.text() || !edit.changed) return {};
@@ -125,7 +127,7 @@ Verdict Webhook::judge_config_map(const Review& review) const {
 }
 
 // `status` asks with a dry run. The pod is left as it came, to show what the API server injects.
-Verdict Webhook::answer_probe(Hook hook, const Policy& policy) const {
+AdmissionResult Webhook::answer_probe(Hook hook, const Policy& policy) const {
   const auto& source = policy_.config_map();
   return {.findings = {{Code::kProbe,
                         {},
@@ -138,7 +140,7 @@ Verdict Webhook::answer_probe(Hook hook, const Policy& policy) const {
                                     policy_.features().reconciler, source ? source->text() : "")}}};
 }
 
-void Webhook::record(Hook hook, const Review& review, const Verdict& verdict,
+void Webhook::record(Hook hook, const Review& review, const AdmissionResult& verdict,
                      std::optional<Clock::time_point> started) {
   const std::string_view decision = decision_of(verdict);
   const std::string_view code =

@@ -27,16 +27,16 @@ class Webhook {
 
  private:
   // Nothing if it needs a lookup and the request may not wait.
-  std::optional<Verdict> judge(Hook hook, Review& review, const HttpRequest& request);
+  std::optional<AdmissionResult> judge(Hook hook, Review& review, const HttpRequest& request);
   std::optional<HttpResponse> answer_eviction(const Review& review, const HttpRequest& request,
                                               Clock::time_point started);
   // The validating hook is not sent a controller's new pod, so the mutating one answers for both.
   std::optional<HttpResponse> answer_for_both(Review& review, const HttpRequest& request,
                                               Clock::time_point started);
-  Verdict judge_config_map(const Review& review) const;
-  Verdict answer_probe(Hook hook, const Policy& policy) const;
+  AdmissionResult judge_config_map(const Review& review) const;
+  AdmissionResult answer_probe(Hook hook, const Policy& policy) const;
   // Without `started` it had no call of its own, and so no latency.
-  void record(Hook hook, const Review& review, const Verdict& verdict,
+  void record(Hook hook, const Review& review, const AdmissionResult& verdict,
               std::optional<Clock::time_point> started);
 
   const PolicySource& policy_;

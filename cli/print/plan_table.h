@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/print/output.h"
-#include "control/inspect/surroundings.h"
+#include "control/inspect/claims_and_budgets.h"
 #include "policy/timing/plan.h"
 
 namespace reprieve {

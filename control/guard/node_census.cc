@@ -15,7 +15,7 @@ const NodeGroups& NodeCensus::count(std::shared_ptr<const Policy> policy) {
     policy_ = std::move(policy);
     groups_ = NodeGroups(policy_->guard.auto_pauses);
     for (const auto& [name, notes] : nodes_) {
-      if (notes.counted) groups_.add(notes.counted->labels, notes.standing);
+      if (notes.counted) groups_.add(notes.counted->labels, notes.health);
     }
   }
   for (const std::string& name : std::exchange(changed_, {})) recount(name);
@@ -35,16 +35,16 @@ void NodeCensus::node_changed(const std::string& name) {
 
 void NodeCensus::recount(const std::string& name) {
   Notes& notes = nodes_.at(name);
-  if (notes.counted) groups_.remove(notes.counted->labels, notes.standing);
+  if (notes.counted) groups_.remove(notes.counted->labels, notes.health);
   notes.counted = cache_.node(name);
   if (!notes.counted) {
     nodes_.erase(name);
     return;
   }
   const auto is_evicted = [&](Id id) { return notes.trouble.evicts(cache_.pods().get(id)); };
-  notes.standing = notes.trouble.standing(notes.trouble.any() &&
-                                          std::ranges::any_of(cache_.pods_on(name), is_evicted));
-  groups_.add(notes.counted->labels, notes.standing);
+  notes.health = notes.trouble.health(notes.trouble.any() &&
+                                      std::ranges::any_of(cache_.pods_on(name), is_evicted));
+  groups_.add(notes.counted->labels, notes.health);
 }
 
 }  // namespace reprieve

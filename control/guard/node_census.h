@@ -22,7 +22,7 @@ class NodeCensus final : private ClusterCache::Listener {
   struct Notes {
     NodeTrouble trouble;
     NodeRef counted;  // The version that is in `groups_`, if any.
-    Standing standing = Standing::kUp;
+    NodeHealth health = NodeHealth::kUp;
   };
 
   void pod_changed(Id id, const LivePod& /*pod*/) override { pod_deleted(id); }

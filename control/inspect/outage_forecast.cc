@@ -83,7 +83,7 @@ std::vector<TrippedPause> forecast_pauses(Api& api, const Policy& policy,
   if (policy.guard.auto_pauses.empty()) return {};
   NodeGroups groups(policy.guard.auto_pauses);
   for (const auto& [name, node] : count_nodes(api, supposed))
-    groups.add(node.labels, node.trouble.standing(node.evicts_some_pod));
+    groups.add(node.labels, node.trouble.health(node.evicts_some_pod));
   const Time now = api.now();
   std::vector<TrippedPause> all;
   for (const auto& [key, group] : groups.tripped()) {

@@ -3,8 +3,8 @@
 
 #include "cli/print/json_output.h"
 #include "cli/print/pause_report.h"
+#include "control/inspect/claims_and_budgets.h"
 #include "control/inspect/guard_outlook.h"
-#include "control/inspect/surroundings.h"
 #include "policy/admission/concerns.h"
 
 namespace reprieve {

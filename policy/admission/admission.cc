@@ -128,16 +128,16 @@ Findings judged(RequestContext& context, const Pod& pod) {
   return found;
 }
 
-Verdict mutation_verdict(RequestContext& context) {
-  Verdict verdict = context.first_verdict();
+AdmissionResult mutation_verdict(RequestContext& context) {
+  AdmissionResult verdict = context.first_result();
   EvictionSettings next = mutated(context, verdict.findings);
   if (next != context.pod().settings) verdict.change = std::move(next);
   cap_findings(verdict.findings);
   return verdict;
 }
 
-Verdict validation_verdict(RequestContext& context) {
-  Verdict verdict = context.first_verdict();
+AdmissionResult validation_verdict(RequestContext& context) {
+  AdmissionResult verdict = context.first_result();
   // In audit mode the pod comes as it was sent, and is judged as mutation would have left it.
   std::optional<Pod> audited;
   if (verdict.mode == Mode::kAudit && !context.is_template()) {
@@ -152,23 +152,25 @@ Verdict validation_verdict(RequestContext& context) {
 
 }  // namespace
 
-Verdict mutate(const Policy& policy, const AdmissionRequest& request, ClusterLookups& cluster) {
+AdmissionResult mutate(const Policy& policy, const AdmissionRequest& request,
+                       ClusterLookups& cluster) {
   if (request.object.is_template() || !concerns_reprieve(policy, request)) return {};
   RequestContext context(policy, request, cluster);
   return mutation_verdict(context);
 }
 
-Verdict validate(const Policy& policy, const AdmissionRequest& request, ClusterLookups& cluster) {
+AdmissionResult validate(const Policy& policy, const AdmissionRequest& request,
+                         ClusterLookups& cluster) {
   if (!concerns_reprieve(policy, request)) return {};
   RequestContext context(policy, request, cluster);
   return validation_verdict(context);
 }
 
-Verdicts mutate_and_validate(const Policy& policy, AdmissionRequest& request,
-                             ClusterLookups& cluster) {
+AdmissionResults mutate_and_validate(const Policy& policy, AdmissionRequest& request,
+                                     ClusterLookups& cluster) {
   if (!concerns_reprieve(policy, request)) return {};
   RequestContext context(policy, request, cluster);
-  Verdicts verdicts{mutation_verdict(context)};
+  AdmissionResults verdicts{mutation_verdict(context)};
   auto& change = verdicts.mutation.change;
   const bool applied = change && verdicts.mutation.mode != Mode::kAudit;
   if (applied) std::swap(request.object.pod.settings, *change);
@@ -181,15 +183,15 @@ bool is_controllers_new_pod(const AdmissionRequest& request) {
   return request.old() == nullptr && request.object.controlled && !request.object.is_template();
 }
 
-void add_warnings(Verdict& mutation, const Verdict& validation) {
+void add_warnings(AdmissionResult& mutation, const AdmissionResult& validation) {
   for (const Finding& finding : validation.findings) {
     const auto same = [&](const Finding& each) { return each.message() == finding.message(); };
     if (std::ranges::none_of(mutation.findings, same)) mutation.findings.push_back(finding);
   }
 }
 
-Verdict validate_node(const Policy& policy, const Node* old, const Node& node) {
-  Verdict verdict{.mode = policy.defaults.mode};
+AdmissionResult validate_node(const Policy& policy, const Node* old, const Node& node) {
+  AdmissionResult verdict{.mode = policy.defaults.mode};
   if (policy.action(Code::kRescheduleLoop) == Action::kIgnore) return verdict;
   verdict.findings = find_missing_twins(node);
   if (old != nullptr) drop_known(verdict.findings, find_missing_twins(*old));

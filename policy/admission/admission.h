@@ -45,7 +45,7 @@ struct AdmissionRequest {
 };
 
 // In audit mode, this is what would have been done.
-struct Verdict {
+struct AdmissionResult {
   std::string rule = "none";
   Mode mode = Mode::kEnforce;
   std::optional<EvictionSettings> change;
@@ -56,21 +56,23 @@ struct Verdict {
 };
 
 // Never denies, and never changes a template.
-Verdict mutate(const Policy& policy, const AdmissionRequest& request, ClusterLookups& cluster);
+AdmissionResult mutate(const Policy& policy, const AdmissionRequest& request,
+                       ClusterLookups& cluster);
 // Judges only what the write changes.
-Verdict validate(const Policy& policy, const AdmissionRequest& request, ClusterLookups& cluster);
+AdmissionResult validate(const Policy& policy, const AdmissionRequest& request,
+                         ClusterLookups& cluster);
 // Such a pod is never denied, so the mutating hook can answer for both and save a call.
 bool is_controllers_new_pod(const AdmissionRequest& request);
-struct Verdicts {
-  Verdict mutation;
-  Verdict validation;  // Of the pod as it will be stored.
+struct AdmissionResults {
+  AdmissionResult mutation;
+  AdmissionResult validation;  // Of the pod as it will be stored.
 };
 // It changes `request` while it works, and leaves it as it was.
-Verdicts mutate_and_validate(const Policy& policy, AdmissionRequest& request,
-                             ClusterLookups& cluster);
+AdmissionResults mutate_and_validate(const Policy& policy, AdmissionRequest& request,
+                                     ClusterLookups& cluster);
 // Adds those that it does not have yet.
-void add_warnings(Verdict& mutation, const Verdict& validation);
+void add_warnings(AdmissionResult& mutation, const AdmissionResult& validation);
 // Never denies: tainting a node must work in an outage.
-Verdict validate_node(const Policy& policy, const Node* old, const Node& node);
+AdmissionResult validate_node(const Policy& policy, const Node* old, const Node& node);
 
 }  // namespace reprieve

@@ -53,7 +53,7 @@ Preview preview(const Policy& policy, const Subject& subject, ClusterLookups& cl
       .object = {subject.pod, {}, subject.controlled || subject.is_template(), subject.stray_keys}};
   Pod& pod = creation.object.pod;
   run_builtin_plugin(pod.settings.tolerations, policy);
-  Verdict mutation = mutate(policy, creation, cluster);
+  AdmissionResult mutation = mutate(policy, creation, cluster);
   if (mutation.change) pod.settings = *std::move(mutation.change);
 
   Preview result{

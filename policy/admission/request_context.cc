@@ -51,8 +51,8 @@ RuleChoice RequestContext::rule_of(const Pod& pod) {
   });
 }
 
-Verdict RequestContext::first_verdict() const {
-  Verdict verdict{.rule = rule_->name, .mode = rule_->mode};
+AdmissionResult RequestContext::first_result() const {
+  AdmissionResult verdict{.rule = rule_->name, .mode = rule_->mode};
   if (rule_.guess) {
     verdict.findings.push_back(
         lookup_failed(node_ && !*node_ ? "the node's labels" : "the namespace's labels",

@@ -23,7 +23,7 @@ class RequestContext {
   const Rule& rule() const { return *rule_; }
   RuleChoice rule_of(const Pod& pod);
   // A verdict that says only which rule applies, and whether that is a guess.
-  Verdict first_verdict() const;
+  AdmissionResult first_result() const;
 
   // Whether a person would see a refusal.
   bool may_deny() const;

@@ -53,8 +53,8 @@ Pause NodeGroup::pause(Time now) const {
   return made;
 }
 
-void NodeGroups::count(const Labels& node, Standing standing, int step) {
-  if (standing == Standing::kIdle) return;
+void NodeGroups::count(const Labels& node, NodeHealth health, int step) {
+  if (health == NodeHealth::kIdle) return;
   for (const AutoPause& rule : rules_) {
     const auto value = rule.per.empty() ? std::string_view() : node.find(rule.per);
     if (!value || !selects(rule.node_selector, node)) continue;
@@ -62,7 +62,7 @@ void NodeGroups::count(const Labels& node, Standing standing, int step) {
     const std::string key = empty.key();
     NodeGroup& group = all_.try_emplace(key, empty).first->second;
     group.nodes += step;
-    if (standing == Standing::kDown) group.down += step;
+    if (health == NodeHealth::kDown) group.down += step;
     if (group.tripped()) {
       tripped_[key] = group;
     } else {

@@ -32,8 +32,8 @@ class NodeGroups {
   explicit NodeGroups(std::span<const AutoPause> rules = {}) : rules_(rules) {}
 
   // Each takes time in the number of rules, not of nodes.
-  void add(const Labels& node, Standing standing) { count(node, standing, 1); }
-  void remove(const Labels& node, Standing standing) { count(node, standing, -1); }
+  void add(const Labels& node, NodeHealth health) { count(node, health, 1); }
+  void remove(const Labels& node, NodeHealth health) { count(node, health, -1); }
 
   // By key.
   const std::map<std::string, NodeGroup>& tripped() const { return tripped_; }
@@ -41,7 +41,7 @@ class NodeGroups {
   const AutoPause* rule_of(std::string_view key) const;
 
  private:
-  void count(const Labels& node, Standing standing, int step);
+  void count(const Labels& node, NodeHealth health, int step);
 
   std::span<const AutoPause> rules_;
   std::map<std::string, NodeGroup> all_;

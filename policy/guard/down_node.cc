@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "policy/timing/outage.h"
+#include "policy/timing/taint_run.h"
 
 namespace reprieve {
 
@@ -39,9 +39,9 @@ bool NodeTrouble::evicts(const LivePod& pod) const {
   });
 }
 
-Standing NodeTrouble::standing(bool evicts_some_pod) const {
-  if (evicts_some_pod) return Standing::kDown;
-  return failure_ ? Standing::kIdle : Standing::kUp;
+NodeHealth NodeTrouble::health(bool evicts_some_pod) const {
+  if (evicts_some_pod) return NodeHealth::kDown;
+  return failure_ ? NodeHealth::kIdle : NodeHealth::kUp;
 }
 
 }  // namespace reprieve

@@ -5,7 +5,7 @@
 
 namespace reprieve {
 
-enum class Standing : uint8_t {
+enum class NodeHealth : uint8_t {
   kUp,
   kDown,
   // Not Ready, with nothing to lose: new, or long dead. Counted as up, the nodes that an autoscaler
@@ -22,7 +22,7 @@ class NodeTrouble {
   // If not, no pod need be asked about.
   bool any() const { return failure_ || !arrivals_.empty(); }
   bool evicts(const LivePod& pod) const;
-  Standing standing(bool evicts_some_pod) const;
+  NodeHealth health(bool evicts_some_pod) const;
 
  private:
   struct Arrival {

@@ -76,8 +76,9 @@ std::optional<Time> first_overdue(std::initializer_list<std::optional<Due>> all)
 std::optional<Refusal> refuse_for_pause(const GuardCase& known) {
   const Pause* pause = pause_over(known.pod, known.node, known.pauses, known.now);
   if (pause == nullptr) return std::nullopt;
-  return Refusal{Stay::kPaused, fmt::format("Pause {} covers it{}{}", pause->name,
-                                            pause->reason.empty() ? "" : ": ", pause->reason)};
+  return Refusal{RefusalCode::kPaused,
+                 fmt::format("Pause {} covers it{}{}", pause->name,
+                             pause->reason.empty() ? "" : ": ", pause->reason)};
 }
 
 std::string why_no_taint_evicts(const GuardCase& known) {
@@ -93,7 +94,8 @@ std::string why_no_taint_evicts(const GuardCase& known) {
 std::optional<Refusal> refuse_for_budgets(const GuardCase& known, const Due& due) {
   const auto until = budget_wait_ends(known, due.latest);
   if (!until || known.now > *until) return std::nullopt;
-  return Refusal{Stay::kBudget, "it is Ready, so its disruption budgets decide when it goes"};
+  return Refusal{RefusalCode::kBudget,
+                 "it is Ready, so its disruption budgets decide when it goes"};
 }
 
 Fate fate_when_overdue(const Due& due, Time now, bool refused) {
@@ -119,9 +121,9 @@ std::optional<Refusal> judge_eviction(const GuardCase& known) {
   if (auto paused = refuse_for_pause(known)) return paused;
   if (!known.governed) return std::nullopt;
   const auto due = due_by_any_taint(known);
-  if (!due) return Refusal{Stay::kNotDue, why_no_taint_evicts(known)};
+  if (!due) return Refusal{RefusalCode::kNotDue, why_no_taint_evicts(known)};
   if (known.now >= due->earliest) return refuse_for_budgets(known, *due);
-  return Refusal{Stay::kNotDue,
+  return Refusal{RefusalCode::kNotDue,
                  fmt::format("it tolerates {} until {}", short_taint_name(due->taint),
                              format_time(due->earliest))};
 }
@@ -129,7 +131,7 @@ std::optional<Refusal> judge_eviction(const GuardCase& known) {
 std::optional<Refusal> judge_without_node(const GuardCase& known) {
   if (known.pod.facts.terminating) return std::nullopt;
   if (!known.governed && !refuse_for_pause(known)) return std::nullopt;
-  return Refusal{Stay::kLookupFailed, "node " + known.pod.node + " could not be read"};
+  return Refusal{RefusalCode::kLookupFailed, "node " + known.pod.node + " could not be read"};
 }
 
 Fate fate_of(const GuardCase& known, EvictorKnows also) {

@@ -32,13 +32,15 @@ GuardCase guard_case(const Policy& policy, const LivePod& pod, const Node* node,
 // To log what would have been done. Nothing unless only `mode: audit` keeps it from being governed.
 std::optional<GuardCase> as_if_enforced(GuardCase known, const Policy& policy);
 
-enum class Stay : uint8_t { kPaused, kNotDue, kBudget, kLookupFailed };
-inline constexpr std::array<std::string_view, 4> kStayNames{"paused", "not-due", "budget",
-                                                            "lookup-failed"};
-inline std::string_view name_of(Stay why) { return kStayNames.at(static_cast<size_t>(why)); }
+enum class RefusalCode : uint8_t { kPaused, kNotDue, kBudget, kLookupFailed };
+inline constexpr std::array<std::string_view, 4> kRefusalNames{"paused", "not-due", "budget",
+                                                               "lookup-failed"};
+inline std::string_view name_of(RefusalCode why) {
+  return kRefusalNames.at(static_cast<size_t>(why));
+}
 
 struct Refusal {
-  Stay why;
+  RefusalCode why;
   std::string cause;
 
   // "[paused] Pause zone-a covers it"

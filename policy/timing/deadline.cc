@@ -43,7 +43,7 @@ void show_swap(Deadline& deadline, const Tolerations& tolerations, Time dated, T
 
 // The timer of the last move stands for as long as its outage does.
 void allow_for_move(Deadline& deadline, const LivePod& pod, const PossibleTimer& timer,
-                    const Outage& outage, const Situation& situation) {
+                    const TaintRun& outage, const Situation& situation) {
   const auto moved = moved_timer(pod, situation.now);
   if (!moved || timer.start.earliest > moved->restored + kSameMoment) return;
   const Time aim = std::min(moved->deadline,
@@ -62,7 +62,7 @@ void allow_for_move(Deadline& deadline, const LivePod& pod, const PossibleTimer&
 
 // How long the timer may be that a restart began: the taints and tolerations may have been others.
 PossibleTimer timer_of_restart(const LivePod& pod, const Tolerations& tolerations,
-                               const Outage& outage, Situation situation) {
+                               const TaintRun& outage, Situation situation) {
   const EvictAfter length = countdown(tolerations, situation.taints()).after;
   const Time tainted = situation.node->taints_written;
   const Time changed = std::max(tainted, last_edit(pod));
@@ -76,7 +76,7 @@ PossibleTimer timer_of_restart(const LivePod& pod, const Tolerations& toleration
 }
 
 void allow_for_restart(Deadline& deadline, const LivePod& pod, const PossibleTimer& timer,
-                       const Outage& outage, const Situation& situation) {
+                       const TaintRun& outage, const Situation& situation) {
   // The restart is dated by the controller manager's own clock.
   const Time restart = situation.controller_started;
   if (situation.guarded || restart == 0 || restart + kClockSkew <= timer.start.earliest) return;
@@ -119,7 +119,7 @@ std::optional<Deadline> guarded_move(const LivePod& pod, const Situation& situat
   const auto aim = situation.guarded ? aim_of_move(pod, situation) : std::nullopt;
   if (!aim) return std::nullopt;
   const Tolerations resting = resting_tolerations(pod.settings);
-  const size_t taint = outage_of(pod, resting, situation)->oldest;
+  const size_t taint = taint_run_of(pod, resting, situation)->oldest;
   return Deadline{*aim, *aim,  Doubt::kUnfinishedMove,
                   *aim, taint, first_match(resting, situation.taints()[taint])};
 }
@@ -156,7 +156,7 @@ std::optional<Deadline> deadline_of(const LivePod& pod, const Situation& situati
   if (pod.facts.too_many_tolerations) return std::nullopt;
   if (auto at_once = untolerated(pod, situation)) return at_once;
   const Tolerations tolerations = timing_tolerations(pod);
-  const auto outage = outage_of(pod, tolerations, situation);
+  const auto outage = taint_run_of(pod, tolerations, situation);
   if (!outage) return guarded_move(pod, situation);
 
   const Taint& taint = situation.taints()[outage->oldest];
@@ -191,7 +191,7 @@ std::optional<Time> promised_deadline(const LivePod& pod, std::span<const Tolera
                                       const Situation& situation) {
   const auto seen = seen_start(pod, situation);
   const auto outage =
-      seen ? outage_of(pod, resting_tolerations(pod.settings), situation) : std::nullopt;
+      seen ? taint_run_of(pod, resting_tolerations(pod.settings), situation) : std::nullopt;
   const auto taints = situation.taints();
   std::optional<Time> soonest;
   for (size_t i = 0; i < taints.size(); ++i) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "policy/timing/outage.h"
+#include "policy/timing/taint_run.h"
 
 namespace reprieve {
 namespace {
@@ -167,7 +167,7 @@ bool needs_verb(const TimerState& before, const TimerState& after, bool rearms) 
 bool passes_max(const LivePod& before, const Draft& after, const Situation& situation) {
   const Time aim = after.state.move->deadline;
   const Tolerations& tolerations = after.resting.tolerations;
-  const auto outage = outage_of(before, tolerations, situation);
+  const auto outage = taint_run_of(before, tolerations, situation);
   if (!outage || situation.max.is_never()) return false;
   // Edit after edit would keep the move from ever being armed.
   const auto had_aim = aim_of_move(before, situation);

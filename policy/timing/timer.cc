@@ -36,7 +36,7 @@ PossibleTimer timer_from_taints(const Tolerations& tolerations, Interval start, 
   return timer;
 }
 
-void allow_for_gone_taints(PossibleTimer& timer, const Outage& outage, Time floor) {
+void allow_for_gone_taints(PossibleTimer& timer, const TaintRun& outage, Time floor) {
   const PossibleTimer before = timer;
   for (const EvictAfter length : outage.gone) {
     timer.start.earliest = floor;
@@ -78,8 +78,8 @@ void allow_for_edits(PossibleTimer& timer, const LivePod& pod, Time now) {
   }
 }
 
-PossibleTimer unseen_timer(const LivePod& pod, const Tolerations& tolerations, const Outage& outage,
-                           const Situation& situation) {
+PossibleTimer unseen_timer(const LivePod& pod, const Tolerations& tolerations,
+                           const TaintRun& outage, const Situation& situation) {
   const auto moved = moved_timer(pod, situation.now);
   const Time floor = std::max(not_before(pod, situation.now), moved ? moved->armed : 0);
   PossibleTimer timer = timer_from_taints(tolerations, outage.start, floor, situation);
@@ -92,14 +92,14 @@ PossibleTimer unseen_timer(const LivePod& pod, const Tolerations& tolerations, c
 }
 
 // The watcher has just seen the write that brought the first taint.
-Interval seen_arrival(const Outage& outage, const Situation& situation) {
+Interval seen_arrival(const TaintRun& outage, const Situation& situation) {
   const Time written = situation.node->taints_written;
   const bool exact = outage.start.earliest == outage.start.latest;
   return exact || written == 0 ? outage.start : Interval{written, written};
 }
 
 // The pod had no timer when it was last seen, so no earlier taint can have started this one.
-PossibleTimer new_timer(const LivePod& pod, const Tolerations& tolerations, const Outage& outage,
+PossibleTimer new_timer(const LivePod& pod, const Tolerations& tolerations, const TaintRun& outage,
                         bool by_taint, const Situation& situation) {
   const Time floor = not_before(pod, situation.now);
   if (by_taint) {
@@ -162,7 +162,7 @@ std::optional<MovedTimer> moved_timer(const LivePod& pod, Time now) {
 }
 
 PossibleTimer possible_timer(const LivePod& pod, const Tolerations& tolerations,
-                             const Outage& outage, const Situation& situation) {
+                             const TaintRun& outage, const Situation& situation) {
   const auto& seen = situation.seen;
   if (!seen_start(pod, situation) || !seen->timer || seen->pod_hash != pod_hash(pod))
     return unseen_timer(pod, tolerations, outage, situation);
@@ -179,14 +179,14 @@ Sighting observe(const std::optional<Sighting>& before, const LivePod& pod,
   const bool by_taint = before && before->node_hash != next.node_hash;
   const bool by_edit = before && before->pod_hash != next.pod_hash;
 
-  if (const auto run = outage_of(pod, resting_tolerations(pod.settings), situation)) {
+  if (const auto run = taint_run_of(pod, resting_tolerations(pod.settings), situation)) {
     const Interval unseen{run->gone.empty() ? run->start.earliest : 0, run->start.latest};
     next.outage = before && before->outage ? before->outage
                   : by_taint               ? seen_arrival(*run, situation)
                                            : unseen;
   }
   const Tolerations tolerations = timing_tolerations(pod);
-  const auto outage = outage_of(pod, tolerations, situation);
+  const auto outage = taint_run_of(pod, tolerations, situation);
   if (!outage) return next;
   if (!before || (!before->timer && by_taint == by_edit)) {
     next.timer = unseen_timer(pod, tolerations, *outage, situation);

@@ -1,7 +1,7 @@
 // The timers that the controller may have for a pod, which deadline.cc turns into an interval.
 #pragma once
 
-#include "policy/timing/outage.h"
+#include "policy/timing/taint_run.h"
 
 namespace reprieve {
 
@@ -16,6 +16,6 @@ std::optional<MovedTimer> moved_timer(const LivePod& pod, Time now);
 
 // From the Sighting if that is of this pod and node as they are now, or else from them alone.
 PossibleTimer possible_timer(const LivePod& pod, const Tolerations& tolerations,
-                             const Outage& outage, const Situation& situation);
+                             const TaintRun& outage, const Situation& situation);
 
 }  // namespace reprieve

@@ -35,7 +35,7 @@ class FailingNodes : public ClusterLookups {
   std::optional<bool> may_pass_bounds(const std::string& ns) override { return ns == "s"; }
 };
 
-void check_answer(const Review& review, const Verdict& verdict) {
+void check_answer(const Review& review, const AdmissionResult& verdict) {
   static JsonParser parser;
   const Json response = parser.parse(write_response(review, verdict))["response"];
   promise(response["uid"].text() == review.uid, "the answer has the review's uid");
@@ -52,7 +52,7 @@ void check_review(const std::string& body) {
     if (review.node) check_answer(review, validate_node(kInForce, nullptr, *review.node));
     if (!review.write) return;
     FailingNodes cluster;
-    const Verdict mutation = mutate(kInForce, *review.write, cluster);
+    const AdmissionResult mutation = mutate(kInForce, *review.write, cluster);
     promise(!mutation.denies(), "mutation never denies");
     check_answer(review, mutation);
     check_answer(review, validate(kInForce, *review.write, cluster));

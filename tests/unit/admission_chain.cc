@@ -59,11 +59,11 @@ void AdmissionChain::make_template() {
 }
 
 Outcome AdmissionChain::admit(AdmissionRequest write) {
-  Verdict mutation = mutate(policy, write, cluster);
+  AdmissionResult mutation = mutate(policy, write, cluster);
   if (mutation.change && mutation.mode != Mode::kAudit) {
     write.object.pod.settings = *mutation.change;
   }
-  const Verdict validation = validate(policy, write, cluster);
+  const AdmissionResult validation = validate(policy, write, cluster);
   append(mutation.findings, validation.findings);
   return {write.object.pod.settings, mutation.findings, validation.denies()};
 }

@@ -32,15 +32,15 @@ GuardPolicy pausing_policy(const std::string& rule) {
 // A group of three nodes, its stored Pauses, and a leader.
 struct PausedGroup {
   PausedGroup() {
-    for (int i = 0; i < 3; ++i) groups.add({}, standing);
+    for (int i = 0; i < 3; ++i) groups.add({}, health);
   }
-  void become(Standing next) {
-    for (int i = 0; i < 3; ++i) groups.remove({}, standing);
-    standing = next;
-    for (int i = 0; i < 3; ++i) groups.add({}, standing);
+  void become(NodeHealth next) {
+    for (int i = 0; i < 3; ++i) groups.remove({}, health);
+    health = next;
+    for (int i = 0; i < 3; ++i) groups.add({}, health);
   }
   // Looks once a second, as the leader does.
-  void stay(Standing next, Time seconds) {
+  void stay(NodeHealth next, Time seconds) {
     become(next);
     for (const Time end = now + seconds; now < end; ++now) {
       for (const Pause& over : leader.review(groups, stored, now))
@@ -53,7 +53,7 @@ struct PausedGroup {
 
   GuardPolicy policy = pausing_policy("for: 100s, endAfterHealthy: 10s");
   NodeGroups groups{policy.auto_pauses};
-  Standing standing = Standing::kUp;
+  NodeHealth health = NodeHealth::kUp;
   GroupOutages leader;
   Pauses stored;
   Time now = 5000;
@@ -63,12 +63,12 @@ struct PausedGroup {
 }  // namespace
 
 TEST_CASE("whether a node is down") {
-  using enum Standing;
+  using enum NodeHealth;
   struct Row {
     std::string name;
     Node node;
     const char* pod;
-    Standing expected;
+    NodeHealth expected;
   };
   const std::vector<Row> rows{
       {"healthy", troubled_node(Ready::kTrue, ""), "unreachable@60", kUp},
@@ -92,7 +92,7 @@ TEST_CASE("whether a node is down") {
     INFO(row.name);
     NodeTrouble trouble;
     trouble.update(row.node, 3000);
-    CHECK(trouble.standing(trouble.evicts(bound_pod(row.pod))) == row.expected);
+    CHECK(trouble.health(trouble.evicts(bound_pod(row.pod))) == row.expected);
   }
 }
 
@@ -142,8 +142,8 @@ TEST_CASE("whether a group trips") {
     const GuardPolicy policy = pausing_policy("for: 1h, " + row.rule);
     NodeGroups groups(policy.auto_pauses);
     for (const char node : row.zone_a)
-      groups.add({{"zone", "a"}}, static_cast<Standing>(std::string_view("udi").find(node)));
-    for (int i = 0; i < 6; ++i) groups.add({{"zone", "b"}}, Standing::kUp);
+      groups.add({{"zone", "a"}}, static_cast<NodeHealth>(std::string_view("udi").find(node)));
+    for (int i = 0; i < 6; ++i) groups.add({{"zone", "b"}}, NodeHealth::kUp);
     std::string tripped;
     for (const auto& [key, group] : groups.tripped()) tripped += key;
     CHECK(tripped == row.expected);
@@ -165,58 +165,58 @@ TEST_CASE("a group's Pause has a valid name, and covers that group") {
 
 TEST_CASE_FIXTURE(PausedGroup, "a group that flaps gets one Pause, which ends once it is healthy") {
   for (int flap = 0; flap < 3; ++flap) {
-    stay(Standing::kDown, 5);
-    stay(Standing::kUp, 11);
+    stay(NodeHealth::kDown, 5);
+    stay(NodeHealth::kUp, 11);
     CHECK(is_paused());
   }
-  stay(Standing::kUp, 1);
+  stay(NodeHealth::kUp, 1);
   CHECK_FALSE(is_paused());
   CHECK(made == 1);
-  stay(Standing::kDown, 1);
+  stay(NodeHealth::kDown, 1);
   CHECK(is_paused());
 }
 
 TEST_CASE_FIXTURE(PausedGroup, "a Pause does not return until its group has been healthy") {
-  stay(Standing::kDown, 5);
-  SUBCASE("it ran out") { stay(Standing::kDown, 100); }
+  stay(NodeHealth::kDown, 5);
+  SUBCASE("it ran out") { stay(NodeHealth::kDown, 100); }
   SUBCASE("it was resumed") { stored[0].ended = now; }
   SUBCASE("it was deleted") { stored.clear(); }
   SUBCASE("it was resumed, and another replica leads") {
     stored[0].ended = now;
     leader = {};
   }
-  stay(Standing::kDown, 5);
-  stay(Standing::kUp, 5);
-  stay(Standing::kDown, 5);
+  stay(NodeHealth::kDown, 5);
+  stay(NodeHealth::kUp, 5);
+  stay(NodeHealth::kDown, 5);
   CHECK(made == 1);
   CHECK_FALSE(is_paused());
-  stay(Standing::kUp, 12);
-  stay(Standing::kDown, 1);
+  stay(NodeHealth::kUp, 12);
+  stay(NodeHealth::kDown, 1);
   CHECK(made == 2);
 }
 
 TEST_CASE_FIXTURE(PausedGroup, "an ended Pause is kept until its group has been healthy") {
-  stay(Standing::kDown, 120);
+  stay(NodeHealth::kDown, 120);
   CHECK(stands_for_outage(stored.at(0), policy));
   CHECK_FALSE(stands_for_outage(stored.at(0), {}));
-  stay(Standing::kUp, 12);
+  stay(NodeHealth::kUp, 12);
   CHECK_FALSE(stands_for_outage(stored.at(0), policy));
 }
 
 TEST_CASE_FIXTURE(PausedGroup, "a new leader ends a Pause later, never sooner") {
-  stay(Standing::kDown, 1);
-  stay(Standing::kUp, 9);
+  stay(NodeHealth::kDown, 1);
+  stay(NodeHealth::kUp, 9);
   leader = {};
-  stay(Standing::kUp, 11);
+  stay(NodeHealth::kUp, 11);
   CHECK(is_paused());
-  stay(Standing::kUp, 1);
+  stay(NodeHealth::kUp, 1);
   CHECK_FALSE(is_paused());
 }
 
 TEST_CASE_FIXTURE(PausedGroup, "a Pause outlives its rule") {
-  stay(Standing::kDown, 1);
+  stay(NodeHealth::kDown, 1);
   groups = NodeGroups();
-  stay(Standing::kDown, 50);
+  stay(NodeHealth::kDown, 50);
   CHECK(is_paused());
 }
 

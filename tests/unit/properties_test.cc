@@ -132,7 +132,7 @@ TEST_CASE("Reprieve's own output passes its validation") {
     // A controller's pod is judged as a person's, so that denials show.
     AdmissionRequest write = after_mutation(chain, chain.request(manifest));
     write.object.controlled = false;
-    const Verdict verdict = validate(chain.policy, write, chain.cluster);
+    const AdmissionResult verdict = validate(chain.policy, write, chain.cluster);
     RC_LOG() << show(verdict.findings);
     RC_ASSERT(as_template.denied || !verdict.denies());
     // Of what is denied, repairs leave only shadowed entries, which cannot be removed.

@@ -77,7 +77,7 @@ rules:
 )");
   SUBCASE("gives the longest time among the rules that might match") {
     chain.cluster.labels.reset();
-    const Verdict verdict = mutate(chain.policy, chain.request({}), chain.cluster);
+    const AdmissionResult verdict = mutate(chain.policy, chain.request({}), chain.cluster);
     CHECK_EQ(show(verdict.change.value_or(EvictionSettings{})), "not-ready@90 unreachable@7200");
     CHECK_EQ(show(verdict.findings),
              "[lookup-failed] could not read the namespace's labels, so the longest time among the "
@@ -101,7 +101,7 @@ TEST_CASE("a namespace that cannot be read is no matter unless a rule needs it")
 
 TEST_CASE("audit mode says what enforcing would have done") {
   AdmissionChain chain("mode: audit\ndefaults: {evictAfter: 60, max: 2m}");
-  const Verdict mutation = mutate(chain.policy, chain.request({}), chain.cluster);
+  const AdmissionResult mutation = mutate(chain.policy, chain.request({}), chain.cluster);
   CHECK(mutation.mode == Mode::kAudit);
   CHECK_EQ(show(mutation.change.value_or(EvictionSettings{})), "not-ready@60 unreachable@60");
   CHECK_EQ(chain.create({}).codes(), "");

@@ -12,7 +12,7 @@ Interval arrival_of(const Taint& taint, const Situation& situation);
 Time not_before(const LivePod& pod, Time now);
 
 // The unbroken run of taints that `tolerations` tolerate only for a time.
-struct Outage {
+struct TaintRun {
   // When the oldest of those that are on the node now came.
   Interval start;
   size_t oldest = 0;  // Its index.
@@ -21,8 +21,8 @@ struct Outage {
   std::vector<EvictAfter> gone;
 };
 // Nothing if no such taint is on the node.
-std::optional<Outage> outage_of(const LivePod& pod, std::span<const Toleration> tolerations,
-                                const Situation& situation);
+std::optional<TaintRun> taint_run_of(const LivePod& pod, std::span<const Toleration> tolerations,
+                                     const Situation& situation);
 
 // What a Sighting compares.
 size_t node_hash(const LivePod& pod, const Situation& situation);

@@ -1,4 +1,4 @@
-#include "policy/timing/outage.h"
+#include "policy/timing/taint_run.h"
 
 #include <algorithm>
 
@@ -42,17 +42,17 @@ Time not_before(const LivePod& pod, Time now) {
   return std::max(pod.status.scheduled, released <= now + kClockSkew ? released : 0);
 }
 
-std::optional<Outage> outage_of(const LivePod& pod, std::span<const Toleration> tolerations,
-                                const Situation& situation) {
+std::optional<TaintRun> taint_run_of(const LivePod& pod, std::span<const Toleration> tolerations,
+                                     const Situation& situation) {
   const auto taints = situation.taints();
-  std::optional<Outage> outage;
+  std::optional<TaintRun> outage;
   std::vector<bool> in_use(tolerations.size());
   for (size_t i = 0; i < taints.size(); ++i) {
     if (!countdown(tolerations, taints[i]).runs()) continue;
     const size_t match = *first_match(tolerations, taints[i]);
     in_use[match] = !tolerations[match].is_wildcard();
     const Interval came = arrival_of(taints[i], situation);
-    if (!outage) outage = Outage{came, i};
+    if (!outage) outage = TaintRun{came, i};
     if (came.latest < outage->start.latest) outage->oldest = i;
     outage->start = {std::min(outage->start.earliest, came.earliest),
                      std::min(outage->start.latest, came.latest)};

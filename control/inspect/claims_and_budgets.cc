@@ -1,4 +1,4 @@
-#include "control/inspect/surroundings.h"
+#include "control/inspect/claims_and_budgets.h"
 
 #include <algorithm>
 
