@@ -76,7 +76,7 @@ add_folder(kube/client PUBLIC base PRIVATE nlohmann_json::nlohmann_json OpenSSL:
 add_folder(control/cache PUBLIC kube_client kube_objects)
 add_folder(control/move PUBLIC control_cache)
 add_folder(control/guard PUBLIC control_cache)
-add_folder(control/inspect PUBLIC control_guard control_move cli_print)
+add_folder(control/inspect PUBLIC control_guard control_move)
 add_folder(cli/print PUBLIC control_inspect PRIVATE nlohmann_json::nlohmann_json)
 add_folder(cli/commands PUBLIC cli_print PRIVATE nlohmann_json::nlohmann_json)
 

@@ -94,8 +94,9 @@ std::optional<Time> parse_time(std::string_view text) {
 std::string format_time(Time time) {
   std::tm parts{};
   gmtime_r(&time, &parts);
-  std::array<char, 40> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", &parts)};
+  // strftime would not pad a year before 1000, and the API server refuses such a time.
+  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}Z", parts.tm_year + 1900, parts.tm_mon + 1,
+                     parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec);
 }
 
 }  // namespace reprieve

@@ -68,7 +68,11 @@ CertificateKeeper::CertificateKeeper(Api& api, SecretSettings settings, ServingI
   for (const std::string& path : watched) {
     threads_.emplace_back([this, path](const std::stop_token& stop) {
       const auto on_change = [this](Json) { wake(); };
-      follow(api_, path, {.changed = on_change, .deleted = on_change, .listed = [this] { wake(); }},
+      follow(api_, path,
+             {.changed = on_change,
+              .deleted = on_change,
+              .listed = [this] { wake(); },
+              .lists_after_break = true},
              stop);
     });
   }

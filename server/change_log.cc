@@ -12,8 +12,8 @@ ChangeLog::ChangeLog(Api* events_api) {
   });
 }
 
-void ChangeLog::note(const Review& review, const AdmissionResult& verdict, Time now) {
-  const bool refused = verdict.denies() && verdict.mode != Mode::kAudit;
+void ChangeLog::note(const Review& review, const AdmissionResult& result, Time now) {
+  const bool refused = result.denies() && result.mode != Mode::kAudit;
   if (!review.write || !review.write->stored || review.dry_run || refused) return;
   const LivePod& stored = *review.write->stored;
   const auto record =

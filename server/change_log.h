@@ -12,7 +12,7 @@ class ChangeLog {
   explicit ChangeLog(Api* events_api);
 
   // For each review that the validating hook has answered. Any thread may call, and none waits.
-  void note(const Review& review, const AdmissionResult& verdict, Time now);
+  void note(const Review& review, const AdmissionResult& result, Time now);
 
  private:
   std::optional<EventQueue> events_;

@@ -1,31 +1,15 @@
 #include "server/guard_metrics.h"
 
 #include <prometheus/counter.h>
-#include <prometheus/gauge.h>
 #include <prometheus/registry.h>
-
-#include <map>
-#include <utility>
-
-#include "control/guard/pod_eviction.h"
 
 namespace reprieve {
 
 struct GuardMetrics::Families {
   using Counters = prometheus::Family<prometheus::Counter>;
-  using Gauges = prometheus::Family<prometheus::Gauge>;
 
   Counters& counters(const char* name, const char* help) const {
     return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
-  }
-  Gauges& gauges(const char* name, const char* help) const {
-    return prometheus::BuildGauge().Name(name).Help(help).Register(registry);
-  }
-  // Takes away the series that are not among these.
-  void keep_only(std::map<prometheus::Gauge*, Gauges*> series) {
-    for (const auto& [gauge, family] : std::exchange(shown, std::move(series))) {
-      if (!shown.contains(gauge)) family->Remove(gauge);
-    }
   }
 
   prometheus::Registry& registry;
@@ -38,17 +22,10 @@ struct GuardMetrics::Families {
                             "Pods deleted under a pause after the controller tried to evict them.");
   Counters& fenced =
       counters("reprieve_nodes_fenced_total", "Nodes that fenceOn took out of service.");
-  Gauges& overdue =
-      gauges("reprieve_pods_overdue", "Pods that are past their deadline and under no pause.");
-  Gauges& start = gauges("reprieve_pause_start_timestamp_seconds", "When a pause in force began.");
-  Gauges& end = gauges("reprieve_pause_end_timestamp_seconds", "When a pause in force runs out.");
-  Gauges& waiting = gauges("reprieve_pause_waiting_pods", "Overdue pods that a pause keeps.");
-  Gauges& automatic =
-      gauges("reprieve_pause_automatic", "1 for a pause in force that autoPause made.");
-  std::map<prometheus::Gauge*, Gauges*> shown;
 };
 
-GuardMetrics::GuardMetrics(Metrics& metrics) : families_(new Families{metrics.registry()}) {
+GuardMetrics::GuardMetrics(Metrics& metrics)
+    : families_(new Families{metrics.registry()}), counts_(metrics), tasks_(metrics) {
   // A counter that first appears at 1 shows no increase.
   for (const auto why : kRefusalNames) families_->spared.Add({{"reason", std::string(why)}});
   for (const auto why : kEvictionReasons) families_->evicted.Add({{"reason", std::string(why)}});
@@ -73,26 +50,49 @@ void GuardMetrics::paused_pod_deleted() { families_->lost.Add({}).Increment(); }
 
 void GuardMetrics::fenced() { families_->fenced.Add({}).Increment(); }
 
-void GuardMetrics::counted(size_t overdue, const Pauses& pauses) {
-  constexpr size_t kMostSeries = 300;
-  std::map<prometheus::Gauge*, Families::Gauges*> series;
-  const auto set = [&](Families::Gauges& family, const prometheus::Labels& labels, auto value) {
-    prometheus::Gauge& gauge = family.Add(labels);
-    gauge.Set(static_cast<double>(value));
-    series.emplace(&gauge, &family);
+void GuardMetrics::counted(const OverdueCounts& counts, const Pauses& pauses) {
+  using Family = LeaderGauges::Family;
+  constexpr Family kOverdue{"reprieve_pods_overdue",
+                            "Pods that are past their deadline and under no pause."};
+  constexpr Family kBlocked{"reprieve_pods_blocked",
+                            "Such pods that cannot be evicted now, by why not."};
+  constexpr Family kStart{"reprieve_pause_start_timestamp_seconds", "When a pause in force began."};
+  constexpr Family kEnd{"reprieve_pause_end_timestamp_seconds", "When a pause in force runs out."};
+  constexpr Family kWaiting{"reprieve_pause_waiting_pods", "Overdue pods that a pause keeps."};
+  constexpr Family kAutomatic{"reprieve_pause_automatic",
+                              "1 for a pause in force that autoPause made."};
+  constexpr size_t kMostPauses = 100;
+  const auto set = [&](const Family& family, const LeaderGauges::Labels& labels, auto value) {
+    counts_.set(family, labels, static_cast<double>(value));
   };
-  set(families_->overdue, {}, overdue);
+  set(kOverdue, {}, counts.overdue);
+  for (size_t i = 0; i < kObstacleNames.size(); ++i)
+    set(kBlocked, {{"reason", std::string(kObstacleNames.at(i))}}, counts.blocked.at(i));
+  size_t shown = 0;
   for (const Pause& pause : pauses) {
-    if (pause.ended || series.size() > kMostSeries) continue;
-    const prometheus::Labels labels{{"pause", pause.name}};
-    set(families_->start, labels, pause.created);
-    if (!pause.group.empty()) set(families_->automatic, labels, 1);
-    set(families_->waiting, labels, pause.counts.waiting);
-    if (pause.until) set(families_->end, labels, *pause.until);
+    if (pause.ended || ++shown > kMostPauses) continue;
+    const LeaderGauges::Labels labels{{"pause", pause.name}};
+    set(kStart, labels, pause.created);
+    if (!pause.group.empty()) set(kAutomatic, labels, 1);
+    set(kWaiting, labels, pause.counts.waiting);
+    if (pause.until) set(kEnd, labels, *pause.until);
   }
-  families_->keep_only(std::move(series));
+  counts_.drop_others();
 }
 
-void GuardMetrics::stop_counting() { families_->keep_only({}); }
+void GuardMetrics::failing(const std::map<LeaderTask, std::string>& tasks) {
+  constexpr LeaderGauges::Family kFailing{"reprieve_guard_failing",
+                                          "1 for a task that the leader is failing to do."};
+  for (size_t i = 0; i < kLeaderTaskNames.size(); ++i) {
+    tasks_.set(kFailing, {{"task", std::string(kLeaderTaskNames.at(i))}},
+               tasks.contains(static_cast<LeaderTask>(i)) ? 1 : 0);
+  }
+  tasks_.drop_others();
+}
+
+void GuardMetrics::stop_leading() {
+  counts_.drop_others();
+  tasks_.drop_others();
+}
 
 }  // namespace reprieve

@@ -1,8 +1,9 @@
 // The guard's Prometheus metrics. Any thread may call.
 #pragma once
 
-#include "policy/guard/guard.h"
-#include "server/metrics.h"
+#include "control/cache/troubles.h"
+#include "control/guard/guard_hooks.h"
+#include "server/leader_gauges.h"
 
 namespace reprieve {
 
@@ -18,12 +19,15 @@ class GuardMetrics {
   void fenced();
 
   // Only the leader has these gauges, and one thread sets them.
-  void counted(size_t overdue, const Pauses& pauses);
-  void stop_counting();
+  void counted(const OverdueCounts& counts, const Pauses& pauses);
+  void failing(const std::map<LeaderTask, std::string>& tasks);
+  void stop_leading();
 
  private:
   struct Families;
   std::unique_ptr<Families> families_;
+  LeaderGauges counts_;
+  LeaderGauges tasks_;
 };
 
 }  // namespace reprieve

@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "control/guard/evictor.h"
-#include "control/guard/fencer.h"
-#include "control/move/event_queue.h"
+#include "control/guard/pauses.h"
+#include "kube/client/watch.h"
 #include "server/log.h"
 
 namespace reprieve {
@@ -24,7 +23,7 @@ void tell_of_refusal(const LivePod& pod, const Refusal& refusal, GuardMetrics& m
 
 void tell_of_wait(const Eviction& eviction, EventQueue& events) {
   const LivePod& pod = eviction.pod;
-  const std::string until = format_time(eviction.fate.budgets_until);
+  const std::string until = format_time(eviction.verdict.budgets_until);
   log_info("waits for its budget", {{"pod", pod.key()}, {"until", until}, {"why", eviction.error}});
   events.add(
       {{pod.ns, pod.name},
@@ -32,8 +31,19 @@ void tell_of_wait(const Eviction& eviction, EventQueue& events) {
        "EvictionWaits",
        fmt::format(
            "[budget] Due to leave node {} for its taint {}, and goes after {} at the latest: {}",
-           pod.node, eviction.fate.taint, until, eviction.error),
-       "waits-" + std::to_string(eviction.fate.budgets_until)});
+           pod.node, eviction.verdict.taint, until, eviction.error),
+       "waits-" + std::to_string(eviction.verdict.budgets_until)});
+}
+
+void tell_of_obstacle(const LivePod& pod, Obstacle why, std::string_view detail,
+                      EventQueue& events) {
+  const std::string text = fmt::format("{}{}{}", explain(why), detail.empty() ? "" : ": ", detail);
+  log_warning("eviction blocked", {{"pod", pod.key()}, {"code", name_of(why)}, {"why", text}});
+  events.add({{pod.ns, pod.name},
+              pod.uid,
+              "EvictionBlocked",
+              fmt::format("[{}] The pod is still on node {}: {}", name_of(why), pod.node, text),
+              std::string(name_of(why))});
 }
 
 void tell_of_act(const OutageAct& act, GuardMetrics& metrics) {
@@ -57,60 +67,63 @@ void tell_of_eviction(const Eviction& eviction, GuardMetrics& metrics, EventQueu
     metrics.eviction_failed();
     return log_warning("not evicted", {{"pod", pod.key()}, {"error", eviction.error}});
   }
-  const std::string deadline = format_time(eviction.fate.deadline);
+  const std::string deadline = format_time(eviction.verdict.due);
   metrics.evicted(eviction.reason);
   log_info("evicted", {{"pod", pod.key()},
                        {"node", pod.node},
-                       {"taint", eviction.fate.taint},
+                       {"taint", eviction.verdict.taint},
                        {"deadline", deadline},
                        {"reason", eviction.reason}});
   events.add({{pod.ns, pod.name},
               pod.uid,
               "TaintEviction",
               fmt::format("[{}] Evicted from node {} for its taint {}; it was due at {}",
-                          eviction.reason, pod.node, eviction.fate.taint, deadline),
+                          eviction.reason, pod.node, eviction.verdict.taint, deadline),
               eviction.reason == kEvictedByForce ? "forced" : "evicted"});
 }
 
-}  // namespace
+void warn_of_guard(std::string_view error) { log_warning("evictor", {{"error", error}}); }
 
-void guard_cluster(Api& api, WatchedCluster& cluster, const Selector& namespaces,
-                   const PolicySource& policy, GuardMetrics& metrics, const std::stop_token& term) {
-  const auto trouble = [](std::string_view error) { log_warning("evictor", {{"error", error}}); };
-  EventQueue events(api, trouble);
-  const OutageHooks outage_hooks{.policy = [&] { return policy.current(); },
-                                 .acted = [&](const OutageAct& act) { tell_of_act(act, metrics); },
-                                 .trouble =
-                                     [](std::string_view error) {
-                                       log_warning("guard", {{"error", error}});
-                                     }};
-  AutoPauser pauser(api, cluster.cache(), cluster.mutex(), outage_hooks, term);
-  Fencer fencer(api, cluster.cache(), cluster.mutex(), pauser, outage_hooks, term);
-  // Each has a thread, so that no slow call of another's holds up a pause.
-  const std::jthread pausing([&] {
-    while (sleep_for(std::chrono::milliseconds(50), term)) pauser.step();
-  });
-  const std::jthread fencing([&] {
-    while (sleep_for(std::chrono::seconds(1), term)) fencer.step();
-  });
-  const EvictorHooks hooks{
-      .policy = [&] { return policy.current(); },
+GuardHooks guard_hooks(GuardMetrics& metrics, EventQueue& events) {
+  return {
       .spared = [&](auto& pod, auto& refusal) { tell_of_refusal(pod, refusal, metrics, events); },
       .finished = [&](const Eviction& eviction) { tell_of_eviction(eviction, metrics, events); },
+      .blocked = [&](auto& pod, auto why,
+                     auto detail) { tell_of_obstacle(pod, why, detail, events); },
       .lost =
           [&](const std::string& pod) {
             metrics.paused_pod_deleted();
             log_error("deleted during a pause", {{"pod", pod}});
           },
-      .counted = [&](size_t overdue, const Pauses& pauses) { metrics.counted(overdue, pauses); },
-      .trouble = trouble,
+      .counted = [&](auto& counts, const Pauses& pauses) { metrics.counted(counts, pauses); },
+      .acted = [&](const OutageAct& act) { tell_of_act(act, metrics); },
       .audited =
           [](const LivePod& pod, std::string_view field) {
             log_info("audit", {{"field", field}, {"pod", pod.key()}});
           },
-      .owed = [&](std::span<const Pause> stored, Time now) { return pauser.owed(stored, now); }};
-  run_evictor(api, cluster, namespaces, hooks, term);
-  metrics.stop_counting();
+      .warn = warn_of_guard};
+}
+
+}  // namespace
+
+Guarding::Guarding(LeaderView& leader, GuardMetrics& metrics)
+    : metrics_(metrics),
+      events_(leader.api, warn_of_guard),
+      hooks_(guard_hooks(metrics, events_)),
+      loop_(leader, hooks_),
+      // The watch only says when to list again, so an idle leader costs the API server nothing. One
+      // that is broken says so every two seconds.
+      pause_watch_([this, &api = leader.api](const std::stop_token& stop) {
+        const auto ring = [this](const auto&...) { pauses_changed_ = true; };
+        follow(
+            api, kPausesPath,
+            {.changed = ring, .deleted = ring, .listed = ring, .broken = ring, .unreadable = ring},
+            stop);
+      }) {}
+
+bool Guarding::step() {
+  if (pauses_changed_.exchange(false)) loop_.pauses_changed();
+  return loop_.step(Clock::now());
 }
 
 }  // namespace reprieve

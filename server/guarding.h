@@ -1,14 +1,28 @@
-// Runs the evictor inside the server, with its log, metrics and Events.
+// Runs the leader's part of the guard inside the server, with its log, metrics and Events.
 #pragma once
 
-#include "control/cache/watched_cluster.h"
+#include "control/guard/guard_loop.h"
+#include "control/move/event_queue.h"
 #include "server/guard_metrics.h"
-#include "server/policy_source.h"
 
 namespace reprieve {
 
-// For one term as the leader.
-void guard_cluster(Api& api, WatchedCluster& cluster, const Selector& namespaces,
-                   const PolicySource& policy, GuardMetrics& metrics, const std::stop_token& term);
+// For one term. Make it while the cache is empty.
+class Guarding {
+ public:
+  Guarding(LeaderView& leader, GuardMetrics& metrics);
+  ~Guarding() { metrics_.stop_leading(); }
+
+  // As GuardLoop::step.
+  bool step();
+
+ private:
+  GuardMetrics& metrics_;
+  EventQueue events_;
+  const GuardHooks hooks_;
+  GuardLoop loop_;
+  std::atomic<bool> pauses_changed_ = false;
+  std::jthread pause_watch_;
+};
 
 }  // namespace reprieve

@@ -33,7 +33,8 @@ std::string access_question(const std::string& user_json, const std::string& ns)
 
 }  // namespace
 
-Lookups::Lookups(Api* api, Metrics& metrics) : api_(api), metrics_(metrics) {
+Lookups::Lookups(Api* api, Metrics& metrics, bool has_guard)
+    : api_(api), metrics_(metrics), has_guard_(has_guard) {
   if (api_ == nullptr) return;
   namespace_watch_ = std::jthread([this](const std::stop_token& stop) { watch_namespaces(stop); });
   std::unique_lock lock(mutex_);
@@ -119,7 +120,7 @@ auto RequestLookups::ask_server(std::string_view lookup, const std::string& path
 }
 
 std::shared_ptr<const Namespace> RequestLookups::namespace_named(const std::string& name) {
-  // Most creations ask, so with no cluster this is no news. The verdict warns where it matters.
+  // Most creations ask, so with no cluster this is no news. The result warns where it matters.
   if (shared_.api_ == nullptr) return nullptr;
   if (auto known = shared_.known_namespace(name, policy_)) return known;
   const auto read = [](Api& api, const Call& call) {

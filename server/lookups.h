@@ -18,7 +18,7 @@ class Lookups {
  public:
   // Waits a few seconds at most for the watch to begin, which also shows the API server's clock.
   // With no `api` there is no cluster, and every lookup gives nothing at once.
-  Lookups(Api* api, Metrics& metrics);
+  Lookups(Api* api, Metrics& metrics, bool has_guard = false);
 
   // On the API server's clock, if there is one.
   Time now() const;
@@ -34,6 +34,7 @@ class Lookups {
 
   Api* api_;
   Metrics& metrics_;
+  const bool has_guard_;
   std::mutex mutex_;
   NamespaceCache namespaces_;
   std::optional<bool> watching_;  // Nothing until the first try has ended.
@@ -52,7 +53,7 @@ class RequestLookups : public ClusterLookups {
                  std::optional<Clock::time_point> deadline)
       : shared_(shared), policy_(policy), user_json_(user_json), deadline_(deadline) {}
 
-  // If so, a verdict that was reached with these lookups is void.
+  // If so, a result that was reached with these lookups is void.
   bool missed() const { return missed_; }
 
   // From the watch, or by a GET if the namespace is too new for it.
@@ -60,6 +61,7 @@ class RequestLookups : public ClusterLookups {
   std::optional<Node> node(const std::string& name) override;
   std::optional<bool> may_pass_bounds(const std::string& ns) override;
   Time now() override { return shared_.now(); }
+  bool has_guard() const override { return shared_.has_guard_; }
 
  private:
   template <typename Ask>

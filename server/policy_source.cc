@@ -94,7 +94,8 @@ void PolicySource::follow_config_map(Api& api, const ObjectName& name,
                   if (std::exchange(last_error, error.what()) == error.what()) return;
                   log_warning("cannot watch the policy",
                               {{"source", source_}, {"error", error.what()}});
-                }},
+                },
+            .lists_after_break = true},
            own_stop);
   });
 }

@@ -66,16 +66,15 @@ std::string messages(const Findings& findings, Action action) {
   return joined;
 }
 
-void write_audit(std::string& out, const Review& review, const AdmissionResult& verdict) {
-  if (!verdict.change && verdict.findings.empty()) return;
-  append_json(out += R"(,"auditAnnotations":{"rule":)", verdict.rule);
+void write_audit(std::string& out, const Review& review, const AdmissionResult& result) {
+  if (!result.change && result.findings.empty()) return;
+  append_json(out += R"(,"auditAnnotations":{"rule":)", result.rule);
   const auto note = [&](std::string_view key, const std::string& value) {
     if (!value.empty()) append_json(out.append(",\"").append(key).append("\":"), printable(value));
   };
-  if (verdict.change)
-    note("would-patch", admission_patch(review.write->object.pod, *verdict.change));
-  note("would-deny", messages(verdict.findings, Action::kDeny));
-  note("would-warn", messages(verdict.findings, Action::kWarn));
+  if (result.change) note("would-patch", admission_patch(review.write->object.pod, *result.change));
+  note("would-deny", messages(result.findings, Action::kDeny));
+  note("would-warn", messages(result.findings, Action::kWarn));
   out += '}';
 }
 
@@ -93,15 +92,15 @@ void write_forbidden(std::string& out, std::string_view message) {
   out += '}';
 }
 
-void write_enforcement(std::string& out, const Review& review, const AdmissionResult& verdict) {
-  if (verdict.denies()) write_forbidden(out, messages(verdict.findings, Action::kDeny));
-  if (verdict.change) {
+void write_enforcement(std::string& out, const Review& review, const AdmissionResult& result) {
+  if (result.denies()) write_forbidden(out, messages(result.findings, Action::kDeny));
+  if (result.change) {
     out += R"(,"patchType":"JSONPatch","patch":")";
-    out += to_base64(admission_patch(review.write->object.pod, *verdict.change));
+    out += to_base64(admission_patch(review.write->object.pod, *result.change));
     out += '"';
   }
   std::string warnings;
-  for (const Finding& finding : verdict.findings) {
+  for (const Finding& finding : result.findings) {
     if (finding.action == Action::kWarn)
       append_json(warnings += warnings.empty() ? "" : ",", finding.message());
   }
@@ -171,10 +170,10 @@ Review read_review(Json root) {
   return review;
 }
 
-std::string write_response(const Review& review, const AdmissionResult& verdict) {
-  const bool audits = verdict.mode == Mode::kAudit;
-  std::string out = begin_response(review, audits || !verdict.denies());
-  (audits ? write_audit : write_enforcement)(out, review, verdict);
+std::string write_response(const Review& review, const AdmissionResult& result) {
+  const bool audits = result.mode == Mode::kAudit;
+  std::string out = begin_response(review, audits || !result.denies());
+  (audits ? write_audit : write_enforcement)(out, review, result);
   out += "}}";
   return out;
 }

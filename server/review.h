@@ -35,13 +35,11 @@ struct Review {
   std::optional<ConfigMap> config_map;
 };
 
-inline constexpr std::string_view kPolicyKey = "policy.yaml";
-
 // Throws InputError.
 Review read_review(Json root);
 
-// The AdmissionReview that answers it. In audit mode the verdict goes into audit annotations alone.
-std::string write_response(const Review& review, const AdmissionResult& verdict);
+// The AdmissionReview that answers it. In audit mode the result goes into audit annotations alone.
+std::string write_response(const Review& review, const AdmissionResult& result);
 std::string write_refusal(const Review& review, std::string_view message);
 
 }  // namespace reprieve

@@ -159,7 +159,7 @@ void serve(const ServeOptions& options) {
   }
   if (signals.stop().stop_requested()) return;
 
-  Lookups lookups(client.get(), metrics);
+  Lookups lookups(client.get(), metrics, options.guard);
   Webhook webhook(policy, lookups, metrics, options.guard ? client.get() : nullptr,
                   options.events ? client.get() : nullptr);
   HttpServer reviews(options.listen, review_service(webhook, identity, metrics));
@@ -169,9 +169,9 @@ void serve(const ServeOptions& options) {
       const ObjectName lease = options.lease.empty()
                                    ? ObjectName{client->config().ns, "reprieve"}
                                    : flag_value("--lease", options.lease, ObjectName::parse);
-      const ReconcilerOptions terms{
-          options.reconcile_rate,
-          flag_value("--reconcile-namespaces", options.reconcile_namespaces, parse_selector)};
+      const LeaderOptions terms{
+          flag_value("--reconcile-namespaces", options.reconcile_namespaces, parse_selector),
+          options.guard, options.gate_fails_closed, options.reconcile_rate};
       leader = lead_when_elected(*client, lease, terms, policy, metrics);
     }
     serving = true;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "server/gate.h"
+#include "control/guard/gate.h"
 #include "server/log.h"
 
 namespace reprieve {
@@ -25,11 +25,11 @@ bool is_probe(const Review& review) {
   return review.dry_run && review.write && review.write->object.pod.facts.probe;
 }
 
-std::string_view decision_of(const AdmissionResult& verdict) {
-  if (!verdict.change && verdict.findings.empty()) return "allowed";
-  if (verdict.mode == Mode::kAudit) return "audited";
-  if (verdict.denies()) return "denied";
-  return verdict.change ? "changed" : "warned";
+std::string_view decision_of(const AdmissionResult& result) {
+  if (!result.change && result.findings.empty()) return "allowed";
+  if (result.mode == Mode::kAudit) return "audited";
+  if (result.denies()) return "denied";
+  return result.change ? "changed" : "warned";
 }
 
 }  // namespace
@@ -50,12 +50,12 @@ std::optional<HttpResponse> Webhook::handle(Hook hook, const HttpRequest& reques
         !is_probe(*review)) {
       return answer_for_both(*review, request, started);
     }
-    const auto verdict = judge(hook, *review, request);
-    if (!verdict) return std::nullopt;
-    HttpResponse response{200, write_response(*review, *verdict), "application/json"};
-    record(hook, *review, *verdict, started);
+    const auto result = judge(hook, *review, request);
+    if (!result) return std::nullopt;
+    HttpResponse response{200, write_response(*review, *result), "application/json"};
+    record(hook, *review, *result, started);
     if (hook == Hook::kValidate && review->write && review->write->stored)
-      changes_.note(*review, *verdict, lookups_.now());
+      changes_.note(*review, *result, lookups_.now());
     return response;
   } catch (const InputError& error) {
     metrics_.refused("bad-review");
@@ -81,10 +81,10 @@ std::optional<AdmissionResult> Webhook::judge(Hook hook, Review& review,
   if (review.write) {
     if (is_probe(review)) return answer_probe(hook, *policy);
     RequestLookups cluster(lookups_, *policy, review.user_json, lookup_deadline(request));
-    AdmissionResult verdict =
+    AdmissionResult result =
         (hook == Hook::kMutate ? mutate : validate)(*policy, *review.write, cluster);
     if (cluster.missed()) return std::nullopt;
-    return verdict;
+    return result;
   }
   if (hook == Hook::kMutate) return AdmissionResult{};
   if (review.node)
@@ -97,11 +97,15 @@ std::optional<HttpResponse> Webhook::answer_eviction(const Review& review,
                                                      Clock::time_point started) {
   const auto deadline = lookup_deadline(request);
   if (!deadline || !review.evicted) return std::nullopt;
-  const auto [rule, refusal] =
-      ask_gate(*review.evicted, *policy_.current(), *gate_api_, lookups_, *deadline);
+  const auto policy = policy_.current();
+  RequestLookups cluster(lookups_, *policy, review.user_json, deadline);
+  const auto [rule, refusal] = ask_gate(
+      *review.evicted, policy, cluster.namespace_named(review.evicted->ns), *gate_api_, *deadline);
   // The leader logs the others, once for all of the controller's tries.
-  if (refusal && refusal->why == RefusalCode::kLookupFailed)
+  if (refusal && refusal->why == RefusalCode::kLookupFailed) {
+    metrics_.lookup_failed("gate");
     log_warning("eviction refused", {{"pod", review.object.text()}, {"why", refusal->cause}});
+  }
   metrics_.decided(Hook::kValidate, review.operation, rule, refusal ? "denied" : "allowed",
                    refusal ? name_of(refusal->why) : "none",
                    std::chrono::duration<double>(Clock::now() - started).count());
@@ -140,22 +144,22 @@ AdmissionResult Webhook::answer_probe(Hook hook, const Policy& policy) const {
                                     policy_.features().reconciler, source ? source->text() : "")}}};
 }
 
-void Webhook::record(Hook hook, const Review& review, const AdmissionResult& verdict,
+void Webhook::record(Hook hook, const Review& review, const AdmissionResult& result,
                      std::optional<Clock::time_point> started) {
-  const std::string_view decision = decision_of(verdict);
+  const std::string_view decision = decision_of(result);
   const std::string_view code =
-      verdict.findings.empty() ? "none" : name_of(verdict.findings.front().code);
+      result.findings.empty() ? "none" : name_of(result.findings.front().code);
   if (decision != "allowed") {
     log_info(decision, {{"hook", name_of(hook)},
                         {"operation", review.operation},
                         {"kind", review.kind},
                         {"namespace", review.object.ns},
                         {"name", review.object.name},
-                        {"rule", verdict.rule},
-                        {"code", verdict.findings.empty() ? "" : code},
+                        {"rule", result.rule},
+                        {"code", result.findings.empty() ? "" : code},
                         {"would", decision != "audited" ? ""
-                                  : verdict.denies()    ? "deny"
-                                  : verdict.change      ? "change"
+                                  : result.denies()     ? "deny"
+                                  : result.change       ? "change"
                                                         : "warn"},
                         {"user", review.write ? review.write->user : std::string_view()},
                         {"dryRun", review.dry_run ? "true" : ""},
@@ -163,7 +167,7 @@ void Webhook::record(Hook hook, const Review& review, const AdmissionResult& ver
   }
   std::optional<double> seconds;
   if (started) seconds = std::chrono::duration<double>(Clock::now() - *started).count();
-  metrics_.decided(hook, review.operation, verdict.rule, decision, code, seconds);
+  metrics_.decided(hook, review.operation, result.rule, decision, code, seconds);
 }
 
 }  // namespace reprieve

@@ -36,7 +36,7 @@ class Webhook {
   AdmissionResult judge_config_map(const Review& review) const;
   AdmissionResult answer_probe(Hook hook, const Policy& policy) const;
   // Without `started` it had no call of its own, and so no latency.
-  void record(Hook hook, const Review& review, const AdmissionResult& verdict,
+  void record(Hook hook, const Review& review, const AdmissionResult& result,
               std::optional<Clock::time_point> started);
 
   const PolicySource& policy_;

@@ -4,13 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "kube/client/kubectl_flags.h"
+#include "cli/print/exit_status.h"
+#include "control/inspect/options.h"
 
 namespace reprieve {
-
-inline constexpr int kExitFine = 0;
-inline constexpr int kExitFindings = 1;
-inline constexpr int kExitUsage = 2;
 
 struct CheckOptions {
   std::string policy_file;
@@ -20,23 +17,6 @@ struct CheckOptions {
   std::vector<std::string> excluded;
 };
 int run_check(const CheckOptions& options);
-
-struct ClusterOptions {
-  std::string kubeconfig;
-  std::string context;
-  std::string ns;
-  KubectlFlags flags;
-};
-
-struct SelectOptions {
-  ClusterOptions cluster;
-  std::vector<std::string> names;
-  bool all_namespaces = false;
-  std::string selector;
-  std::vector<std::string> nodes;
-  std::string node_selector;
-  bool require_match = false;
-};
 
 struct ScheduleOptions {
   SelectOptions select;
@@ -67,12 +47,6 @@ struct SetOptions {
   bool no_earlier = false;
 };
 int run_set(const SetOptions& options);
-
-// Neither means the policy that the webhook uses.
-struct PolicyOptions {
-  std::string file;
-  std::string config_map;
-};
 
 struct SyncOptions {
   WriteOptions write;

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "control/inspect/selection.h"
+#include "cli/commands/connect.h"
 #include "kube/client/list.h"
 
 namespace reprieve {

@@ -3,11 +3,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/commands/commands.h"
+#include "cli/commands/connect.h"
 #include "cli/print/json_output.h"
 #include "cli/print/output.h"
 #include "cli/print/pause_report.h"
 #include "control/inspect/claims_and_budgets.h"
-#include "control/inspect/known_policy.h"
 #include "policy/admission/concerns.h"
 #include "policy/admission/pod_review.h"
 #include "policy/model/authorship.h"
@@ -57,8 +58,9 @@ std::string rule_text(const Explanation& one) {
          (one.review->out_of_bounds ? "; the pod is outside its bounds" : "");
 }
 
-std::string fate_text(const Explanation& one, const Forecast& forecast, Time now) {
+std::string outlook_text(const Explanation& one, const Forecast& forecast, Time now) {
   const auto& deadline = forecast.deadline;
+  if (forecast.kind == Verdict::Kind::kUnknown) return "unknown: its node could not be read";
   if (!deadline) return one.pod.settings.state->any_hold() ? "it stays: it is held" : "it stays";
   const std::string taint(short_taint_name(forecast.taints()[deadline->taint].key));
   const std::string when =
@@ -106,12 +108,16 @@ std::string explanation_text(const Explanation& one, Time now) {
                      last->reason.empty() ? "" : ": ", last->reason));
   }
   const bool is_down = has_builtin_taint(one.now.taints());
+  const bool is_unknown = one.now.kind == Verdict::Kind::kUnknown;
   if (!one.pod.is_running()) {
     line("Now", one.pod.facts.terminating ? "it is terminating" : "it has finished");
-  } else if (is_down || one.now.deadline) {
-    line("Now", (is_down ? "its node is down, and " : "") + fate_text(one, one.now, now));
+  } else if (is_down || one.now.deadline || is_unknown) {
+    line("Now", (is_down ? "its node is down, and " : "") + outlook_text(one, one.now, now));
   }
-  if (one.pod.is_running() && !is_down) line("If node fails", fate_text(one, one.failed, now));
+  if (one.pod.is_running() && !is_down && !is_unknown)
+    line("If node fails", outlook_text(one, one.failed, now));
+  if (const std::string unread = one.now.unread.text(); !unread.empty() && !is_unknown)
+    line("Not read", unread + ", so that may be wrong");
   for (const Concern& concern : one.concerns)
     line("Concern", fmt::format("[{}] {}", concern.code, concern.text));
   return text;
@@ -142,6 +148,7 @@ JsonValue explanation_json(const Explanation& one, const Policy& policy, Time no
                          {"reason", json_text(last->reason)}};
   }
   out["eviction"] = forecast_json(one.now, now);
+  out["unread"] = json_text(one.now.unread.text());
   out["ifNodeFails"] = forecast_json(one.failed, now);
   out["concerns"] = JsonValue::array();
   for (const Concern& concern : one.concerns)
@@ -175,35 +182,28 @@ void print_explanations(const Selection& selection,
 int run_explain(const ViewOptions& options) {
   JsonOutput json(options.output);
   Client client(load_cluster(options.select.cluster));
-  Selection selection(client, options.select, {.nodes = false});
-  const PauseReport pauses(client, selection);
-  selection.set_guarded(pauses.guard_is_on());
-  const Installation installation(client, selection.ns());
-  const auto policy =
-      policy_if_any(installation, options.policy, selection.ns(), "rules are not explained");
-  const Policy defaults;
-  const Policy& any_policy = policy ? *policy : defaults;
-  Volumes volumes(client, selection);
-  const Time now = client.now();
+  const Selection selection(caller_of(client), options.select, {.nodes = false});
+  CommandView read(selection);
+  read.read_policy_if_any(options.policy, "rules are not explained");
+  read.read_guard();
+  const ClusterView& view = read.get();
+  Volumes volumes(selection);
+  const Time now = view.now;
   const Taint silence = typical_taint(kUnreachable);
 
   const auto explanation_of = [&](PodStore::Id id) {
     Explanation one{selection.pods().get(id)};
     const LivePod& pod = one.pod;
     const NodeRef node = selection.node(pod.node);
-    one.times = taint_times(pod.settings, any_policy);
-    if (policy) {
-      const PolicyView view = installation.view(*policy, pod);
-      one.review = review_pod(pod, node.get(), view, now);
-      if (!one.review->rule.empty()) one.passed = rules_passed_over(pod, node.get(), view);
+    one.times = taint_times(pod.settings, *view.policy);
+    if (read.policy() != nullptr) {
+      const PolicyView policy = view.policy_for(pod);
+      one.review = review_pod(pod, node.get(), policy, now);
+      if (!one.review->rule.empty()) one.passed = rules_passed_over(pod, node.get(), policy);
     }
-    Situation situation = selection.situation(node);
-    situation.now = now;
-    one.now = forecast(pod, node, situation, nullptr);
-    one.failed = has_builtin_taint(one.now.taints())
-                     ? one.now
-                     : forecast(pod, node ? node : std::make_shared<Node>(), situation, &silence);
-    one.pause = pauses.over(pod, one.failed.node.get(), Deadline{.nominal = now});
+    one.now = forecast(pod, view, nullptr);
+    one.failed = has_builtin_taint(one.now.taints()) ? one.now : forecast(pod, view, &silence);
+    if (!one.failed.fenced) one.pause = view.pause_at(now, pod, one.failed.node.get());
     one.concerns = concerns_of(pod, one.failed, [&] { return volumes.has_single_attach(pod); });
     if (one.review && !one.review->audited && !one.review->force_delete_after.is_never())
       std::erase_if(one.concerns, [](auto& each) { return each.code == kStaysTerminating; });
@@ -212,12 +212,12 @@ int run_explain(const ViewOptions& options) {
   json.members({{"now", format_time(now)}});
   json.list("pods", [&](const auto& add) {
     selection.pods().for_each(
-        [&](PodStore::Id id) { add(explanation_json(explanation_of(id), any_policy, now)); });
+        [&](PodStore::Id id) { add(explanation_json(explanation_of(id), *view.policy, now)); });
   });
   json.end();
   if (!json) print_explanations(selection, explanation_of, now);
   if (!json && selection.is_empty()) fmt::print("No pods are selected {}.\n", selection.where());
-  return selection.report_gaps();
+  return report_gaps(selection);
 }
 
 }  // namespace reprieve

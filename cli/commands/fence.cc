@@ -6,12 +6,12 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "cli/commands/connect.h"
 #include "cli/print/json_output.h"
 #include "cli/print/output.h"
 #include "control/guard/guard_health.h"
 #include "control/guard/manual_fence.h"
-#include "control/inspect/selection.h"
-#include "policy/guard/guard.h"
+#include "policy/guard/verdict.h"
 
 namespace reprieve {
 namespace {
@@ -21,7 +21,7 @@ Taint fence_for(const Node& node) {
   return fence != nullptr ? *fence : fence_taint(kFencedByPerson, 0);
 }
 
-std::string fate_under_fence(const LivePod& pod, const Taint& fence) {
+std::string effect_of_fence(const LivePod& pod, const Taint& fence) {
   if (!goes_with_fence(pod, fence)) {
     const EvictAfter after = countdown(pod.settings.tolerations, fence).after;
     return "STAYS: it tolerates the fence" + (after.is_never() ? "" : " for " + after.text());
@@ -31,7 +31,7 @@ std::string fate_under_fence(const LivePod& pod, const Taint& fence) {
   return pod.settings.state->any_hold() ? "replaced, although it is held" : "replaced";
 }
 
-// Each pod's fate goes into `pods` too.
+// What becomes of each pod goes into `pods` too.
 void show_fence_plan(Api& api, const std::vector<Node>& nodes, JsonValue& pods) {
   std::vector<Columns::Row> rows;
   const auto name_it = [](const UnreadableObject& pod) {
@@ -41,7 +41,7 @@ void show_fence_plan(Api& api, const std::vector<Node>& nodes, JsonValue& pods) 
     for (const LivePod& pod : pods_of_node(api, node.name, name_it)) {
       const std::string owner = pod.owner_kind + '/' + pod.owner_name;
       rows.push_back({node.name, pod.ns, pod.name, pod.owner_kind.empty() ? "-" : printable(owner),
-                      fate_under_fence(pod, fence_for(node))});
+                      effect_of_fence(pod, fence_for(node))});
       pods.push_back(json_pod(pod));
       pods.back()["fate"] = rows.back().back();
       pods.back()["stays"] = !goes_with_fence(pod, fence_for(node));

@@ -5,7 +5,6 @@
 
 namespace reprieve {
 
-class Api;
 class StatusReport;
 
 struct FenceOptions {
@@ -20,6 +19,6 @@ int run_fence(const FenceOptions& options);
 int run_unfence(const FenceOptions& options);
 
 // For `status`. It says nothing if no node is fenced.
-void report_fences(StatusReport& report, Api& api);
+void report_fences(StatusReport& report, const Caller& caller);
 
 }  // namespace reprieve

@@ -3,9 +3,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/commands/commands.h"
+#include "cli/commands/connect.h"
 #include "cli/print/json_output.h"
 #include "cli/print/output.h"
-#include "control/inspect/known_policy.h"
+#include "control/inspect/command_view.h"
 #include "policy/admission/pod_review.h"
 #include "policy/model/authorship.h"
 #include "policy/model/workload.h"
@@ -188,16 +190,17 @@ class FleetList {
 int run_list(const ViewOptions& options) {
   JsonOutput json(options.output);
   Client client(load_cluster(options.select.cluster));
-  const Selection selection(client, options.select, {.nodes = false});
-  const Installation installation(client, selection.ns());
+  const Selection selection(caller_of(client), options.select, {.nodes = false});
+  CommandView view(selection);
+  const Installation& installation = view.read_installation();
   Policies policies{installation};
   const bool proposes = !options.policy.file.empty() || !options.policy.config_map.empty();
   if (proposes) policies.proposed = installation.policy(options.policy, {});
-  policies.in_force = policy_if_any(installation, {}, selection.ns(),
-                                    proposes ? "" : "bounds and pending changes are not shown");
+  view.read_policy_if_any({}, proposes ? "" : "bounds and pending changes are not shown");
+  if (view.policy() != nullptr) policies.in_force = *view.policy();
   const FleetList fleet(selection, policies, client.now());
   json ? fleet.print_json(json) : fleet.print();
-  return selection.report_gaps();
+  return report_gaps(selection);
 }
 
 }  // namespace reprieve

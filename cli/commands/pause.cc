@@ -6,12 +6,13 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "cli/commands/connect.h"
 #include "cli/commands/write_command.h"
 #include "cli/print/guard_report.h"
 #include "cli/print/output.h"
 #include "cli/print/pause_report.h"
 #include "control/guard/pauses.h"
-#include "kube/client/watch.h"
+#include "kube/client/list.h"
 #include "kube/objects/selector.h"
 #include "policy/model/selector_syntax.h"
 
@@ -67,6 +68,7 @@ Pause make_pause(Client& client, const Pause& wanted) {
   try {
     return create_pause(client, wanted);
   } catch (const ApiError& error) {
+    if (error.status() == 409) return get_pause(client, wanted.name);
     if (error.status() != 404) throw;
     throw InputError(
         "this cluster has no Pause resource: the chart's guard.enabled is off. Use kubectl "
@@ -84,6 +86,15 @@ void check_is_as_asked(const Pause& stored, const Pause& wanted, Time now) {
                                  stored.scope.text()));
   }
   if (stored.until != wanted.until) warn("Pause " + stored.name + " was there, and keeps its end");
+}
+
+bool is_guarded(Client& client, const std::string& ns) {
+  const Installation installation(caller_of(client), ns);
+  const ClusterView view{.policy = std::make_shared<const Policy>(),
+                         .namespace_named = always(installation.namespace_named(ns)),
+                         .selector_for = always(installation.selector_for(ns)),
+                         .guard = GuardState::kOn};
+  return view.covers({.ns = ns});
 }
 
 // Mistyped names and labels would otherwise protect nothing, in silence.
@@ -114,7 +125,7 @@ std::vector<std::string> unmatched_parts(Client& client, const PauseScope& scope
     unmatched.push_back("there are no " +
                         PauseScope{{}, {}, scope.namespaces, scope.pod_selector}.text());
   }
-  if (!ns.empty() && !PauseView::guards(client, ns))
+  if (!ns.empty() && !is_guarded(client, ns))
     unmatched.push_back("the guard leaves namespace " + ns + " out. Use kubectl reprieve hold");
   return unmatched;
 }

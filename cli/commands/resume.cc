@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "cli/commands/connect.h"
 #include "cli/commands/pause.h"
 #include "cli/print/output.h"
 #include "cli/print/pause_report.h"
@@ -27,30 +28,18 @@ Pauses pauses_to_end(const Pauses& all, const ResumeOptions& options) {
   return chosen;
 }
 
-BehindPause show_effect(Client& client, const ClusterOptions& cluster, const Pauses& all,
-                        Pauses ending) {
-  Pauses remaining = all;
-  std::erase_if(remaining, [&](const Pause& pause) {
-    return std::ranges::count(ending, pause.name, &Pause::name) > 0;
-  });
-  for (Pause& pause : ending) pause.until.reset();
-  const PauseView ends(client, std::move(ending));
-  const PauseView stays(client, std::move(remaining));
-  const Selection selection(client, {.cluster = cluster, .all_namespaces = true}, {});
-  BehindPause freed;
-  size_t kept = 0;
-  selection.pods().for_each([&](PodStore::Id id) {
-    const LivePod pod = selection.pods().get(id);
-    const NodeRef node = selection.node(pod.node);
-    const Unpaused what = ends.without_pause(pod, node.get());
-    if (what == Unpaused::kUntouched || ends.over(pod, node.get()) == nullptr) return;
-    if (stays.over(pod, node.get()) == nullptr) return freed.add(what);
-    if (what == Unpaused::kDue) ++kept;
-  });
+BehindPause show_effect(Client& client, const ClusterOptions& cluster, const Pauses& ending) {
+  const Selection selection(caller_of(client), {.cluster = cluster, .all_namespaces = true}, {});
+  CommandView view(selection);
+  view.read_guard();
+  const auto [freed, kept] = effect_of_resume(view, ending);
   const std::string due = counted(freed.due, "pod");
   fmt::print("{}\n", freed.due == 0 ? "No pod is overdue."
                                     : paint(Colour::kRed, due + " will be EVICTED NOW."));
-  if (freed.pending > 0) fmt::print("{} will go when due.\n", counted(freed.pending, "pod"));
+  if (freed.first_pending) {
+    fmt::print("{} will go when due. The first is due at {}.\n", counted(freed.pending, "pod"),
+               format_time(*freed.first_pending));
+  }
   if (freed.recovered > 0)
     fmt::print("{} that the controller tried to evict will stay.\n",
                counted(freed.recovered, "pod"));
@@ -87,7 +76,7 @@ int resume_pauses(const ResumeOptions& options, Resumed& resumed) {
                printable(fmt::format("Pause {} covers {}{}{}", pause.name, pause.scope.text(),
                                      pause.reason.empty() ? "." : ": ", pause.reason)));
   }
-  resumed.freed = show_effect(client, options.cluster, *all, ending);
+  resumed.freed = show_effect(client, options.cluster, ending);
   if (!options.yes && !agrees_to_resume(ending.size())) {
     fmt::print("Nothing was changed.\n");
     return kExitFindings;
@@ -118,6 +107,7 @@ int run_resume(const ResumeOptions& options) {
   json.members({{"resumed", resumed.names},
                 {"overdue", resumed.freed.due},
                 {"notYetDue", resumed.freed.pending},
+                {"firstDueAt", json_time(resumed.freed.first_pending)},
                 {"recovered", resumed.freed.recovered}});
   json.end();
   return status;

@@ -1,13 +1,13 @@
+#include "cli/print/schedule.h"
+
 #include <fmt/format.h>
 
 #include <utility>
 
 #include "base/text.h"
-#include "cli/print/output.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/connect.h"
 #include "control/cache/watched_cluster.h"
-#include "control/inspect/known_policy.h"
-#include "control/inspect/schedule_report.h"
-#include "control/move/controller.h"
 
 namespace reprieve {
 namespace {
@@ -37,25 +37,28 @@ class ScheduleRun {
         what_if_(std::move(what_if)),
         json_(options.output),
         client_(load_cluster(select_.cluster)),
-        selection_(client_, select_, {.every_node = what_if_.has_value()}) {}
+        selection_(caller_of(client_), select_, {.every_node = what_if_.has_value()}),
+        view_(selection_) {}
 
   int once() {
     show();
-    return selection_.report_gaps();
+    return report_gaps(selection_);
   }
 
   [[noreturn]] void watch() {
     using namespace std::chrono_literals;
-    WatchedCluster cluster(client_, {.trouble = warn});
+    ClusterCache cache(client_);
+    FairMutex mutex;
+    const WatchedCluster watches(client_, cache, mutex, warn);
     // A large cluster gets most of the time to itself.
     for (Clock::duration busy{};;) {
       sleep_for(std::max<Clock::duration>(1s, 4 * busy), {});
       const auto began = Clock::now();
-      const Time started = controller_started(client_);
-      std::unique_lock lock(cluster.mutex());
-      if (!cluster.cache().complete()) continue;
-      selection_.refresh(cluster.cache(), started);
-      if (whole_) whole_->refresh(cluster.cache(), started);
+      selection_.read_manager();
+      std::unique_lock lock(mutex);
+      if (!cache.complete()) continue;
+      selection_.refresh(cache);
+      if (whole_) whole_->refresh(cache);
       lock.unlock();
       try {
         show();
@@ -68,35 +71,23 @@ class ScheduleRun {
 
  private:
   // Whether a workload loses every replica also depends on the pods that were not selected.
-  const Selection* whole(bool guarded) {
+  const Selection* whole() {
     const bool by_node = !select_.nodes.empty() || !select_.node_selector.empty();
     if (select_.names.empty() && select_.selector.empty() && (what_if_ || !by_node))
       return &selection_;
     try {
       const SelectOptions all{.cluster = select_.cluster, .all_namespaces = select_.all_namespaces};
-      if (!whole_) whole_.emplace(client_, all, Selection::Needs{});
+      if (!whole_) whole_.emplace(caller_of(client_), all, Selection::Needs{});
     } catch (const ApiError& error) {
       if (error.status() != 403) throw;
       return nullptr;
     }
-    whole_->set_guarded(guarded);
     return &*whole_;
   }
 
-  // The policy is read once.
-  GuardOutlook outlook(bool guarded) {
-    if (guarded && !installation_) {
-      installation_.emplace(client_, selection_.ns());
-      policy_ = policy_if_any(*installation_, {}, selection_.ns(), "");
-    }
-    return guarded && policy_ ? GuardOutlook(client_, *installation_, *policy_) : GuardOutlook();
-  }
-
   void show() {
-    const PauseReport pauses(client_, selection_);
-    selection_.set_guarded(pauses.guard_is_on());
-    const ScheduleReport report(client_, selection_, pauses, outlook(pauses.guard_is_on()),
-                                what_if_, [&] { return whole(pauses.guard_is_on()); });
+    view_.read_guard();
+    const ScheduleReport report(view_, what_if_, [&] { return whole(); });
     const auto last = std::exchange(shown_, report.fingerprint());
     const bool redraws = last && !json_ && on_terminal();
     if (last == shown_ && !redraws) return;
@@ -111,9 +102,8 @@ class ScheduleRun {
   JsonOutput json_;
   Client client_;
   Selection selection_;
+  CommandView view_;
   std::optional<Selection> whole_;
-  std::optional<Installation> installation_;
-  std::optional<Policy> policy_;
   std::optional<size_t> shown_;
 };
 

@@ -1,8 +1,11 @@
 #include <fmt/format.h>
 
+#include "cli/commands/connect.h"
 #include "cli/commands/fence.h"
-#include "cli/commands/status_pods.h"
+#include "cli/print/pause_report.h"
+#include "cli/print/status_pods.h"
 #include "control/inspect/installation.h"
+#include "control/inspect/pod_totals.h"
 
 namespace reprieve {
 namespace {
@@ -120,8 +123,9 @@ Probe probe_somewhere(const Installation& installation, const Selection& selecti
 int run_status(const StatusOptions& options) {
   StatusReport report(options.output);
   Client client(load_cluster(options.cluster));
-  const Installation installation(client, "");
-  Selection selection = widest_selection(client, options.cluster);
+  const Selection selection = widest_selection(caller_of(client), options.cluster);
+  CommandView view(selection, "");
+  const Installation& installation = view.read_installation();
   const Probe probe = probe_somewhere(installation, selection, options.cluster.ns);
   std::optional<Policy> policy;
   std::string no_policy;
@@ -137,8 +141,11 @@ int run_status(const StatusOptions& options) {
   if (policy) report_holds(report, *policy);
   report_builtin_seconds(report, probe);
   if (policy) report_unsent(report, installation, *policy);
-  report_fences(report, client);
-  report_pods(report, client, selection, installation, policy);
+  report_fences(report, selection.caller());
+  view.use_policy(policy);
+  view.read_guard();
+  report_guard(report, view);
+  report_pods(report, view);
   if (!policy) report.unknown("Differ", "not counted: " + no_policy);
   return report.finish();
 }

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "cli/commands/connect.h"
 #include "cli/commands/fence.h"
 #include "cli/print/status_report.h"
 #include "control/guard/manual_fence.h"
-#include "control/inspect/selection.h"
 #include "kube/client/list.h"
 #include "kube/objects/objects.h"
 
@@ -42,7 +42,7 @@ int run_unfence(const FenceOptions& options) {
   return kExitFine;
 }
 
-void report_fences(StatusReport& report, Api& api) {
+void report_fences(StatusReport& report, const Caller& caller) {
   constexpr std::string_view kTopic = "Fences";
   std::vector<std::string> off;
   std::vector<std::string> back;
@@ -51,7 +51,7 @@ void report_fences(StatusReport& report, Api& api) {
     if (std::ranges::count(node.taints, kOutOfService, &Taint::key) == 0) return;
     (node.ready == Node::Ready::kTrue ? back : off).push_back(std::move(node.name));
   };
-  if (!list_if_allowed(api, core_path("nodes"), sort_node))
+  if (!list_if_allowed(caller, core_path("nodes"), sort_node))
     return report.unknown(kTopic, "not checked: that needs the right to list nodes");
   if (!off.empty()) report.fine(kTopic, "out of service, and not Ready: " + some_nodes(off));
   if (back.empty()) return;

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "cli/commands/connect.h"
 #include "cli/commands/interrupt.h"
 #include "cli/print/output.h"
 #include "cli/print/summary.h"
@@ -25,29 +26,24 @@ constexpr int kMostUnreachable = 64;
 // The chart gives each hook more than this.
 constexpr auto kSlowWrite = 1500ms;
 
-struct Intent {
-  Time order = 0;
-  PodStore::Id id = 0;
-  bool urgent = false;
-};
-
 class CommandRun {
  public:
-  CommandRun(Client& client, const Selection& selection, const WriteOptions& options,
+  CommandRun(Client& client, const WritePlanner& planner, const WriteOptions& options,
              const WriteCommand& command)
       : client_(client),
-        selection_(selection),
+        planner_(planner),
+        selection_(planner.selection()),
         options_(options),
         command_(command),
         patience_(
             std::min(flag_duration("--confirm-timeout", options.confirm_timeout), EvictAfter(86400))
                 .seconds()),
         json_(options.output),
-        summary_(selection, static_cast<bool>(json_)) {}
+        summary_(selection_, static_cast<bool>(json_)) {}
 
   int run() {
     const int status = plan_and_write();
-    json_.members({{"command", command_.name}, {"dryRun", options_.dry_run}});
+    json_.members({{"command", command_.request.name()}, {"dryRun", options_.dry_run}});
     summary_.print_json(json_);
     json_.end();
     const int output_error = std::fflush(stdout) == 0 ? 0 : errno;
@@ -85,24 +81,17 @@ class CommandRun {
   }
 
   void make_plan() {
-    Volumes volumes(client_, selection_);
-    selection_.pods().for_each([&](PodStore::Id id) {
-      LivePod pod = selection_.pods().get(id);
-      const NodeRef node = selection_.node(pod.node);
-      const Plan plan = command_.plan(pod, node);
+    Volumes volumes(selection_);
+    intents_ = planner_.plan_all([&](PodStore::Id id, LivePod pod, const Plan& plan) {
       if (!plan.writes()) {
         return summary_.add({.result = result_without_write(plan),
                              .pod = std::move(pod),
                              .old_deadline = plan.old_deadline,
                              .note = plan.note});
       }
-      const auto& had = plan.old_deadline;
-      const Time last = plan.new_deadline ? INT64_MAX - 1 : INT64_MAX;
-      intents_.push_back({had ? had->nominal : last, id, had.has_value()});
-      if (Cautions found = cautions_of(pod, node, plan, volumes, client_.now()); !found.empty())
-        cautions_[id] = std::move(found);
+      Cautions found = cautions_of(pod, plan, planner_.view(), volumes, client_.now());
+      if (!found.empty()) cautions_[id] = std::move(found);
     });
-    std::ranges::stable_sort(intents_, {}, &Intent::order);
   }
 
   Cautions cautions(PodStore::Id id) const {
@@ -112,13 +101,13 @@ class CommandRun {
   // Each pod that goes sooner or loses its author's hold is named, however many there are.
   void print_plan() const {
     std::vector<PodStore::Id> shown;
-    for (const Intent& intent : intents_) {
+    for (const auto& intent : intents_) {
       if (options_.dry_run || shown.size() < kRowsBeforeAsking || cautions_.contains(intent.id))
         shown.push_back(intent.id);
     }
     const auto row = [&](PodStore::Id id) {
       const LivePod pod = selection_.pods().get(id);
-      return plan_row(pod, command_.plan(pod, selection_.node(pod.node)), cautions(id),
+      return plan_row(pod, planner_.plan(pod, selection_.node(pod.node)), cautions(id),
                       client_.now());
     };
     Columns columns = plan_columns();
@@ -148,13 +137,14 @@ class CommandRun {
   }
 
   void write() {
-    const LastChange change{std::string(command_.name), client_.now(),
+    const LastChange change{std::string(command_.request.name()), client_.now(),
                             printable(own_user_name(client_), LastChange::kLongestText),
                             printable(options_.reason, LastChange::kLongestText)};
     std::atomic<size_t> finished = 0;
     std::atomic<int> unreachable = 0;
     Mover mover(client_,
-                {.events_in = command_.moves_timers ? std::optional(selection_.ns()) : std::nullopt,
+                {.events_in = command_.request.moves_timers() ? std::optional(selection_.ns())
+                                                              : std::nullopt,
                  .parallel = options_.parallel,
                  .dry_run = options_.dry_run,
                  .patience = patience_,
@@ -164,11 +154,7 @@ class CommandRun {
                    unreachable = outcome.unreachable ? unreachable + 1 : 0;
                    ++finished;
                  }});
-    const PlanPod plan = [&](const LivePod& pod, const NodeRef& node) {
-      if (selection_.still_selects(pod)) return signed_plan(command_.plan(pod, node), pod, change);
-      return Plan{.kind = Plan::Kind::kLeftAlone,
-                  .note = "it has changed, and is no longer selected"};
-    };
+    const PlanPod plan = planner_.plan_to_write(change);
     const Interrupt interrupt;
     Progress progress;
     size_t begun = 0;
@@ -182,7 +168,7 @@ class CommandRun {
       }
       progress.show(step, done, total);
     };
-    for (const Intent& intent : intents_) {
+    for (const auto& intent : intents_) {
       while (!Interrupt::came() && !mover.has_room(100ms)) show("Writing", begun, intents_.size());
       LivePod pod = selection_.pods().get(intent.id);
       if (Interrupt::came() || unreachable >= kMostUnreachable) {
@@ -205,6 +191,7 @@ class CommandRun {
   }
 
   Client& client_;
+  const WritePlanner& planner_;
   const Selection& selection_;
   const WriteOptions& options_;
   const WriteCommand& command_;
@@ -213,7 +200,7 @@ class CommandRun {
   Summary summary_;
   ChangeEvents events_;
   std::unordered_map<PodStore::Id, Cautions> cautions_;
-  std::vector<Intent> intents_;
+  std::vector<WritePlanner::Change> intents_;
 };
 
 }  // namespace
@@ -226,9 +213,10 @@ EvictAfter flag_duration(std::string_view flag, const std::string& text) {
   }
 }
 
-int run_write_command(Client& client, const Selection& selection, const WriteOptions& options,
-                      const WriteCommand& command) {
-  return CommandRun(client, selection, options, command).run();
+int run_write_command(const WriteOptions& options, const WriteCommand& command) {
+  Client client(load_cluster(options.select.cluster));
+  const WritePlanner planner(caller_of(client), options.select, command.request);
+  return CommandRun(client, planner, options, command).run();
 }
 
 }  // namespace reprieve

@@ -35,6 +35,9 @@ std::vector<StatusLine> describe_guard(const GuardHealth& health) {
   std::vector<StatusLine> lines{describe_gate(health)};
   if (!health.has_leader) {
     lines.push_back({kUnknown, kTopic, "its Lease was not read"});
+  } else if (*health.has_leader && !health.leaders_trouble.empty()) {
+    lines.push_back(
+        {kProblem, kTopic, "a replica leads, but is failing: " + health.leaders_trouble});
   } else if (*health.has_leader) {
     lines.push_back({kFine, kTopic, "a replica leads"});
   } else {

@@ -27,12 +27,16 @@ std::string eviction_text(const Plan& plan, Time now) {
 
 }  // namespace
 
-Cautions cautions_of(const LivePod& pod, const NodeRef& node, const Plan& plan, Volumes& volumes,
-                     Time now) {
+Cautions cautions_of(const LivePod& pod, const Plan& plan, const ClusterView& view,
+                     Volumes& volumes, Time now) {
+  const NodeRef node = view.node(pod.node);
   Cautions cautions;
   const bool same_deadline = plan.old_deadline && plan.old_deadline->nominal == plan.new_deadline;
-  if (plan.new_deadline && !same_deadline && *plan.new_deadline <= now)
+  if (plan.new_deadline && view.pause_at(*plan.new_deadline, pod, node.get()) != nullptr) {
+    cautions.insert(Caution::kPaused);
+  } else if (plan.new_deadline && !same_deadline && *plan.new_deadline <= now) {
     cautions.insert(Caution::kEvictedNow);
+  }
   if (plan.earlier || plan.shorter) cautions.insert(Caution::kSooner);
   if (pod.settings.wants_hold() == true && plan.next.wants_hold() != true &&
       origin_of_hold(pod.settings) == Origin::kAuthor) {
@@ -60,11 +64,12 @@ Columns::Row plan_row(const LivePod& pod, const Plan& plan, const Cautions& caut
 }
 
 void print_caution(Caution caution, size_t pods) {
-  constexpr std::array<std::string_view, 4> kSentences{
+  constexpr std::array<std::string_view, 5> kSentences{
       "The new deadline has passed for {}, which will be EVICTED NOW.",
       "{} would go SOONER than before. set --no-earlier leaves such pods alone.",
       "This lifts the AUTHOR'S OWN HOLD on {}. undo lifts only the holds that were added later.",
-      "{} will stay Terminating once evicted, until the node is back or is fenced."};
+      "{} will stay Terminating once evicted, until the node is back or is fenced.",
+      "A pause keeps {} past the new deadline. See kubectl get pauses, and end one with resume."};
   const std::string sentence =
       fmt::format(fmt::runtime(kSentences.at(static_cast<size_t>(caution))), counted(pods, "pod"));
   fmt::print("{}\n",

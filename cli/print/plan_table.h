@@ -8,13 +8,13 @@
 namespace reprieve {
 
 // What should be known of one pod's change before agreeing to it.
-enum class Caution : uint8_t { kEvictedNow, kSooner, kAuthorsHold, kStaysTerminating };
-inline constexpr std::array<std::string_view, 4> kCautionNames{"evicted-now", "sooner",
-                                                               "authors-hold", "stays-terminating"};
+enum class Caution : uint8_t { kEvictedNow, kSooner, kAuthorsHold, kStaysTerminating, kPaused };
+inline constexpr std::array<std::string_view, 5> kCautionNames{
+    "evicted-now", "sooner", "authors-hold", "stays-terminating", "paused"};
 using Cautions = std::set<Caution>;
 
-Cautions cautions_of(const LivePod& pod, const NodeRef& node, const Plan& plan, Volumes& volumes,
-                     Time now);
+Cautions cautions_of(const LivePod& pod, const Plan& plan, const ClusterView& view,
+                     Volumes& volumes, Time now);
 
 Columns plan_columns();
 Columns::Row plan_row(const LivePod& pod, const Plan& plan, const Cautions& cautions, Time now);

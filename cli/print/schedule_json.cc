@@ -1,7 +1,8 @@
 // `schedule -o json`, written a pod at a time. docs/plugin.md gives the format.
 #include <nlohmann/json.hpp>
 
-#include "control/inspect/schedule_report.h"
+#include "cli/print/pause_report.h"
+#include "cli/print/schedule.h"
 
 namespace reprieve {
 namespace {
@@ -26,7 +27,7 @@ Object eviction(const ScheduleEntry& one, Time now) {
     out["latest"] = json_time(deadline.latest);
   }
   if (one.awaits_taint) out["awaitsTaint"] = true;
-  out["taint"] = taint_text(one.taint());
+  out["taint"] = taint_text(one.evicting_taint());
   out["toleration"] = or_null(deadline.toleration);
   out["tolerationSeconds"] =
       deadline.toleration ? or_null(one.pod.settings.tolerations[*deadline.toleration].seconds)
@@ -42,7 +43,8 @@ void print_schedule_json(const ScheduleReport& report, JsonOutput& json) {
   json.members({{"now", format_time(report.now())},
                 {"whatIf", json_text(what_if ? taint_text(*what_if) : "")},
                 {"controllerManagerAway", or_null(report.manager_is_away())},
-                {"untaintedNodes", report.untainted_nodes()}});
+                {"untaintedNodes", report.untainted_nodes()},
+                {"unread", json_text(report.unread().text())}});
   json.list("evictions", [&](const auto& add) {
     for (const auto& pending : report.pending())
       add(eviction(report.entry(pending.id), report.now()));
@@ -61,7 +63,7 @@ void print_schedule_json(const ScheduleReport& report, JsonOutput& json) {
   json.list("held", [&](const auto& add) {
     for (const PodStore::Id id : report.held()) add(json_pod(report.entry(id).pod));
   });
-  json.members({{"pauses", Object::parse(report.pauses().json())}});
+  json.members({{"pauses", pauses_json(report.pauses())}});
   json.list("autoPauses", [&](const auto& add) {
     constexpr std::array kOutcomes{"begins", "in-force", "spent", "audited"};
     for (const auto& [pause, outcome] : report.tripped()) {

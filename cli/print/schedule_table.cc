@@ -5,7 +5,8 @@
 #include <map>
 
 #include "cli/print/output.h"
-#include "control/inspect/schedule_report.h"
+#include "cli/print/pause_report.h"
+#include "cli/print/schedule.h"
 
 namespace reprieve {
 namespace {
@@ -30,7 +31,7 @@ Columns::Row pod_row(const ScheduleEntry& one, Time now) {
           deadline.why == Doubt::kNoTimeAdded ? "unknown" : format_time(deadline.nominal),
           one.pod.key(),
           one.pod.node,
-          std::string(short_taint_name(taint_text(one.taint()))),
+          std::string(short_taint_name(taint_text(one.evicting_taint()))),
           toleration_text(one),
           one.state().rule.empty() ? "-" : one.state().rule,
           range_text(deadline, now)};
@@ -134,6 +135,8 @@ void print_cluster_state(const ScheduleReport& report) {
     fmt::print("{} down and not tainted yet. Each timer there starts when its taint lands.\n",
                counted(nodes, "node") + (nodes == 1 ? " is" : " are"));
   }
+  if (const std::string unread = report.unread().text(); !unread.empty())
+    fmt::print("Some of this may be wrong, since {} could not be read.\n", unread);
   if (report.manager_is_away() != true) return;
   fmt::print("{}\n", paint(Colour::kYellow,
                            "The controller manager is away. Until it is back no node is marked "
@@ -146,7 +149,7 @@ void print_schedule(const ScheduleReport& report) {
   const size_t count = report.pending().size();
   for (const TrippedPause& each : report.tripped()) fmt::print("{}\n\n", printable(each.text()));
   print_paused(report);
-  report.pauses().print();
+  print_pauses(report.pauses(), report.now());
   if (count > 0) {
     print_pods(report);
     print_workloads(report);

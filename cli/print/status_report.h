@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include "cli/commands/commands.h"
+#include "cli/print/exit_status.h"
 #include "cli/print/json_output.h"
 #include "cli/print/output.h"
 

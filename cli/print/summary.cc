@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "cli/commands/commands.h"
+#include "cli/print/exit_status.h"
 #include "cli/print/output.h"
 
 namespace reprieve {

@@ -3,13 +3,27 @@
 #include <algorithm>
 
 #include "kube/objects/objects.h"
-#include "policy/timing/deadline.h"
+#include "policy/guard/forecast.h"
+#include "policy/timing/recorded_deadline.h"
 
 namespace reprieve {
+namespace {
+
+bool is_in_trouble(const NodeRef& node) {
+  return node && (node->has_failed() || std::ranges::any_of(node->taints, &Taint::evicts));
+}
+
+bool is_at_risk(const LivePod& pod, const NodeRef& node) {
+  if (pod.facts.terminating || !is_in_trouble(node)) return false;
+  const std::string_view awaited = awaited_taint(*node);
+  return is_evicted_by(pod, node->taints) ||
+         (!awaited.empty() && is_evicted_by(pod, std::array{typical_taint(awaited)}));
+}
+
+}  // namespace
 
 void ClusterCache::listing(Resource resource) {
   feed(resource) = {};
-  if (resource != Resource::kNamespaces) sightings_.assign(sightings_.size(), std::nullopt);
   if (resource == Resource::kNodes) return nodes_.begin_list();
   if (resource == Resource::kNamespaces) return namespaces_.begin_list();
   pod_is_listed_.assign(pod_is_listed_.size(), false);
@@ -30,61 +44,104 @@ void ClusterCache::deleted(Resource resource, Json object) {
 }
 
 void ClusterCache::listed(Resource resource) {
-  if (resource == Resource::kNodes) nodes_.end_list();
   if (resource == Resource::kNamespaces) namespaces_.end_list();
+  if (resource == Resource::kNodes) {
+    nodes_.end_list();
+    // Such a node can look the same as before although its taint was taken off and put back.
+    for (const auto& [name, node] : nodes()) {
+      const OutageRef record = outages_.find(name);
+      if (record && !record->is_verifiable()) node_changed(name, node);
+    }
+  }
   if (resource == Resource::kPods) {
     pods_.for_each([&](Id id) {
       if (!pod_is_listed_[id]) erase_pod(id);
     });
   }
   feed(resource).in_list = false;
-  if (resource == Resource::kNamespaces) return;
-  pods_.for_each([&](Id id) { sight(id, pods_.get(id), node(pods_.node(id))); });
 }
 
 bool ClusterCache::complete() const { return std::ranges::none_of(feeds_, &Feed::in_list); }
 
 bool ClusterCache::may_be_stale() const { return !std::ranges::all_of(feeds_, &Feed::current); }
 
-Situation ClusterCache::situation(const LivePod& pod, const Node* node) const {
-  const auto id = pods_.find(pod.key());
-  return {.now = api_.now(), .node = node, .seen = id ? sightings_[*id] : std::nullopt};
-}
-
-void ClusterCache::put_pod(const LivePod& pod) {
-  const auto known = pods_.find(pod.key());
-  if (known && pods_.uid(*known) != pod.uid) sightings_[*known].reset();
-  if (known) by_node_.remove(pods_.node(*known), *known);
-  const Id id = pods_.put(pod);
-  by_node_.add(pod.node, id);
-  if (!known) by_namespace_.add(pod.ns, id);
-  if (id >= pod_is_listed_.size()) pod_is_listed_.resize(id + 1);
-  pod_is_listed_[id] = true;
-  sightings_.resize(pod_is_listed_.size());
-  sight(id, pod, node(pod.node));
-  for (Listener* listener : listeners_) listener->pod_changed(id, pod);
-}
-
-void ClusterCache::erase_pod(Id id) {
-  for (Listener* listener : listeners_) listener->pod_deleted(id);
-  const std::string& key = pods_.key(id);
-  by_namespace_.remove(key.substr(0, key.find('/')), id);
-  by_node_.remove(pods_.node(id), id);
-  pods_.erase(id);
-  sightings_[id].reset();
-}
-
-void ClusterCache::node_changed(const std::string& name) {
-  const NodeRef now = node(name);
-  for (const Id id : pods_on(name)) sight(id, pods_.get(id), now);
+void ClusterCache::adopt(Outage stored) {
+  const std::string name = stored.node;
+  outages_.adopt(std::move(stored), node(name).get(), api_.now());
+  tell_book_of_pods(name);
   for (Listener* listener : listeners_) listener->node_changed(name);
   affect(pods_on(name));
 }
 
-void ClusterCache::sight(Id id, const LivePod& pod, const NodeRef& node) {
-  std::optional<Sighting>& seen = sightings_[id];
-  if (!node || feed(Resource::kPods).in_list || feed(Resource::kNodes).in_list) return seen.reset();
-  seen = observe(seen, pod, {api_.now(), node.get()});
+void ClusterCache::put_pod(const LivePod& pod) {
+  auto known = pods_.find(pod.key());
+  if (known && pods_.uid(*known) != pod.uid) erase_pod(*std::exchange(known, std::nullopt));
+  const NodeRef its_node = node(pod.node);
+  if (known) {
+    if (is_in_trouble(its_node) && pods_.node(*known) == pod.node)
+      outages_.pod_edited(pods_.get(*known), pod, *its_node, api_.now());
+    set_at_risk(*known, false);
+    by_node_.remove(pods_.node(*known), *known);
+  }
+  const Id id = pods_.put(pod);
+  by_node_.add(pod.node, id);
+  if (!known) by_namespace_.add(pod.ns, id);
+  if (id >= pod_is_listed_.size()) pod_is_listed_.resize(id + 1);
+  at_risk_.resize(pod_is_listed_.size());
+  pod_is_listed_[id] = true;
+  set_at_risk(id, is_at_risk(pod, its_node));
+  // Listeners come first, so that they can count a node's last pod before its Outage ends.
+  for (Listener* listener : listeners_) listener->pod_changed(id, pod);
+  tell_book_of_pods(pod.node);
+}
+
+void ClusterCache::erase_pod(Id id) {
+  for (Listener* listener : listeners_) listener->pod_deleted(id);
+  const std::string node = pods_.node(id);
+  outages_.pod_deleted(node, pods_.uid(id));
+  set_at_risk(id, false);
+  const std::string& key = pods_.key(id);
+  by_namespace_.remove(key.substr(0, key.find('/')), id);
+  by_node_.remove(node, id);
+  pods_.erase(id);
+  tell_book_of_pods(node);
+}
+
+void ClusterCache::node_changed(const std::string& name, const NodeRef& before) {
+  const NodeRef after = node(name);
+  const bool watched = !feed(Resource::kNodes).in_list;
+  if (before) count_node(*before, -1);
+  if (after) count_node(*after, 1);
+  if (before && after && !before->has_failed() && after->has_failed())
+    last_node_failure_ = api_.now();
+  for (const Id id : pods_on(name))
+    set_at_risk(id, is_in_trouble(after) && is_at_risk(pods_.get(id), after));
+  outages_.node_changed(before, after, watched, at_risk_on_.contains(name), api_.now());
+  for (Listener* listener : listeners_) listener->node_changed(name);
+  affect(pods_on(name));
+}
+
+void ClusterCache::count_node(const Node& node, int step) {
+  if (node.labels.find("node.kubernetes.io/exclude-disruption")) return;
+  counted_nodes_ += step;
+  if (node.has_failed()) failed_nodes_ += step;
+}
+
+void ClusterCache::set_at_risk(Id id, bool at_risk) {
+  if (at_risk_[id] == at_risk) return;
+  at_risk_[id] = at_risk;
+  const std::string& node = pods_.node(id);
+  if (at_risk) {
+    ++at_risk_on_[node];
+  } else if (--at_risk_on_[node] == 0) {
+    at_risk_on_.erase(node);
+  }
+}
+
+void ClusterCache::tell_book_of_pods(const std::string& name) {
+  if (const NodeRef its_node = node(name);
+      its_node && (is_in_trouble(its_node) || outages_.find(name)))
+    outages_.pods_changed(*its_node, at_risk_on_.contains(name), api_.now());
 }
 
 void ClusterCache::affect(std::span<const Id> pods) {

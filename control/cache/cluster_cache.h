@@ -1,4 +1,5 @@
-// The cluster's pods, nodes and namespaces, as three watches have told of them.
+// The cluster's pods, nodes and namespaces, as three watches have told of them, with the Outage
+// records that follow from those changes.
 #pragma once
 
 #include <array>
@@ -6,7 +7,8 @@
 #include "control/cache/namespace_cache.h"
 #include "control/cache/pod_index.h"
 #include "control/cache/recent_nodes.h"
-#include "policy/timing/situation.h"
+#include "policy/guard/cluster_view.h"
+#include "policy/guard/outage_book.h"
 
 namespace reprieve {
 
@@ -16,25 +18,33 @@ class ClusterCache {
   using Id = PodStore::Id;
   enum class Resource : uint8_t { kPods, kNodes, kNamespaces };
 
-  // Is told of each change once the cache has it, and may read the cache. It is not told of what
-  // was there before it began to listen.
+  // Is told of each change once the cache has it, and may read the cache. Make it while the cache
+  // is empty, since it is not told of what was there before.
   class Listener {
    public:
-    virtual ~Listener() = default;
+    explicit Listener(ClusterCache& cache) : cache_(cache) { cache.listeners_.push_back(this); }
+    Listener(const Listener&) = delete;
+    virtual ~Listener() { std::erase(cache_.listeners_, this); }
+
     virtual void pod_changed(Id, const LivePod&) {}
     // The pod can still be read.
     virtual void pod_deleted(Id) {}
-    // Its node or its namespace has changed.
+    // Its node, that node's record or its namespace has changed.
     virtual void pod_affected(Id) {}
     // It has come, gone or changed. Comes before `pod_affected` for its pods.
     virtual void node_changed(const std::string& /*name*/) {}
+    // As OutageBook::Changed.
+    virtual void outage_changed(const OutageRef&, bool /*urgent*/) {}
+
+   protected:
+    ClusterCache& cache() const { return cache_; }
+
+   private:
+    ClusterCache& cache_;
   };
 
   explicit ClusterCache(const Api& api) : api_(api) {}
   ClusterCache(const ClusterCache&) = delete;
-
-  void add_listener(Listener& listener) { listeners_.push_back(&listener); }
-  void remove_listener(Listener& listener) { std::erase(listeners_, &listener); }
 
   // One call for each of a Follower's. `changed` and `deleted` throw InputError.
   void listing(Resource resource);
@@ -48,6 +58,7 @@ class ClusterCache {
   bool complete() const;
   // Some watch is not running, so changes may have been missed.
   bool may_be_stale() const;
+  bool is_current() const { return complete() && !may_be_stale(); }
 
   const PodStore& pods() const { return pods_; }
   // These views last until the next change.
@@ -58,8 +69,16 @@ class ClusterCache {
   std::shared_ptr<const Namespace> namespace_named(const std::string& name) const {
     return namespaces_.find(name);
   }
-  // Now, with what has been seen of the pod. `pod` and `node` may be newer than the cache's.
-  Situation situation(const LivePod& pod, const Node* node) const;
+
+  // As the node controller counts them when it decides to stop all evictions.
+  bool every_node_is_down() const { return failed_nodes_ > 0 && failed_nodes_ == counted_nodes_; }
+  // When a node was last seen to stop being Ready.
+  Time last_node_failure() const { return last_node_failure_; }
+
+  OutageBook& outages() { return outages_; }
+  const OutageBook& outages() const { return outages_; }
+  // Takes over an open record that an earlier leader stored. The cache must be complete.
+  void adopt(Outage stored);
 
  private:
   struct Feed {
@@ -70,8 +89,10 @@ class ClusterCache {
 
   void put_pod(const LivePod& pod);
   void erase_pod(Id id);
-  void node_changed(const std::string& name);
-  void sight(Id id, const LivePod& pod, const NodeRef& node);
+  void node_changed(const std::string& name, const NodeRef& before);
+  void count_node(const Node& node, int step);
+  void set_at_risk(Id id, bool at_risk);
+  void tell_book_of_pods(const std::string& name);
   void affect(std::span<const Id> pods);
 
   const Api& api_;
@@ -79,11 +100,21 @@ class ClusterCache {
   std::array<Feed, 3> feeds_;
   PodStore pods_;
   std::vector<bool> pod_is_listed_;
-  std::deque<std::optional<Sighting>> sightings_;  // None while a list is under way.
   PodIndex by_node_;
   PodIndex by_namespace_;
-  NamedCache<Node, read_node> nodes_{[this](const std::string& name) { node_changed(name); }};
-  NamespaceCache namespaces_{[this](const std::string& name) { affect(pods_in(name)); }};
+  NamedCache<Node, read_node> nodes_{
+      [this](const std::string& name, const NodeRef& before) { node_changed(name, before); }};
+  NamespaceCache namespaces_{[this](const std::string& name, auto&) { affect(pods_in(name)); }};
+
+  int counted_nodes_ = 0;
+  int failed_nodes_ = 0;
+  Time last_node_failure_ = 0;
+  // The pods that their node's taints or its failure evict, and how many each node has.
+  std::vector<bool> at_risk_;
+  std::unordered_map<std::string, size_t> at_risk_on_;
+  OutageBook outages_{[this](const OutageRef& record, bool urgent) {
+    for (Listener* listener : listeners_) listener->outage_changed(record, urgent);
+  }};
 };
 
 }  // namespace reprieve

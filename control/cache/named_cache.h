@@ -18,9 +18,9 @@ class NamedCache {
  public:
   using Entries = std::map<std::string, std::shared_ptr<const Value>, std::less<>>;
 
-  // `changed` is told each name whose value comes, goes or differs.
-  explicit NamedCache(std::function<void(const std::string&)> changed = [](const std::string&) {})
-      : changed_(std::move(changed)) {}
+  // Is told each name whose value comes, goes or differs, with the value that it had, or null.
+  using Changed = std::function<void(const std::string&, const std::shared_ptr<const Value>&)>;
+  explicit NamedCache(Changed changed = [](auto&, auto&) {}) : changed_(std::move(changed)) {}
 
   // Null if there is none.
   std::shared_ptr<const Value> find(std::string_view name) const {
@@ -36,8 +36,7 @@ class NamedCache {
     unlisted_.erase(name);
     auto& stored = entries_[name];
     if (stored && *stored == value) return;  // As for most of a node's heartbeats.
-    stored = std::make_shared<const Value>(std::move(value));
-    changed_(name);
+    changed_(name, std::exchange(stored, std::make_shared<const Value>(std::move(value))));
   }
   void erase(Json object) { drop(object["metadata"]["name"].string()); }
 
@@ -51,10 +50,10 @@ class NamedCache {
 
  private:
   void drop(const std::string& name) {
-    if (entries_.erase(name) > 0) changed_(name);
+    if (const auto old = entries_.extract(name)) changed_(name, old.mapped());
   }
 
-  std::function<void(const std::string&)> changed_;
+  Changed changed_;
   Entries entries_;
   std::set<std::string> unlisted_;
 };

@@ -4,40 +4,40 @@
 #include <utility>
 
 #include "policy/model/authorship.h"
-#include "policy/timing/deadline.h"
+#include "policy/timing/recorded_deadline.h"
 
 namespace reprieve {
-
-PodCensus::PodCensus(ClusterCache& cache) : cache_(cache) {
-  cache.pods().for_each([&](Id id) { pod_changed(id, cache.pods().get(id)); });
-  cache.add_listener(*this);
-}
 
 void PodCensus::pod_changed(Id id, const LivePod& pod) {
   pod_deleted(id);
   if (!pod.is_running()) return;
-  const auto join = [&](size_t slot, std::string_view hold) {
+  const auto join = [&](std::string_view hold) {
     auto& group = *counts_.try_emplace({pod.ns, hold}).first;
     ++group.second;
-    groups_of_[id].at(slot) = &group;
+    return &group;
   };
-  const NodeRef node = cache_.node(pod.node);
-  if (!taints_of(node).empty() && deadline_of(pod, cache_.situation(pod, node.get()))) join(0, "");
-  if (const std::string_view hold = hold_source(pod.settings); !hold.empty()) join(1, hold);
+  Marks& marks = marks_[id];
+  const NodeRef node = cache().node(pod.node);
+  if (!taints_of(node).empty() && is_evicted_by(pod, node->taints)) marks.pending = join("");
+  if (const std::string_view hold = hold_source(pod.settings); !hold.empty())
+    marks.held = join(hold);
+  marks.moving = pod.settings.state->move.has_value();
+  if (marks.moving) ++unfinished_moves_;
 }
 
 void PodCensus::pod_deleted(Id id) {
-  if (id >= groups_of_.size()) groups_of_.resize(id + 1);
-  for (auto* group : std::exchange(groups_of_[id], {})) {
+  if (id >= marks_.size()) marks_.resize(id + 1);
+  const Marks marks = std::exchange(marks_[id], {});
+  for (auto* group : {marks.pending, marks.held}) {
     if (group != nullptr && --group->second == 0) counts_.erase(counts_.find(group->first));
   }
+  if (marks.moving) --unfinished_moves_;
 }
 
 void PodCensus::pod_affected(Id id) {
-  const bool was_pending = id < groups_of_.size() && groups_of_[id][0] != nullptr;
-  const NodeRef node = cache_.node(cache_.pods().node(id));
-  if (was_pending || std::ranges::any_of(taints_of(node), &Taint::evicts))
-    pod_changed(id, cache_.pods().get(id));
+  const NodeRef node = cache().node(cache().pods().node(id));
+  if (marks_[id].pending != nullptr || std::ranges::any_of(taints_of(node), &Taint::evicts))
+    pod_changed(id, cache().pods().get(id));
 }
 
 PodCensus::Counts PodCensus::counts() const {

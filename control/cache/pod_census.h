@@ -1,4 +1,4 @@
-// How many pods are pending eviction or held, by namespace, for the leader's gauges.
+// How many pods are pending eviction, held or in a move, for the leader's gauges.
 #pragma once
 
 #include <map>
@@ -7,7 +7,7 @@
 
 namespace reprieve {
 
-// It has no thread or lock: the caller holds the cache's, also to make and destroy it.
+// It has no thread or lock: the caller holds the cache's.
 class PodCensus final : private ClusterCache::Listener {
  public:
   static constexpr size_t kMostNamespaces = 100;
@@ -20,23 +20,28 @@ class PodCensus final : private ClusterCache::Listener {
   };
   using Counts = std::map<Group, size_t>;
 
-  explicit PodCensus(ClusterCache& cache);
-  ~PodCensus() override { cache_.remove_listener(*this); }
+  explicit PodCensus(ClusterCache& cache) : Listener(cache) {}
 
   // Anyone may make namespaces, so all but those with the most such pods are counted as one.
   Counts counts() const;
+  size_t unfinished_moves() const { return unfinished_moves_; }
 
  private:
   using Id = PodStore::Id;
+  struct Marks {
+    // A pod can be in two groups: a hold does not stop a taint that it does not tolerate.
+    Counts::value_type* pending = nullptr;
+    Counts::value_type* held = nullptr;
+    bool moving = false;
+  };
 
   void pod_changed(Id id, const LivePod& pod) override;
   void pod_deleted(Id id) override;
   void pod_affected(Id id) override;
 
-  ClusterCache& cache_;
   Counts counts_;
-  // A pod can be in two: a hold does not stop a taint that it does not tolerate.
-  std::vector<std::array<Counts::value_type*, 2>> groups_of_;
+  size_t unfinished_moves_ = 0;
+  std::deque<Marks> marks_;
 };
 
 }  // namespace reprieve

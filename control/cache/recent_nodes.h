@@ -10,9 +10,6 @@
 
 namespace reprieve {
 
-// Null is a node that does not exist or is not known.
-using NodeRef = std::shared_ptr<const Node>;
-
 // Throws ApiError and InputError.
 NodeRef get_node(Api& api, const std::string& name, const std::stop_token& stop = {});
 

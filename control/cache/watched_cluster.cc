@@ -7,9 +7,10 @@
 
 namespace reprieve {
 
-WatchedCluster::WatchedCluster(Api& api, Hooks hooks) : hooks_(std::move(hooks)), cache_(api) {
+WatchedCluster::WatchedCluster(Api& api, ClusterCache& cache, FairMutex& mutex,
+                               std::function<void(std::string_view)> trouble)
+    : cache_(cache), mutex_(mutex), trouble_(std::move(trouble)) {
   using enum ClusterCache::Resource;
-  if (hooks_.stale) hooks_.stale(true);
   for (const auto& watch : {std::pair{"pods", kPods}, std::pair{"nodes", kNodes},
                             std::pair{"namespaces", kNamespaces}}) {
     threads_.emplace_back([this, &api, watch](const std::stop_token& stop) {
@@ -20,14 +21,10 @@ WatchedCluster::WatchedCluster(Api& api, Hooks hooks) : hooks_(std::move(hooks))
 
 void WatchedCluster::keep(Api& api, std::string_view name, ClusterCache::Resource resource,
                           const std::stop_token& stop) {
-  const auto say = [&](const std::string& error) {
-    hooks_.trouble(std::string(name) + ": " + error);
-  };
+  const auto say = [&](const std::string& error) { trouble_(std::string(name) + ": " + error); };
   const auto tell = [&](void (ClusterCache::*news)(ClusterCache::Resource)) {
     const std::lock_guard lock(mutex_);
-    const bool was_stale = cache_.may_be_stale();
     (cache_.*news)(resource);
-    if (hooks_.stale && cache_.may_be_stale() != was_stale) hooks_.stale(!was_stale);
   };
   const auto give = [&](void (ClusterCache::*news)(ClusterCache::Resource, Json), Json object) {
     const std::lock_guard lock(mutex_);

@@ -1,34 +1,28 @@
-// A ClusterCache, kept up to date by three watches on threads of their own.
+// Keeps a ClusterCache up to date, by three watches on threads of their own.
 #pragma once
 
 #include <thread>
 
 #include "control/cache/cluster_cache.h"
+#include "control/cache/fair_mutex.h"
 
 namespace reprieve {
 
+// Make it after the cache's listeners. They are called with `mutex` held, which whoever else uses
+// the cache must hold too.
 class WatchedCluster {
  public:
-  // Called from several threads.
-  struct Hooks {
-    std::function<void(std::string_view)> trouble;
-    // Optional. Is given `may_be_stale` at the start and at each change, with the mutex held.
-    std::function<void(bool)> stale;
-  };
-
-  WatchedCluster(Api& api, Hooks hooks);
-
-  // Hold it to use the cache. Listeners are called with it held.
-  std::mutex& mutex() { return mutex_; }
-  ClusterCache& cache() { return cache_; }
+  // `trouble` is called from several threads.
+  WatchedCluster(Api& api, ClusterCache& cache, FairMutex& mutex,
+                 std::function<void(std::string_view)> trouble);
 
  private:
   void keep(Api& api, std::string_view name, ClusterCache::Resource resource,
             const std::stop_token& stop);
 
-  const Hooks hooks_;
-  std::mutex mutex_;
-  ClusterCache cache_;
+  ClusterCache& cache_;
+  FairMutex& mutex_;
+  const std::function<void(std::string_view)> trouble_;
   std::vector<std::jthread> threads_;
 };
 

@@ -1,49 +1,33 @@
 // Makes and ends the Pauses of `guard.autoPause`.
 #pragma once
 
-#include "control/guard/attempts.h"
 #include "control/guard/node_census.h"
-#include "control/guard/outage_hooks.h"
+#include "control/guard/pause_keeper.h"
+#include "policy/guard/auto_pause.h"
 
 namespace reprieve {
 
-// It has no thread or timer of its own. It takes `mutex`, which is the cache's, as it needs it, and
-// never holds it over a call of the API.
+// A part of GuardLoop.
 class AutoPauser {
  public:
-  AutoPauser(Api& api, ClusterCache& cache, std::mutex& mutex, const OutageHooks& hooks,
-             std::stop_token stop = {});
-  ~AutoPauser();
+  AutoPauser(LeaderView& leader, PauseKeeper& pauses, const GuardHooks& hooks)
+      : leader_(leader), pauses_(pauses), hooks_(hooks), census_(leader.cache) {}
 
-  // Call it often: it sends nothing unless a group has tripped or a second has passed.
+  // Afterwards the view has a Pause for each group that has tripped, even if it is not stored yet.
   void step();
-
-  // The pauses that should be among `stored` and are not yet, for whoever is about to act on
-  // `stored`. Any thread may call, with the mutex held.
-  Pauses owed(std::span<const Pause> stored, Time now);
+  void bring_up_to_date(Pause& pause) const { outages_.bring_up_to_date(pause, reviewed_); }
 
  private:
-  const NodeGroups* count();
   void tell_audited(Time now);
-  bool read_pauses(Time now);
-  void make_and_end();
 
-  Api& api_;
-  ClusterCache& cache_;
-  std::mutex& mutex_;
-  const OutageHooks& hooks_;
-  const std::stop_token stop_;
-  Attempts attempt_;
-
-  // Under the mutex.
-  std::unique_ptr<NodeCensus> census_;
-  bool has_seen_everything_ = false;
-  std::shared_ptr<const Policy> policy_;
+  LeaderView& leader_;
+  PauseKeeper& pauses_;
+  const GuardHooks& hooks_;
+  NodeCensus census_;
   GroupOutages outages_;
-
-  Pauses stored_;
-  Time last_read_ = 0;
-  bool failed_ = false;  // Then it waits for the next second.
+  bool has_seen_everything_ = false;
+  Time reviewed_ = 0;
+  uint64_t reviewed_pauses_ = 0;
   std::set<std::string> audited_;
 };
 

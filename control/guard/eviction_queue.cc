@@ -6,16 +6,14 @@
 namespace reprieve {
 namespace {
 
-bool counts_as_overdue(const Fate& fate) {
-  return fate.way == Fate::Way::kDelete &&
-         (fate.kind == Fate::Kind::kGoes || fate.kind == Fate::Kind::kStalled);
-}
+// The node controller and the eviction controller often need a few seconds, which is no news.
+constexpr Time kBlockedForAMoment = 10;
 
 }  // namespace
 
 void EvictionQueue::touch_overdue() {
   for (const auto& [id, notes] : notes_) {
-    if (notes.kind != Fate::Kind::kStays) touch(id);
+    if (notes.kind != Verdict::Kind::kPending) touch(id);
   }
 }
 
@@ -26,53 +24,100 @@ std::optional<EvictionQueue::Id> EvictionQueue::next_to_look_at(Time now) {
   return touched_.extract(touched_.begin()).value();
 }
 
-void EvictionQueue::unfile(Id id, const Notes& notes) {
+void EvictionQueue::take_out(Id id, Notes& notes) {
   if (notes.wake) asleep_.erase({*notes.wake, id});
-  if (notes.kind == Fate::Kind::kGoes) due_.erase(notes.due);
-  if (notes.overdue) --overdue_;
+  if (std::exchange(notes.in_line, false)) {
+    notes.line->second.erase(notes.due);
+    if (notes.line->second.empty()) lines_.erase(notes.line);
+  }
+  if (notes.overdue) --counts_.overdue;
+  if (notes.obstacle) --counts_.blocked.at(static_cast<size_t>(*notes.obstacle));
 }
 
-void EvictionQueue::enter(Id id, const Notes& notes) {
+void EvictionQueue::put_in(Id id, Notes& notes, const std::string* line) {
   if (notes.wake) asleep_.emplace(*notes.wake, id);
-  if (notes.kind == Fate::Kind::kGoes && !notes.wake) due_.insert(notes.due);
-  if (notes.overdue) ++overdue_;
+  notes.in_line = line != nullptr;
+  if (line != nullptr) {
+    notes.line = lines_.try_emplace(*line).first;
+    notes.line->second.insert(notes.due);
+  }
+  if (notes.overdue) ++counts_.overdue;
+  if (notes.obstacle) ++counts_.blocked.at(static_cast<size_t>(*notes.obstacle));
 }
 
-void EvictionQueue::file(Id id, const Fate& fate, Time now) {
-  if (fate.kind == Fate::Kind::kStays && !fate.next_look) return forget(id);
+void EvictionQueue::file(Id id, const std::string& ns, const Verdict& verdict, Time now) {
+  using enum Verdict::Kind;
+  if (verdict.kind == kStays || verdict.kind == kUnknown) return forget(id);
   Notes& notes = notes_[id];
-  unfile(id, notes);
-  notes.kind = fate.kind;
-  notes.wake = fate.next_look;
-  notes.overdue = counts_as_overdue(fate);
-  const bool asks = fate.way == Fate::Way::kThroughBudgets;
-  notes.due = {!fate.fenced(), asks, asks ? notes.not_before : 0, fate.deadline, id};
-  if (fate.kind == Fate::Kind::kGoes && now < notes.not_before) notes.wake = notes.not_before;
-  enter(id, notes);
+  take_out(id, notes);
+  const bool goes = verdict.kind == kGoes;
+  const bool blocked = verdict.kind == kBlocked;
+  const bool asks = verdict.way == Verdict::Way::kThroughBudgets;
+  if (blocked && notes.kind != kBlocked) notes.blocked_since = now;
+  // A pod that is to go keeps the obstacle of its last try.
+  if (!goes || notes.kind != kGoes || (notes.obstacle == Obstacle::kBudget && !asks))
+    notes.obstacle = blocked ? std::optional(verdict.obstacle) : std::nullopt;
+  notes.kind = verdict.kind;
+  notes.overdue = verdict.way == Verdict::Way::kDelete &&
+                  (goes || (blocked && verdict.obstacle != Obstacle::kUnreadable));
+  notes.due = {!verdict.fenced, asks, notes.not_before, verdict.due, id};
+  notes.wake = verdict.next_look;
+  const Time turn = verdict.way == Verdict::Way::kByForce ? 0 : kControllersTurn;
+  const Time from = goes ? std::max(verdict.due + turn, notes.not_before) : 0;
+  if (goes) notes.wake = now < from ? std::optional(from) : std::nullopt;
+  if (const Time tell = notes.blocked_since + kBlockedForAMoment; blocked && now < tell)
+    notes.wake = std::min(tell, notes.wake.value_or(tell));
+  put_in(id, notes, goes && now >= from ? &ns : nullptr);
 }
 
 void EvictionQueue::forget(Id id) {
   touched_.erase(id);
-  if (const auto notes = notes_.extract(id)) unfile(id, notes.mapped());
+  if (auto notes = notes_.extract(id)) take_out(id, notes.mapped());
 }
 
-std::optional<EvictionQueue::Due> EvictionQueue::first_due() const {
-  return due_.empty() ? std::nullopt : std::optional(*due_.begin());
-}
-
-bool EvictionQueue::is_first_wait(Id id) {
-  const auto notes = notes_.find(id);
-  return notes != notes_.end() && !std::exchange(notes->second.has_waited, true);
-}
-
-void EvictionQueue::put_off(Id id, Time now) {
+void EvictionQueue::begin(Id id) {
   Notes& notes = notes_.at(id);
-  const uint8_t most_doublings = notes.due.asks_budgets ? 1 : 5;
-  unfile(id, notes);
-  notes.not_before = now + (Time{2} << notes.tries);
+  take_out(id, notes);
+  notes.not_before = kUnknownTime;
+  notes.wake.reset();
+  put_in(id, notes, nullptr);
+}
+
+void EvictionQueue::tried(Id id, std::optional<Obstacle> obstacle, Time now) {
+  const auto found = notes_.find(id);
+  if (found == notes_.end() || found->second.not_before != kUnknownTime) return;
+  Notes& notes = found->second;
+  take_out(id, notes);
+  const uint8_t most_doublings = obstacle == Obstacle::kDeleteFailed ? 5 : obstacle ? 1 : 0;
+  notes.failures = std::min(notes.failures, most_doublings);
+  notes.not_before = now + (Time{2} << notes.failures++);
   notes.wake = notes.not_before;
-  notes.tries = std::min<uint8_t>(notes.tries + 1, most_doublings);
-  enter(id, notes);
+  if (notes.kind == Verdict::Kind::kGoes) notes.obstacle = obstacle;
+  put_in(id, notes, nullptr);
+  if (notes.kind != Verdict::Kind::kGoes) touch(id);
+}
+
+bool EvictionQueue::is_being_evicted(Id id) const {
+  const auto found = notes_.find(id);
+  return found != notes_.end() && found->second.not_before != 0 &&
+         (found->second.not_before == kUnknownTime || !found->second.obstacle);
+}
+
+void EvictionQueue::block(Id id, Obstacle obstacle) {
+  Notes& notes = notes_.at(id);
+  if (notes.obstacle) --counts_.blocked.at(static_cast<size_t>(*notes.obstacle));
+  notes.obstacle = obstacle;
+  ++counts_.blocked.at(static_cast<size_t>(obstacle));
+}
+
+bool EvictionQueue::should_tell(Id id, Obstacle obstacle, Time now) {
+  const auto found = notes_.find(id);
+  if (found == notes_.end()) return false;
+  Notes& notes = found->second;
+  if (notes.kind == Verdict::Kind::kBlocked && now < notes.blocked_since + kBlockedForAMoment)
+    return false;
+  const auto bit = static_cast<uint16_t>(1U << static_cast<unsigned>(obstacle));
+  return (std::exchange(notes.told, notes.told | bit) & bit) == 0;
 }
 
 }  // namespace reprieve

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "control/cache/pod_store.h"
-#include "policy/guard/guard.h"
+#include "control/guard/guard_hooks.h"
 
 namespace reprieve {
 
@@ -17,12 +17,12 @@ class EvictionQueue {
   void touch(Id id) { touched_.insert(id); }
   void touch_overdue();
   std::optional<Id> next_to_look_at(Time now);
-  // The answer for a pod that was looked at.
-  void file(Id id, const Fate& fate, Time now);
+  // The verdict on a pod that was looked at.
+  void file(Id id, const std::string& ns, const Verdict& verdict, Time now);
   void forget(Id id);
 
-  // Fenced pods first, and then the oldest deadline. Those that budgets may refuse come last, and
-  // take turns, so that they hold up no other.
+  // Fenced pods first, and then the oldest deadline. Those that budgets may refuse, or that have
+  // been tried before, come last and take turns, so that they hold up no other.
   struct Due {
     bool can_wait = true;
     bool asks_budgets = false;
@@ -31,35 +31,47 @@ class EvictionQueue {
     Id id = 0;
     auto operator<=>(const Due&) const = default;
   };
-  std::optional<Due> first_due() const;
-  // Takes a pod that was tried out of the line for a while, longer each time, so that one that
-  // cannot be deleted does not use up the rate.
-  void put_off(Id id, Time now);
+  using Lines = std::map<std::string, std::set<Due>>;
+  // A line for each namespace that has a pod to evict now.
+  const Lines& lines() const { return lines_; }
 
-  // True the first time for each pod in line.
-  bool is_first_wait(Id id);
+  // Takes the pod out of its line until `tried` is called.
+  void begin(Id id);
+  // `obstacle` is what kept it, if anything did. It then rests longer after each try.
+  void tried(Id id, std::optional<Obstacle> obstacle, Time now);
+  // Whether the evictor is deleting it, or has just done so.
+  bool is_being_evicted(Id id) const;
 
-  // Those that are overdue, and kept by no pause or budget.
-  size_t overdue() const { return overdue_; }
+  // Notes that a pod in line cannot be evicted.
+  void block(Id id, Obstacle obstacle);
+  // True the first time that it is asked about this obstacle, unless the pod's verdict is one that
+  // has blocked it only for a moment so far.
+  bool should_tell(Id id, Obstacle obstacle, Time now);
+
+  const OverdueCounts& counts() const { return counts_; }
 
  private:
   struct Notes {
-    Fate::Kind kind = Fate::Kind::kStays;
+    Verdict::Kind kind = Verdict::Kind::kStays;
     std::optional<Time> wake;
+    Lines::iterator line;  // Only while `in_line`.
     Due due;
     Time not_before = 0;
-    uint8_t tries = 0;
+    Time blocked_since = 0;
+    std::optional<Obstacle> obstacle;
+    uint16_t told = 0;  // A bit for each Obstacle.
+    uint8_t failures = 0;
+    bool in_line = false;
     bool overdue = false;
-    bool has_waited = false;
   };
-  void unfile(Id id, const Notes& notes);
-  void enter(Id id, const Notes& notes);
+  void take_out(Id id, Notes& notes);
+  void put_in(Id id, Notes& notes, const std::string* line);
 
   std::set<Id> touched_;
   std::unordered_map<Id, Notes> notes_;
   std::set<std::pair<Time, Id>> asleep_;
-  std::set<Due> due_;
-  size_t overdue_ = 0;
+  Lines lines_;
+  OverdueCounts counts_;
 };
 
 }  // namespace reprieve

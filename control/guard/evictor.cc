@@ -3,141 +3,102 @@
 #include <algorithm>
 #include <utility>
 
-#include "control/guard/guard_health.h"
-#include "control/guard/pauses.h"
-
 namespace reprieve {
-namespace {
 
-using namespace std::chrono_literals;
-
-// They share one reading of the pauses, and are all under way at once.
-constexpr size_t kEvictionsInOneBatch = 16;
-
-}  // namespace
-
-Evictor::Evictor(Api& api, ClusterCache& cache, std::mutex& mutex, const Selector& namespaces,
-                 const EvictorHooks& hooks, std::stop_token stop, EvictAll evict_all)
-    : api_(api),
-      cache_(cache),
-      mutex_(mutex),
-      hooks_(hooks),
-      stop_(std::move(stop)),
-      evict_all_(std::move(evict_all)) {
-  const std::lock_guard lock(mutex_);
-  core_ = std::make_unique<EvictorCore>(cache, namespaces, hooks);
-}
-
-Evictor::~Evictor() {
-  const std::lock_guard lock(mutex_);
-  core_.reset();
-}
-
-bool Evictor::step(Clock::time_point now) {
+void Evictor::step(Clock::time_point now) {
   const std::chrono::duration<double> elapsed = now - last_step_.value_or(now);
-  const bool routine = !last_step_ || now >= next_routine_;
   last_step_ = now;
-  if (routine) {
-    next_routine_ = now + 1s;
-    records_are_due_ = true;
-    read_lease();
-    read_pauses();
-  }
-  std::unique_lock lock(mutex_);
-  if (!pauses_read_ || !view_is_current()) return false;
-  const bool more_to_look_at = core_->look(api_.now());
-  // A slow batch is made up for, but idleness earns no burst.
-  const double rate = core_->policy().guard.evictions_per_second;
+  // A slow turn is made up for, but idleness earns no burst.
+  const double rate = leader_.current().policy->guard.evictions_per_second;
   allowance_ = std::min(allowance_ + elapsed.count() * rate,
-                        core_->has_eviction(true) ? std::max(rate, 2.0) : 1);
-  if (more_to_look_at) return true;  // The oldest deadline may be among them.
-  const bool evicts = core_->has_eviction(allowance_ >= 1);
-  lock.unlock();
-  if (std::exchange(records_are_due_, false)) keep_records();
-  if (!evicts) return false;
-  read_pauses();
-  evict_batch();
-  return pauses_read_.has_value();
+                        due_.queue().lines().empty() ? 1 : std::max(rate, 2.0));
+  if (!pauses_.error().empty()) return tell_of_unread_pauses();
+  while (const auto next = next_in_line(now)) {
+    const auto pauses_read = pauses_.just_read();
+    if (!pauses_read) return pauses_.read_soon();
+    auto eviction = due_.look_at(next->id);
+    // Looking again may have given the pod another place.
+    if (!eviction || next_in_line(now) != next) continue;
+    if (next->can_wait) --allowance_;
+    eviction->pauses_read = *pauses_read;
+    start(next->id, *std::move(eviction), now);
+  }
 }
 
-bool Evictor::view_is_current() const { return cache_.complete() && !cache_.may_be_stale(); }
-
-void Evictor::read_lease() {
-  bool away = true;
-  attempt_("the controller manager's Lease",
-           [&] { away = controller_manager_is_away(api_, stop_); });
-  const std::lock_guard lock(mutex_);
-  core_->set_manager_is_away(away);
-}
-
-void Evictor::read_pauses() {
-  pauses_read_.reset();
-  attempt_("pauses", [&] {
-    const Time asked = api_.now();
-    auto pauses = list_pauses(api_, {.timeout = 5s, .attempts = 1, .stop = stop_});
-    const std::lock_guard lock(mutex_);
-    core_->take_pauses(std::move(pauses).value_or(Pauses{}), asked);
-    pauses_read_ = asked;
-  });
-}
-
-void Evictor::keep_records() {
-  const Time now = api_.now();
-  std::unique_lock lock(mutex_);
-  hooks_.counted(core_->overdue(), core_->ledger().current(now));
-  const Pauses to_write = core_->ledger().to_write(now);
-  const Pauses to_delete = core_->ledger().to_delete(core_->policy().guard, now);
-  lock.unlock();
-  for (const Pause& pause : to_write)
-    attempt_("Pause " + pause.name, [&] { write_pause_status(api_, pause, stop_); });
-  for (const Pause& pause : to_delete)
-    attempt_("Pause " + pause.name, [&] { delete_pause(api_, pause, stop_); });
-}
-
-std::vector<Eviction> Evictor::take_batch() {
-  std::vector<Eviction> batch;
-  const std::lock_guard lock(mutex_);
-  if (!pauses_read_ || !view_is_current()) return batch;
-  const Pauses owed = hooks_.owed(core_->ledger().pauses(), api_.now());
-  for (size_t i = 0; i < kEvictionsInOneBatch && core_->has_eviction(allowance_ >= 1); ++i) {
-    auto eviction = core_->next_eviction(api_.now());
-    if (!eviction) continue;
-    if (!eviction->fate.fenced()) {
-      if (pause_over(eviction->pod, eviction->node.get(), owed, *pauses_read_) != nullptr) continue;
-      --allowance_;
+// A namespace whose deletes are hanging comes after the others, and cannot take up all the calls.
+std::optional<EvictionQueue::Due> Evictor::next_in_line(Clock::time_point now) const {
+  std::optional<std::tuple<bool, bool, EvictionQueue::Due>> first;
+  for (const auto& [ns, line] : due_.queue().lines()) {
+    const EvictionQueue::Due& due = *line.begin();
+    const auto calls = under_way_.find(ns);
+    const bool busy = calls != under_way_.end();
+    const bool hangs = busy && now - *calls->second.begin() >= std::chrono::seconds(1);
+    if ((busy && calls->second.size() >= kMostAtOnceInANamespace) ||
+        all_under_way_ >= (hangs ? kMostAtOnce / 2 : kMostAtOnce) ||
+        (due.can_wait && allowance_ < 1)) {
+      continue;
     }
-    eviction->decided = *pauses_read_;
-    batch.push_back(*std::move(eviction));
+    const std::tuple place{due.can_wait, hangs, due};
+    if (!first || place < *first) first = place;
   }
-  return batch;
+  return first ? std::optional(std::get<EvictionQueue::Due>(*first)) : std::nullopt;
 }
 
-void Evictor::evict_batch() {
-  std::vector<Eviction> batch = take_batch();
-  if (evict_all_) {
-    evict_all_(batch);
-  } else {
-    for (Eviction& each : batch) evict(api_, each, stop_);
-  }
-  for (const Eviction& each : batch) {
-    if (each.result == Eviction::Result::kOutdated) continue;
-    if (each.result == Eviction::Result::kWaits) {
-      const std::lock_guard lock(mutex_);
-      if (!core_->is_first_wait(each)) continue;
-    }
-    hooks_.finished(each);
-  }
-}
-
-void run_evictor(Api& api, WatchedCluster& cluster, const Selector& namespaces,
-                 const EvictorHooks& hooks, const std::stop_token& stop) {
-  const auto all_at_once = [&](std::span<Eviction> batch) {
-    std::vector<std::jthread> threads;
-    for (Eviction& each : batch) threads.emplace_back([&] { evict(api, each, stop); });
+void Evictor::start(Id id, Eviction eviction, Clock::time_point now) {
+  const std::string ns = eviction.pod.ns;
+  eviction.holds_for = [view = leader_.current().only_for(eviction.pod),
+                        way = eviction.verdict.way](const LivePod& newer) {
+    const Verdict again = verdict(newer, view);
+    return again.kind == Verdict::Kind::kGoes && again.way == way;
   };
-  Evictor evictor(api, cluster.cache(), cluster.mutex(), namespaces, hooks, stop, all_at_once);
-  // Even when busy it pauses, or the watches would never get the lock.
-  while (sleep_for(evictor.step(Clock::now()) ? 1ms : 50ms, stop)) {
+  due_.queue().begin(id);
+  under_way_[ns].insert(now);
+  ++all_under_way_;
+  const auto shared = std::make_shared<Eviction>(std::move(eviction));
+  leader_.workers.start([&api = leader_.api, shared, leases = leases_,
+                         stop = leader_.workers.stop()] { evict(api, *shared, *leases, stop); },
+                        [this, id, shared, ns, now](const ApiError*) {
+                          auto& calls = under_way_.at(ns);
+                          calls.erase(calls.find(now));
+                          if (calls.empty()) under_way_.erase(ns);
+                          --all_under_way_;
+                          finished(id, *shared);
+                        });
+}
+
+void Evictor::finished(Id id, const Eviction& eviction) {
+  using enum Eviction::Result;
+  const Time now = leader_.api.now();
+  const LivePod& pod = eviction.pod;
+  const auto result = eviction.result;
+  std::optional<Obstacle> obstacle;
+  if (result == kWaits) obstacle = Obstacle::kBudget;
+  if (result == kTooSlow) obstacle = Obstacle::kLookupFailed;
+  if (result == kFailed) obstacle = Obstacle::kDeleteFailed;
+  const ApiError too_slow(0, kApiIsTooSlow);
+  leader_.troubles.note(LeaderTask::kEvictInTime, "evictions",
+                        result == kTooSlow ? &too_slow : nullptr);
+
+  const PodStore& pods = leader_.cache.pods();
+  const bool is_there = pods.find(pod.key()) == id && pods.uid(id) == pod.uid;
+  if (is_there) due_.queue().tried(id, obstacle, now);
+  const bool is_news = is_there && obstacle && due_.queue().should_tell(id, *obstacle, now);
+  if (result == kEvicted || result == kFailed || (result == kWaits && is_news))
+    hooks_.finished(eviction);
+  if (is_news && result != kWaits) hooks_.blocked(pod, *obstacle, eviction.error);
+}
+
+void Evictor::tell_of_unread_pauses() {
+  const Time now = leader_.api.now();
+  if (std::exchange(last_told_, now) == now) return;
+  EvictionQueue& queue = due_.queue();
+  for (const auto& [ns, line] : queue.lines()) {
+    for (const EvictionQueue::Due& due : line) {
+      queue.block(due.id, Obstacle::kLookupFailed);
+      if (!queue.should_tell(due.id, Obstacle::kLookupFailed, now)) continue;
+      hooks_.blocked(leader_.cache.pods().get(due.id), Obstacle::kLookupFailed,
+                     "Pauses cannot be listed: " + pauses_.error());
+    }
   }
 }
 

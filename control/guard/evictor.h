@@ -2,53 +2,41 @@
 // docs/guard.md describes it.
 #pragma once
 
-#include "control/cache/watched_cluster.h"
-#include "control/guard/attempts.h"
-#include "control/guard/evictor_core.h"
+#include "control/guard/due_pods.h"
 
 namespace reprieve {
 
-// It has no thread or timer of its own. It takes `mutex`, which is the cache's, as it needs it,
-// and never holds it over a call of the API.
+// A part of GuardLoop.
 class Evictor {
  public:
-  // Calls `evict` for each, in any order or at once, and returns when all are done.
-  using EvictAll = std::function<void(std::span<Eviction>)>;
+  static constexpr size_t kMostAtOnce = 128;
+  static constexpr size_t kMostAtOnceInANamespace = 32;
 
-  // With no `evict_all`, one after another.
-  Evictor(Api& api, ClusterCache& cache, std::mutex& mutex, const Selector& namespaces,
-          const EvictorHooks& hooks, std::stop_token stop = {}, EvictAll evict_all = {});
-  ~Evictor();
+  Evictor(LeaderView& leader, PauseKeeper& pauses, DuePods& due, const GuardHooks& hooks)
+      : leader_(leader), pauses_(pauses), due_(due), hooks_(hooks) {}
 
-  // Does what is due. `now` only paces it: deadlines are on the API server's clock. True if there
-  // is more to do at once.
-  bool step(Clock::time_point now);
+  // Starts the evictions that the rate allows. The view must be current.
+  void step(Clock::time_point now);
 
  private:
-  bool view_is_current() const;
-  void read_lease();
-  void read_pauses();
-  void keep_records();
-  std::vector<Eviction> take_batch();
-  void evict_batch();
+  using Id = PodStore::Id;
 
-  Api& api_;
-  ClusterCache& cache_;
-  std::mutex& mutex_;
-  const EvictorHooks& hooks_;
-  const std::stop_token stop_;
-  const EvictAll evict_all_;
-  std::unique_ptr<EvictorCore> core_;
+  std::optional<EvictionQueue::Due> next_in_line(Clock::time_point now) const;
+  void start(Id id, Eviction eviction, Clock::time_point now);
+  void finished(Id id, const Eviction& eviction);
+  void tell_of_unread_pauses();
+
+  LeaderView& leader_;
+  PauseKeeper& pauses_;
+  DuePods& due_;
+  const GuardHooks& hooks_;
   std::optional<Clock::time_point> last_step_;
-  Clock::time_point next_routine_;
-  bool records_are_due_ = false;
-  std::optional<Time> pauses_read_;  // Nothing if the last try failed.
-  double allowance_ = 1;             // How many evictions the rate permits now.
-  Attempts attempt_{hooks_.trouble, stop_};
+  double allowance_ = 1;  // How many evictions the rate permits now.
+  // By namespace, when each eviction that is under way began.
+  std::map<std::string, std::multiset<Clock::time_point>> under_way_;
+  size_t all_under_way_ = 0;
+  Time last_told_ = 0;
+  const std::shared_ptr<KubeletLeases> leases_ = std::make_shared<KubeletLeases>();
 };
-
-// Runs until the stop. It stores nothing: a successor knows less, and so evicts no sooner.
-void run_evictor(Api& api, WatchedCluster& cluster, const Selector& namespaces,
-                 const EvictorHooks& hooks, const std::stop_token& stop);
 
 }  // namespace reprieve

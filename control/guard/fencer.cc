@@ -5,112 +5,121 @@
 #include "control/guard/pauses.h"
 
 namespace reprieve {
+namespace {
 
-Fencer::Fencer(Api& api, ClusterCache& cache, std::mutex& mutex, AutoPauser& pauser,
-               const OutageHooks& hooks, std::stop_token stop)
-    : api_(api),
-      cache_(cache),
-      mutex_(mutex),
-      pauser_(pauser),
-      hooks_(hooks),
-      stop_(std::move(stop)),
-      attempt_(hooks.trouble, stop_) {
-  const std::lock_guard lock(mutex_);
-  cache_.add_listener(*this);
+constexpr size_t kMostFencesAtOnce = 16;
+constexpr Time kBetweenListsOfVolumes = 5;
+
+// The stored node, if the decision that was made from `node` still holds.
+std::optional<StoredNode> if_unchanged(Api& api, const Node& node, const std::stop_token& stop) {
+  auto stored = read_stored_node(api, node.name, stop);
+  return stored && stored->node == node ? stored : std::nullopt;
 }
 
-Fencer::~Fencer() {
-  const std::lock_guard lock(mutex_);
-  cache_.remove_listener(*this);
-}
+}  // namespace
 
 void Fencer::node_changed(const std::string& name) {
-  const NodeRef node = cache_.node(name);
+  const NodeRef node = cache().node(name);
   const auto step =
       node && policy_ ? fence_step(*node, policy_->guard, {}, {}, 0) : FenceStep::kNone;
   if (step == FenceStep::kNone) {
     candidates_.erase(name);
   } else {
-    candidates_[name] = step;
+    candidates_[name].step = step;
   }
 }
 
-std::map<std::string, FenceStep> Fencer::candidates() {
-  const std::lock_guard lock(mutex_);
-  if (auto policy = hooks_.policy(); policy != policy_) {
-    policy_ = std::move(policy);
-    for (const auto& [name, node] : cache_.nodes()) node_changed(name);
-  }
-  return candidates_;
+bool Fencer::pods_and_pauses_allow(const Node& node, FenceStep step,
+                                   const ClusterView& view) const {
+  std::vector<LivePod> pods;
+  for (const PodStore::Id id : cache().pods_on(node.name)) pods.push_back(cache().pods().get(id));
+  return fence_step(node, policy_->guard, pods, *view.pauses, view.now) == step;
 }
 
 void Fencer::step() {
-  const auto nodes = candidates();
-  std::erase_if(audited_, [&](const std::string& name) { return !nodes.contains(name); });
-  for (const auto& each : nodes) {
-    if (stop_.stop_requested()) return;
-    attempt_("node " + each.first,
-             [&] { each.second == FenceStep::kFence ? fence(each.first) : unfence(each.first); });
+  const ClusterView& view = leader_.current();
+  if (view.policy != policy_) {
+    policy_ = view.policy;
+    for (const auto& [name, node] : cache().nodes()) node_changed(name);
   }
-}
-
-// The node, if its pods and the pauses allow that step too.
-NodeRef Fencer::confirmed(const std::string& name, FenceStep step) {
-  const Time now = api_.now();
-  const std::lock_guard lock(mutex_);
-  NodeRef node = cache_.node(name);
-  if (!node || !cache_.complete() || cache_.may_be_stale()) return nullptr;
-  std::vector<LivePod> pods;
-  for (const PodStore::Id id : cache_.pods_on(name)) pods.push_back(cache_.pods().get(id));
-  for (const Pauses& pauses : {pauses_, pauser_.owed(pauses_, now)}) {
-    if (fence_step(*node, policy_->guard, pods, pauses, now) != step) return nullptr;
-  }
-  return node;
-}
-
-std::optional<StoredNode> Fencer::unchanged(const NodeRef& node) {
-  auto stored = node ? read_stored_node(api_, node->name, stop_) : std::nullopt;
-  return stored && stored->node == *node ? stored : std::nullopt;
-}
-
-void Fencer::fence(const std::string& name) {
+  if (!cache().is_current()) return;
   const bool audits = policy_->defaults.mode == Mode::kAudit;
-  if (audits && audited_.contains(name)) return;
-  if (const Time now = api_.now(); now != pauses_read_) {
-    const Call terms{.timeout = std::chrono::seconds(5), .attempts = 1, .stop = stop_};
-    pauses_ = list_pauses(api_, terms).value_or(Pauses{});
-    pauses_read_ = now;
+  std::vector<NodeRef> recovered;
+  for (auto& [name, candidate] : candidates_) {
+    const bool fences = candidate.step == FenceStep::kFence;
+    const bool busy = fences ? being_fenced_.size() >= kMostFencesAtOnce ||
+                                   being_fenced_.contains(name) || (audits && candidate.audited)
+                             : view.now < next_unfencing_;
+    if (busy || view.now < candidate.next_try) continue;
+    const NodeRef node = cache().node(name);
+    const bool allowed = pods_and_pauses_allow(*node, candidate.step, view);
+    const auto pauses_read = pauses_.just_read();
+    if (allowed && fences && !pauses_read) return pauses_.read_soon();
+    candidate.next_try = view.now + 1;
+    if (allowed && fences) fence(node, *pauses_read);
+    if (allowed && !fences) recovered.push_back(node);
   }
-  const auto stored = unchanged(confirmed(name, FenceStep::kFence));
-  if (!stored || renews_lease(api_, name, stop_)) return;
-  if (api_.now() > pauses_read_ + kPausesStayFresh) return;
-  if (audits) {
-    audited_.insert(name);
-  } else {
-    add_fence(api_, *stored, kFencedByGuard, stop_);
-  }
-  const std::string why =
-      "it has the taint " + proof_of_shutdown(stored->node, policy_->guard)->key;
-  hooks_.acted({OutageAct::Kind::kFenced, name, why, audits});
+  if (!recovered.empty()) unfence(std::move(recovered));
+}
+
+void Fencer::fence(const NodeRef& node, Time pauses_read) {
+  const bool audits = policy_->defaults.mode == Mode::kAudit;
+  const std::string why = "it has the taint " + proof_of_shutdown(*node, policy_->guard)->key;
+  being_fenced_.insert(node->name);
+  leader_.workers.ask(
+      [&api = leader_.api, leases = leases_, terms = leader_.workers.one_try(), node, audits,
+       pauses_read] {
+        const auto stored = if_unchanged(api, *node, terms.stop);
+        if (!stored || leases->read(api, node->name, terms) != KubeletLeases::Sign::kLapsed)
+          return false;
+        if (api.now() > pauses_read + kPausesStayFresh) throw ApiError(0, kApiIsTooSlow);
+        if (!audits) add_fence(api, *stored, kFencedByGuard, terms.stop);
+        return true;
+      },
+      [this, name = node->name, why, audits](bool fenced, const ApiError* failure) {
+        being_fenced_.erase(name);
+        leader_.troubles.note(LeaderTask::kFence, "node " + name, failure);
+        if (!fenced) return;
+        if (candidates_.contains(name)) candidates_.at(name).audited = audits;
+        hooks_.acted({OutageAct::Kind::kFenced, name, why, audits});
+      });
 }
 
 // In every mode, and with no `fenceOn` too, since nothing else would take the fence off.
-void Fencer::unfence(const std::string& name) {
-  constexpr Time kBetweenLists = 5;
-  const NodeRef node = confirmed(name, FenceStep::kUnfence);
-  const Time now = api_.now();
-  if (!node || (with_volumes_.contains(name) && now < volumes_read_ + kBetweenLists)) return;
-  if (now != volumes_read_) {
-    with_volumes_ = nodes_with_volumes(api_, stop_);
-    volumes_read_ = api_.now();
-  }
-  const auto stored = with_volumes_.contains(name) ? std::nullopt : unchanged(node);
-  if (!stored) return;
-  Taints taints = node->taints;
-  std::erase(taints, *fence_of(*node));
-  write_taints(api_, *stored, taints, stop_);
-  hooks_.acted(
-      {OutageAct::Kind::kUnfenced, name, "it is Ready, and its pods and volumes have gone"});
+void Fencer::unfence(std::vector<NodeRef> nodes) {
+  next_unfencing_ = kUnknownTime;
+  const auto take_fence_off = [this](const NodeRef& node) {
+    leader_.workers.ask(
+        [&api = leader_.api, stop = leader_.workers.stop(), node] {
+          const auto stored = if_unchanged(api, *node, stop);
+          Taints taints = node->taints;
+          std::erase(taints, *fence_of(*node));
+          if (stored) write_taints(api, *stored, taints, stop);
+          return stored.has_value();
+        },
+        [this, name = node->name](bool unfenced, const ApiError* failure) {
+          being_fenced_.erase(name);
+          leader_.troubles.note(LeaderTask::kFence, "node " + name, failure);
+          if (!unfenced) return;
+          hooks_.acted({OutageAct::Kind::kUnfenced, name,
+                        "it is Ready, and its pods and volumes have gone"});
+        });
+  };
+  leader_.workers.ask(
+      [&api = leader_.api, stop = leader_.workers.stop()] { return nodes_with_volumes(api, stop); },
+      [this, nodes = std::move(nodes), take_fence_off](const std::set<std::string>& with_volumes,
+                                                       const ApiError* failure) {
+        const bool listed = leader_.troubles.note(LeaderTask::kFence, "volumes", failure);
+        bool waits = !listed;
+        for (const NodeRef& node : nodes) {
+          waits = waits || with_volumes.contains(node->name);
+          if (listed && !with_volumes.contains(node->name) &&
+              being_fenced_.size() < kMostFencesAtOnce && being_fenced_.insert(node->name).second) {
+            take_fence_off(node);
+          }
+        }
+        next_unfencing_ = leader_.api.now() + (waits ? kBetweenListsOfVolumes : 1);
+      });
 }
 
 }  // namespace reprieve

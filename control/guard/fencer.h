@@ -1,47 +1,41 @@
 // Puts `out-of-service` on the nodes that `guard.fenceOn` proves to be off, and takes it off again.
 #pragma once
 
-#include "control/guard/auto_pauser.h"
 #include "control/guard/fencing.h"
+#include "control/guard/kubelet_leases.h"
+#include "control/guard/pause_keeper.h"
 
 namespace reprieve {
 
-// It has no thread or timer of its own. It takes `mutex`, which is the cache's, as it needs it, and
-// never holds it over a call of the API.
+// A part of GuardLoop. It sends nothing unless some node may need it.
 class Fencer final : private ClusterCache::Listener {
  public:
-  Fencer(Api& api, ClusterCache& cache, std::mutex& mutex, AutoPauser& pauser,
-         const OutageHooks& hooks, std::stop_token stop = {});
-  ~Fencer() override;
+  Fencer(LeaderView& leader, PauseKeeper& pauses, const GuardHooks& hooks)
+      : Listener(leader.cache), leader_(leader), pauses_(pauses), hooks_(hooks) {}
 
-  // Call it about once a second. It sends nothing unless some node may need it.
   void step();
 
  private:
+  // A node that needs a step as far as the Node object shows.
+  struct Candidate {
+    FenceStep step = FenceStep::kNone;
+    Time next_try = 0;
+    bool audited = false;
+  };
+
   void node_changed(const std::string& name) override;
-  std::map<std::string, FenceStep> candidates();
-  NodeRef confirmed(const std::string& name, FenceStep step);
-  std::optional<StoredNode> unchanged(const NodeRef& node);
-  void fence(const std::string& name);
-  void unfence(const std::string& name);
+  bool pods_and_pauses_allow(const Node& node, FenceStep step, const ClusterView& view) const;
+  void fence(const NodeRef& node, Time pauses_read);
+  void unfence(std::vector<NodeRef> nodes);
 
-  Api& api_;
-  ClusterCache& cache_;
-  std::mutex& mutex_;
-  AutoPauser& pauser_;
-  const OutageHooks& hooks_;
-  const std::stop_token stop_;
-  Attempts attempt_;
-
-  // Under the mutex, though only `step` writes the policy.
+  LeaderView& leader_;
+  PauseKeeper& pauses_;
+  const GuardHooks& hooks_;
   std::shared_ptr<const Policy> policy_;
-  std::map<std::string, FenceStep> candidates_;
-
-  Pauses pauses_;
-  Time pauses_read_ = 0;
-  std::set<std::string> with_volumes_;
-  Time volumes_read_ = 0;
-  std::set<std::string> audited_;
+  std::map<std::string, Candidate> candidates_;
+  std::set<std::string> being_fenced_;
+  Time next_unfencing_ = 0;
+  const std::shared_ptr<KubeletLeases> leases_ = std::make_shared<KubeletLeases>();
 };
 
 }  // namespace reprieve

@@ -19,18 +19,6 @@ std::optional<StoredNode> read_stored_node(Api& api, const std::string& name,
   return StoredNode{read_node(object), object["metadata"]["resourceVersion"].string()};
 }
 
-bool renews_lease(Api& api, const std::string& node, const std::stop_token& stop) {
-  const auto body = api.find(
-      {.path = lease_path({"kube-node-lease", node}), .timeout = kNodeCallTimeout, .stop = stop});
-  if (!body) return false;
-  JsonParser parser;
-  const Json spec = parser.parse(*body)["spec"];
-  constexpr int64_t kKubeletsDefault = 40;
-  const auto renewed = spec["renewTime"].time();
-  return renewed &&
-         api.now() <= *renewed + spec["leaseDurationSeconds"].integer().value_or(kKubeletsDefault);
-}
-
 std::set<std::string> nodes_with_volumes(Api& api, const std::stop_token& stop) {
   std::set<std::string> nodes;
   list(

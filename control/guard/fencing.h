@@ -16,9 +16,6 @@ struct StoredNode {
 std::optional<StoredNode> read_stored_node(Api& api, const std::string& name,
                                            const std::stop_token& stop = {});
 
-// Whether its kubelet's Lease has yet to lapse. A kubelet that is not Ready renews it too.
-bool renews_lease(Api& api, const std::string& node, const std::stop_token& stop = {});
-
 // The nodes that have a VolumeAttachment.
 std::set<std::string> nodes_with_volumes(Api& api, const std::stop_token& stop = {});
 

@@ -1,8 +1,9 @@
 #include "control/guard/guard_health.h"
 
-#include "kube/client/watch.h"
+#include "control/cache/controller_manager.h"
+#include "kube/client/lease.h"
+#include "kube/client/list.h"
 #include "kube/objects/selector.h"
-#include "policy/timing/deadline.h"
 
 namespace reprieve {
 namespace {
@@ -38,15 +39,8 @@ std::optional<bool> controller_has_account(Api& api) {
   });
 }
 
-bool lease_has_lapsed(Json spec, Time now) {
-  return spec["holderIdentity"].text().empty() ||
-         spec["renewTime"].time().value_or(0) + spec["leaseDurationSeconds"].integer().value_or(0) +
-                 kClockSkew <
-             now;
-}
-
 // A leader that has just died still has its Lease, so only a renewal proves that there is one.
-bool lease_is_being_renewed(Api& api, const ObjectName& name) {
+bool lease_is_being_renewed(Api& api, const ObjectName& name, std::string& trouble) {
   constexpr auto kLongestBetweenRenewals = 7s;
   const auto give_up = Clock::now() + kLongestBetweenRenewals;
   JsonParser parser;
@@ -57,6 +51,7 @@ bool lease_is_being_renewed(Api& api, const ObjectName& name) {
     const Json lease = parser.parse(*body);
     if (lease_has_lapsed(lease["spec"], api.now())) return false;
     const std::string_view version = lease["metadata"]["resourceVersion"].text();
+    trouble = lease["metadata"]["annotations"][kLeaderTroubleAnnotation].text();
     if (first_version.empty()) first_version = version;
     if (version != first_version) return true;
   } while (Clock::now() < give_up && sleep_for(200ms, {}));
@@ -98,16 +93,9 @@ GuardHealth read_guard_health(Api& api) {
     return found;
   });
   if (lease)
-    health.has_leader = unless_forbidden([&] { return lease_is_being_renewed(api, *lease); });
+    health.has_leader = unless_forbidden(
+        [&] { return lease_is_being_renewed(api, *lease, health.leaders_trouble); });
   return health;
-}
-
-bool controller_manager_is_away(Api& api, const std::stop_token& stop) {
-  const auto body = api.find({.path = lease_path({"kube-system", "kube-controller-manager"}),
-                              .timeout = 5s,
-                              .attempts = 1,
-                              .stop = stop});
-  return body && lease_has_lapsed(JsonParser().parse(*body)["spec"], api.now());
 }
 
 }  // namespace reprieve

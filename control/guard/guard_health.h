@@ -28,12 +28,10 @@ struct GuardHealth {
   // By a ValidatingAdmissionPolicy, so that a pause holds with every replica dead.
   std::optional<bool> api_server_enforces;
   std::optional<bool> has_leader;
+  std::string leaders_trouble;  // What it says that it is failing to do.
 };
 
 // Waits a few seconds at most to see the leader renew its Lease. Throws ApiError and InputError.
 GuardHealth read_guard_health(Api& api);
-
-// Whether the controller manager has a Lease that it no longer renews. Throws the same.
-bool controller_manager_is_away(Api& api, const std::stop_token& stop = {});
 
 }  // namespace reprieve

@@ -29,7 +29,12 @@ StoredNode existing_node(Api& api, const std::string& name) {
 
 std::string sign_of_life(Api& api, const Node& node) {
   if (node.ready == Node::Ready::kTrue) return "it is Ready";
-  return renews_lease(api, node.name) ? "its kubelet still renews its Lease" : "";
+  using enum KubeletLeases::Sign;
+  KubeletLeases leases;
+  auto sign = leases.read(api, node.name);
+  while (sign == kUnsure && sleep_for(std::chrono::seconds(1), {}))
+    sign = leases.read(api, node.name);
+  return sign == kRenewed ? "its kubelet still renews its Lease" : "";
 }
 
 std::string fence_unless_alive(Api& api, const std::string& name) {
@@ -64,12 +69,15 @@ std::vector<LivePod> pods_of_node(Api& api, const std::string& name,
 std::string evict_fenced_pods(Api& api, const Node& node, std::span<const LivePod> pods) {
   const Taint* fence = fence_of(node);
   const auto as_read = std::make_shared<const Node>(node);
+  KubeletLeases leases;
   std::string first_error;
   for (const LivePod& pod : pods) {
     if (fence == nullptr || pod.facts.terminating || !goes_with_fence(pod, *fence)) continue;
-    Eviction eviction{.pod = pod, .node = as_read, .decided = api.now()};
-    evict(api, eviction, {});
-    if (first_error.empty()) first_error = eviction.error;
+    const auto still_goes = [&](const LivePod& newer) { return goes_with_fence(newer, *fence); };
+    Eviction eviction{pod, {.node = as_read}, still_goes, api.now()};
+    evict(api, eviction, leases, {});
+    if (first_error.empty() && eviction.result == Eviction::Result::kFailed)
+      first_error = eviction.error;
   }
   return first_error;
 }

@@ -1,50 +1,43 @@
 #include "control/guard/node_census.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace reprieve {
 
-NodeCensus::NodeCensus(ClusterCache& cache, const Api& clock) : cache_(cache), clock_(clock) {
-  cache_.add_listener(*this);
-  for (const auto& [name, node] : cache_.nodes()) node_changed(name);
-}
-
-const NodeGroups& NodeCensus::count(std::shared_ptr<const Policy> policy) {
-  if (policy != policy_) {
+bool NodeCensus::count(std::shared_ptr<const Policy> policy, Time now) {
+  const bool new_policy = policy != policy_;
+  if (new_policy) {
     policy_ = std::move(policy);
     groups_ = NodeGroups(policy_->guard.auto_pauses);
-    for (const auto& [name, notes] : nodes_) {
-      if (notes.counted) groups_.add(notes.counted->labels, notes.health);
-    }
+    counted_.clear();
+    for (const auto& [name, node] : cache().nodes()) changed_.insert(name);
   }
-  for (const std::string& name : std::exchange(changed_, {})) recount(name);
-  return groups_;
+  while (!to_recount_after_.empty() && to_recount_after_.begin()->first < now)
+    changed_.insert(to_recount_after_.extract(to_recount_after_.begin()).value().second);
+  const auto changed = std::exchange(changed_, {});
+  if (policy_->guard.auto_pauses.empty()) return new_policy;
+  for (const std::string& name : changed) recount(name, now);
+  return new_policy || !changed.empty();
 }
 
 void NodeCensus::pod_deleted(Id id) {
-  const auto found = nodes_.find(cache_.pods().node(id));
-  if (found != nodes_.end() && found->second.trouble.any()) changed_.insert(found->first);
+  const std::string& name = cache().pods().node(id);
+  const NodeRef node = cache().node(name);
+  if (node && (node->has_failed() || cache().outages().find(name))) changed_.insert(name);
 }
 
-void NodeCensus::node_changed(const std::string& name) {
-  const NodeRef node = cache_.node(name);
-  nodes_[name].trouble.update(node ? *node : Node(), clock_.now());
-  changed_.insert(name);
-}
-
-void NodeCensus::recount(const std::string& name) {
-  Notes& notes = nodes_.at(name);
-  if (notes.counted) groups_.remove(notes.counted->labels, notes.health);
-  notes.counted = cache_.node(name);
-  if (!notes.counted) {
-    nodes_.erase(name);
-    return;
+void NodeCensus::recount(const std::string& name, Time now) {
+  if (const auto old = counted_.extract(name))
+    groups_.remove(*old.mapped().node, old.mapped().health);
+  const NodeRef node = cache().node(name);
+  if (!node) return;
+  NodeTrouble trouble(*node, cache().outages().find(name), now);
+  for (const Id id : cache().pods_on(name)) {
+    if (trouble.needs_pods()) trouble.add(cache().pods().get(id));
   }
-  const auto is_evicted = [&](Id id) { return notes.trouble.evicts(cache_.pods().get(id)); };
-  notes.health = notes.trouble.health(notes.trouble.any() &&
-                                      std::ranges::any_of(cache_.pods_on(name), is_evicted));
-  groups_.add(notes.counted->labels, notes.health);
+  if (const auto until = trouble.down_until()) to_recount_after_.emplace(*until, name);
+  groups_.add(*node, trouble);
+  counted_[name] = {node, trouble.health()};
 }
 
 }  // namespace reprieve

@@ -2,40 +2,37 @@
 #pragma once
 
 #include "control/cache/cluster_cache.h"
-#include "policy/guard/auto_pause.h"
-#include "policy/rules/policy.h"
+#include "policy/guard/node_groups.h"
 
 namespace reprieve {
 
 // A change costs at most a pass over the pods of one node, and nothing if that node has no trouble.
-// It has no thread, clock or lock: the caller holds the cache's, also to make and destroy it.
+// It has no thread, clock or lock: the caller holds the cache's.
 class NodeCensus final : private ClusterCache::Listener {
  public:
-  NodeCensus(ClusterCache& cache, const Api& clock);
-  ~NodeCensus() override { cache_.remove_listener(*this); }
+  explicit NodeCensus(ClusterCache& cache) : Listener(cache) {}
 
-  // Takes in the changes since the last call.
-  const NodeGroups& count(std::shared_ptr<const Policy> policy);
+  // Takes in the changes since the last call. True if there were any.
+  bool count(std::shared_ptr<const Policy> policy, Time now);
+  const NodeGroups& groups() const { return groups_; }
 
  private:
   using Id = PodStore::Id;
-  struct Notes {
-    NodeTrouble trouble;
-    NodeRef counted;  // The version that is in `groups_`, if any.
+  struct Counted {
+    NodeRef node;
     NodeHealth health = NodeHealth::kUp;
   };
 
   void pod_changed(Id id, const LivePod& /*pod*/) override { pod_deleted(id); }
   void pod_deleted(Id id) override;
-  void node_changed(const std::string& name) override;
-  void recount(const std::string& name);
+  void node_changed(const std::string& name) override { changed_.insert(name); }
+  void recount(const std::string& name, Time now);
 
-  ClusterCache& cache_;
-  const Api& clock_;
   std::shared_ptr<const Policy> policy_;
   NodeGroups groups_;
-  std::unordered_map<std::string, Notes> nodes_;
+  std::unordered_map<std::string, Counted> counted_;
   std::set<std::string> changed_;
+  std::set<std::pair<Time, std::string>> to_recount_after_;
 };
 
 }  // namespace reprieve

@@ -19,45 +19,59 @@ std::vector<std::string> PauseLedger::take(Pauses pauses, Time now) {
     if (pause.in_force(now)) in_force.insert(tally);
   }
   std::vector<std::string> lost;
-  for (Departure& each : std::exchange(departures_, {})) {
-    if (in_force.contains(each.breached)) lost.push_back(std::move(each.pod));
+  for (; before_list_ > 0; --before_list_, departures_.pop_front()) {
+    const Departure& each = departures_.front();
+    if (in_force.contains(each.breached)) lost.push_back(each.pod);
     if (each.waited_behind && !in_force.contains(each.waited_behind))
       ++each.waited_behind->counts.evicted_afterwards;
   }
   return lost;
 }
 
-void PauseLedger::stop_waiting(Place& place) {
-  if (std::exchange(place.waiting, false)) --place.tally->counts.waiting;
+void PauseLedger::add(Pause pause) {
+  if (tallies_.try_emplace(pause.uid, std::make_shared<Tally>()).second)
+    pauses_.push_back(std::move(pause));
 }
 
-void PauseLedger::pod_waits(Id id, const Pause& pause) {
+// Null for a pause that is not stored yet.
+std::shared_ptr<PauseLedger::Tally> PauseLedger::tally_of(const Pause* pause) const {
+  const auto found = pause == nullptr ? tallies_.end() : tallies_.find(pause->uid);
+  return found == tallies_.end() ? nullptr : found->second;
+}
+
+void PauseLedger::set_state(Place& place, Place::State state) {
+  if (std::exchange(place.state, state) == Place::State::kWaits) --place.tally->counts.waiting;
+  if (state == Place::State::kWaits) ++place.tally->counts.waiting;
+}
+
+bool PauseLedger::pod_waits(Id id, const Pause& pause) {
+  const auto tally = tally_of(&pause);
+  if (!tally) return false;
   Place& place = places_[id];
-  stop_waiting(place);
-  const auto& tally = tallies_.at(pause.uid);
-  if (place.tally != tally) ++tally->counts.spared;
-  ++tally->counts.waiting;
-  place = {tally, true};
+  set_state(place, Place::State::kStays);
+  const bool first = std::exchange(place.tally, tally) != tally;
+  if (first) ++tally->counts.spared;
+  set_state(place, Place::State::kWaits);
+  return first;
 }
 
 bool PauseLedger::pod_goes(Id id) {
   const auto place = places_.find(id);
-  if (place == places_.end()) return false;
-  stop_waiting(place->second);
+  if (place == places_.end() || place->second.state == Place::State::kStays) return false;
+  set_state(place->second, Place::State::kGoes);
   return true;
 }
 
 void PauseLedger::pod_stays(Id id) {
-  if (pod_goes(id)) places_.erase(id);
+  if (const auto place = places_.find(id); place != places_.end())
+    set_state(place->second, Place::State::kStays);
 }
 
 void PauseLedger::pod_left(Id id, const std::string& key, const Pause* breached) {
-  Departure departure{key};
-  if (const auto place = places_.find(id); place != places_.end())
-    departure.waited_behind = place->second.tally;
-  if (breached != nullptr) departure.breached = tallies_.at(breached->uid);
+  Departure departure{.breached = tally_of(breached), .pod = key};
+  if (pod_goes(id)) departure.waited_behind = places_.at(id).tally;
   if (departure.waited_behind || departure.breached) departures_.push_back(std::move(departure));
-  pod_stays(id);
+  places_.erase(id);
 }
 
 Pauses PauseLedger::current(Time now) const {
@@ -66,30 +80,9 @@ Pauses PauseLedger::current(Time now) const {
     const Tally& tally = *tallies_.at(pause.uid);
     pause.counts = tally.counts;
     pause.counts.spared = std::max(pause.counts.spared, tally.spared_at_least);
-    if (!pause.ended && !pause.in_force(now)) pause.ended = pause.until;
+    if (!pause.in_force(now)) pause.ended = pause.end_by(now);
   }
   return all;
-}
-
-Pauses PauseLedger::to_write(Time now) const {
-  Pauses changed;
-  size_t index = 0;
-  for (Pause& pause : current(now)) {
-    const Pause& stored = pauses_[index++];
-    if (pause.counts != stored.counts || pause.ended != stored.ended)
-      changed.push_back(std::move(pause));
-  }
-  return changed;
-}
-
-Pauses PauseLedger::to_delete(const GuardPolicy& policy, Time now) const {
-  Pauses old;
-  for (const Pause& pause : pauses_) {
-    if (pause.made_by_reprieve && pause.ended && *pause.ended + kRecordsLast < now &&
-        !stands_for_outage(pause, policy))
-      old.push_back(pause);
-  }
-  return old;
 }
 
 }  // namespace reprieve

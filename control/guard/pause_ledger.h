@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "control/cache/pod_store.h"
-#include "policy/guard/auto_pause.h"
+#include "policy/model/pause.h"
 
 namespace reprieve {
 
@@ -13,47 +13,52 @@ namespace reprieve {
 class PauseLedger {
  public:
   using Id = PodStore::Id;
-  static constexpr Time kRecordsLast = Time{7} * 86400;
 
-  // Takes a new list, which was read after every `pod_left` so far. Returns the pods among those
-  // that a pause was in force for throughout.
+  // Whether a pod has left, and only a new list can say if its pause was still in force then.
+  bool awaits_list() const { return !departures_.empty(); }
+  void list_begins() { before_list_ = departures_.size(); }
+  // Takes that list. Returns the pods that had left before it although a pause still covered them.
   std::vector<std::string> take(Pauses pauses, Time now);
+  // One that has just been made.
+  void add(Pause pause);
   const Pauses& pauses() const { return pauses_; }
 
-  // An overdue pod that `pause` keeps, which must be one of `pauses()`.
-  void pod_waits(Id id, const Pause& pause);
+  // An overdue pod that `pause` keeps. True the first time that this pause keeps it.
+  bool pod_waits(Id id, const Pause& pause);
   // An overdue pod that no pause keeps. True if one did.
   bool pod_goes(Id id);
   void pod_stays(Id id);
-  // `breached` is a pause that covered it, if the eviction controller seems to have deleted it.
+  // `breached` is a pause that covered the pod, if the eviction controller seems to have deleted
+  // it.
   void pod_left(Id id, const std::string& key, const Pause* breached);
 
   // The pauses as their status should be.
   Pauses current(Time now) const;
-  // Those whose stored status differs.
-  Pauses to_write(Time now) const;
-  Pauses to_delete(const GuardPolicy& policy, Time now) const;
 
  private:
   struct Tally {
     PauseCounts counts;
     int64_t spared_at_least = 0;
   };
+  // A pod keeps its place until it leaves, so that no pause counts it twice.
   struct Place {
+    enum class State : uint8_t { kWaits, kGoes, kStays };
     std::shared_ptr<Tally> tally;
-    bool waiting = false;
+    State state = State::kStays;
   };
   struct Departure {
-    std::string pod;
     std::shared_ptr<Tally> waited_behind;
     std::shared_ptr<Tally> breached;
+    std::string pod;
   };
-  static void stop_waiting(Place& place);
+  std::shared_ptr<Tally> tally_of(const Pause* pause) const;
+  static void set_state(Place& place, Place::State state);
 
   Pauses pauses_;
   std::map<std::string, std::shared_ptr<Tally>> tallies_;  // By uid.
   std::unordered_map<Id, Place> places_;
-  std::vector<Departure> departures_;
+  std::deque<Departure> departures_;
+  size_t before_list_ = 0;
 };
 
 }  // namespace reprieve

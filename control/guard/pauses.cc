@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "kube/client/list.h"
 #include "kube/objects/pause_object.h"
 
 namespace reprieve {
@@ -9,92 +10,93 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr const char* kPausesPath = "/apis/eviction.reprieve/v1/pauses";
-
-std::string pause_path(const Pause& pause) {
-  return std::string(kPausesPath) + '/' + url_escape(pause.name);
+std::string pause_path(const std::string& name) {
+  return std::string(kPausesPath) + '/' + url_escape(name);
 }
 
-void patch_unchanged_pause(Api& api, const Pause& pause, const nlohmann::json& status,
-                           const std::stop_token& stop) {
-  nlohmann::json patch;
+void patch_if_unchanged(Api& api, const Pause& pause, std::string_view subresource,
+                        nlohmann::json patch, Call terms) {
   patch["metadata"]["resourceVersion"] = pause.resource_version;
-  patch["status"] = status;
-  api.send({.path = pause_path(pause) + "/status",
-            .method = "PATCH",
-            .body = patch.dump(),
-            .content_type = kMergePatch,
-            .timeout = 5s,
-            .attempts = 1,
-            .stop = stop});
+  terms.path = pause_path(pause.name).append(subresource);
+  terms.method = "PATCH";
+  terms.body = patch.dump();
+  terms.content_type = kMergePatch;
+  api.send(terms);
 }
 
 }  // namespace
 
-std::optional<Pauses> list_pauses(Api& api, Call terms) {
-  terms.path = kPausesPath;
-  const auto body = api.find(terms);
-  if (!body) return std::nullopt;
-  JsonParser parser;
-  const Json list = parser.parse(*body);
-  if (list["kind"].text() != "PauseList")
-    throw InputError("the server's answer is not a list of Pauses: " + excerpt(*body));
+std::optional<Pauses> list_pauses(Api& api, const Call& terms) {
+  Call call = terms;
+  call.path = kPausesPath;
+  // By name, since a page that breaks off brings some twice.
+  std::map<std::string, Pause> found;
+  try {
+    list(api, call, [&](Json object) {
+      Pause pause = read_pause(object);
+      found[pause.name] = std::move(pause);
+    });
+  } catch (const ApiError& error) {
+    if (error.status() != 404) throw;
+    return std::nullopt;
+  }
   Pauses pauses;
-  list["items"].each([&](Json object) { pauses.push_back(read_pause(object)); });
+  for (auto& [name, pause] : found) pauses.push_back(std::move(pause));
   return pauses;
 }
 
+Pause get_pause(Api& api, const std::string& name) {
+  return read_pause(JsonParser().parse(api.send({.path = pause_path(name)}).body));
+}
+
 Pause create_pause(Api& api, const Pause& pause, Call terms) {
-  Call create = terms;
-  create.path = kPausesPath;
-  create.method = "POST";
-  create.body = pause_object(pause);
-  Answer answer;
-  try {
-    answer = api.send(create);
-  } catch (const ApiError& error) {
-    if (error.status() != 409) throw;
-    terms.path = pause_path(pause);
-    answer = api.send(terms);
-  }
-  return read_pause(JsonParser().parse(answer.body));
+  terms.path = kPausesPath;
+  terms.method = "POST";
+  terms.body = pause_object(pause);
+  return read_pause(JsonParser().parse(api.send(terms).body));
 }
 
 void resume_pause(Api& api, const Pause& pause, const std::string& user) {
   nlohmann::json patch;
   const Time now = api.now();
-  patch["status"]["ended"] = format_time(std::min(now, pause.until.value_or(now)));
+  patch["status"]["ended"] = format_time(pause.end_by(now));
   if (!user.empty() && pause.in_force(now)) patch["status"]["endedBy"] = user;
-  api.send({.path = pause_path(pause) + "/status",
+  api.send({.path = pause_path(pause.name) + "/status",
             .method = "PATCH",
             .body = patch.dump(),
             .content_type = kMergePatch});
 }
 
-void write_pause_status(Api& api, const Pause& pause, const std::stop_token& stop) {
-  nlohmann::json status{{"waiting", pause.counts.waiting},
-                        {"spared", pause.counts.spared},
-                        {"evictedAfterwards", pause.counts.evicted_afterwards}};
-  if (pause.ended) status["ended"] = format_time(*pause.ended);
-  patch_unchanged_pause(api, pause, status, stop);
+void write_pause_status(Api& api, const Pause& stored, const Pause& wanted, const Call& terms) {
+  nlohmann::json status{{"waiting", wanted.counts.waiting},
+                        {"spared", wanted.counts.spared},
+                        {"evictedAfterwards", wanted.counts.evicted_afterwards}};
+  if (wanted.ended && !stored.ended) status["ended"] = format_time(*wanted.ended);
+  if (wanted.healthy && !stored.healthy) {
+    status["healthy"] = format_time(*wanted.healthy);
+    if (stored.in_force(*wanted.healthy)) status["endedBy"] = "reprieve";
+  }
+  if (const auto& down = wanted.down; down && down != stored.down) {
+    status["down"] = {
+        {"nodes", down->names}, {"taints", down->taints}, {"threshold", down->threshold}};
+  }
+  patch_if_unchanged(api, stored, "/status", {{"status", status}}, terms);
 }
 
-void mark_healthy(Api& api, const Pause& pause, const std::stop_token& stop) {
-  nlohmann::json status{{"ended", format_time(*pause.ended)},
-                        {"healthy", format_time(*pause.healthy)}};
-  if (pause.ended == pause.healthy) status["endedBy"] = "reprieve";
-  patch_unchanged_pause(api, pause, status, stop);
+void label_as_ended(Api& api, const Pause& pause, std::optional<Time> now, const Call& terms) {
+  nlohmann::json patch;
+  patch["metadata"]["labels"][kEndedPauseLabel] =
+      now ? nlohmann::json(std::to_string(*now)) : nlohmann::json();
+  patch_if_unchanged(api, pause, "", patch, terms);
 }
 
-void delete_pause(Api& api, const Pause& pause, const std::stop_token& stop) {
+void delete_pause(Api& api, const Pause& pause, Call terms) {
   nlohmann::json options;
   options["preconditions"] = {{"uid", pause.uid}, {"resourceVersion", pause.resource_version}};
-  api.send({.path = pause_path(pause),
-            .method = "DELETE",
-            .body = options.dump(),
-            .timeout = 5s,
-            .attempts = 1,
-            .stop = stop});
+  terms.path = pause_path(pause.name);
+  terms.method = "DELETE";
+  terms.body = options.dump();
+  api.send(terms);
 }
 
 std::string own_user_name(Api& api) {

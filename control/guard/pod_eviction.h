@@ -2,9 +2,8 @@
 // collector would.
 #pragma once
 
-#include "control/cache/pod_store.h"
-#include "control/cache/recent_nodes.h"
-#include "policy/guard/guard.h"
+#include "control/guard/kubelet_leases.h"
+#include "policy/guard/verdict.h"
 
 namespace reprieve {
 
@@ -18,19 +17,23 @@ inline constexpr std::array kEvictionReasons{kEvictedOverdue,        kEvictedAft
                                              kEvictedByFence,        kEvictedWithinBudgets,
                                              kEvictedDespiteBudgets, kEvictedByForce};
 
-// A decision, with the pod and the node that it was made from.
+inline constexpr const char* kApiIsTooSlow =
+    "the API server takes over 2 s to answer, so a pause may have begun since they were read";
+
+// A decision, with the pod that it was made from. The verdict has the node.
 struct Eviction {
-  PodStore::Id id = 0;
   LivePod pod;
-  NodeRef node;
-  Fate fate;
-  Time decided = 0;
+  Verdict verdict;
+  // Whether the decision also holds for a newer version of the pod.
+  std::function<bool(const LivePod&)> holds_for;
+  Time pauses_read = 0;
   std::string_view reason = kEvictedOverdue;
 
   enum class Result : uint8_t {
     kEvicted,
-    kOutdated,  // The pod or its node is not as it was, or the decision has grown old.
+    kOutdated,  // The pod or its node is not as it was, or the node's kubelet may be alive.
     kWaits,     // For its disruption budgets, and `error` is what the API server says of them.
+    kTooSlow,   // The list of pauses had grown old before the delete could be sent.
     kFailed,
   };
   Result result = Result::kOutdated;
@@ -38,6 +41,6 @@ struct Eviction {
 };
 
 // Sets `result` and `error`. Any thread may call.
-void evict(Api& api, Eviction& eviction, const std::stop_token& stop);
+void evict(Api& api, Eviction& eviction, KubeletLeases& leases, const std::stop_token& stop);
 
 }  // namespace reprieve

@@ -2,18 +2,18 @@
 
 #include <algorithm>
 
-#include "cli/print/output.h"
 #include "kube/objects/selector.h"
 
 namespace reprieve {
 namespace {
 
 // These only add to what is shown, so no failure may stop a command in an outage.
-bool list_if_possible(Api& api, const std::string& path, const std::function<void(Json)>& visit) {
+bool list_if_possible(const Caller& caller, const std::string& path,
+                      const std::function<void(Json)>& visit) {
   try {
-    return list_if_allowed(api, path, visit);
+    return list_if_allowed(caller, path, visit);
   } catch (const std::runtime_error& error) {
-    warn(std::string("some concerns may be wrong or missing: ") + error.what());
+    caller.warn(std::string("some concerns may be wrong or missing: ") + error.what());
     return false;
   }
 }
@@ -25,20 +25,22 @@ bool Volumes::has_single_attach(const Pod& pod) {
   if (details.has_disk || details.claims.empty()) return details.has_disk;
   if (!shared_claims_) {
     auto& shared = shared_claims_.emplace();
-    list_if_possible(api_, core_path("persistentvolumeclaims", selection_.ns()), [&](Json claim) {
-      const Json metadata = claim["metadata"];
-      claim["spec"]["accessModes"].each([&](Json mode) {
-        if (mode.text().ends_with("Many"))
-          shared.insert(metadata["namespace"].string() + '/' + metadata["name"].string());
-      });
-    });
+    list_if_possible(
+        selection_.caller(), core_path("persistentvolumeclaims", selection_.ns()), [&](Json claim) {
+          const Json metadata = claim["metadata"];
+          claim["spec"]["accessModes"].each([&](Json mode) {
+            if (mode.text().ends_with("Many"))
+              shared.insert(metadata["namespace"].string() + '/' + metadata["name"].string());
+          });
+        });
   }
   return std::ranges::any_of(details.claims, [&](const std::string& claim) {
     return !shared_claims_->contains(pod.ns + '/' + claim);
   });
 }
 
-std::optional<BudgetTally> read_budgets(Api& api, const std::string& ns) {
+std::optional<BudgetTally> read_budgets(const Selection& selection) {
+  const std::string& ns = selection.ns();
   BudgetTally tally;
   const auto keep = [&](Json budget) {
     // With no selector it covers no pod, and with an empty one, all.
@@ -51,7 +53,8 @@ std::optional<BudgetTally> read_budgets(Api& api, const std::string& ns) {
          status["desiredHealthy"].integer().value_or(0)});
   };
   const std::string scope = ns.empty() ? "" : "/namespaces/" + ns;
-  if (!list_if_possible(api, "/apis/policy/v1" + scope + "/poddisruptionbudgets", keep))
+  if (!list_if_possible(selection.caller(), "/apis/policy/v1" + scope + "/poddisruptionbudgets",
+                        keep))
     return std::nullopt;
   return tally;
 }

@@ -4,13 +4,11 @@
 
 #include <sstream>
 
-#include "cli/print/output.h"
 #include "control/inspect/policy_file.h"
-#include "kube/client/watch.h"
+#include "kube/client/list.h"
 #include "kube/objects/objects.h"
 #include "kube/objects/selector.h"
 #include "policy/rules/policy_warnings.h"
-#include "server/review.h"
 
 namespace reprieve {
 namespace {
@@ -34,21 +32,19 @@ bool if_allowed(const std::function<void()>& read) {
   }
 }
 
-void warn_unreadable(const UnreadableObject& object) { warn(object.text()); }
-
 bool is_refusal(const ApiError& error) {
   return error.status() == 400 || error.status() == 403 || error.status() == 422;
 }
 
 // Operators may patch pods but not create them. The webhook is called only for an update that
 // touches one of its annotations.
-Answer probe_by_update(Client& client, const std::string& ns, const ApiError& refusal) {
+Answer probe_by_update(Api& api, const std::string& ns, const ApiError& refusal) {
   Json pod;
-  const Answer page = client.send({.path = with_query(core_path("pods", ns), {{"limit", "1"}})});
+  const Answer page = api.send({.path = with_query(core_path("pods", ns), {{"limit", "1"}})});
   JsonParser parser;
   parser.parse(page.body)["items"].each([&](Json object) { pod = object["metadata"]; });
   if (!pod) throw refusal;
-  return client.send(
+  return api.send(
       {.path = with_query(core_path("pods", ns, pod["name"].text()), {{"dryRun", "All"}}),
        .method = "PATCH",
        .body = fmt::format(R"({{"metadata":{{"annotations":{{"{}":"true","{}":"{}"}}}}}})",
@@ -57,8 +53,8 @@ Answer probe_by_update(Client& client, const std::string& ns, const ApiError& re
        .content_type = kMergePatch});
 }
 
-Policy read_config_map(Client& client, const ObjectName& name) {
-  const Answer answer = client.send({.path = core_path("configmaps", name.ns, name.name)});
+Policy read_config_map(Api& api, const ObjectName& name) {
+  const Answer answer = api.send({.path = core_path("configmaps", name.ns, name.name)});
   try {
     JsonParser parser;
     const Json text = parser.parse(answer.body)["data"][kPolicyKey];
@@ -76,7 +72,7 @@ std::string Probe::field(const std::string& name) const {
   return answers.begin()->second.at(name);
 }
 
-Installation::Installation(Client& client, const std::string& ns) : client_(client) {
+Installation::Installation(Caller caller, const std::string& ns) : caller_(std::move(caller)) {
   if_allowed([&] { read_registration(); });
   if_allowed([&] { read_namespaces(ns); });
 }
@@ -84,7 +80,7 @@ Installation::Installation(Client& client, const std::string& ns) : client_(clie
 void Installation::read_registration() {
   bool found = false;
   list(
-      client_,
+      caller_.api,
       with_query("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
                  {{"labelSelector", "app.kubernetes.io/name=reprieve"}}),
       [&](Json configuration) {
@@ -94,15 +90,16 @@ void Installation::read_registration() {
         configuration["webhooks"].each(
             [&](Json webhook) { sent_.push_back(read_selector(webhook["namespaceSelector"])); });
       },
-      {}, warn_unreadable);
+      {}, [&](const UnreadableObject& object) { caller_.warn(object.text()); });
   registered_ = found;
 }
 
 void Installation::read_namespaces(const std::string& ns) {
   const auto keep = [&](Json object) { namespaces_.put(object); };
   if (ns.empty()) {
-    list(client_, core_path("namespaces"), keep, {}, warn_unreadable);
-  } else if (const auto body = client_.find({.path = core_path("namespaces", "", ns)})) {
+    list(caller_.api, core_path("namespaces"), keep, {},
+         [&](const UnreadableObject& object) { caller_.warn(object.text()); });
+  } else if (const auto body = caller_.api.find({.path = core_path("namespaces", "", ns)})) {
     keep(JsonParser().parse(*body));
   }
 }
@@ -131,12 +128,12 @@ std::vector<std::string> Installation::covered_but_not_sent(const Policy& policy
 }
 
 std::string Installation::covered_namespace() const {
-  if (is_sent(client_.config().ns)) return client_.config().ns;
+  if (is_sent(caller_.ns)) return caller_.ns;
   if (is_sent("default")) return "default";
   for (const auto& [name, known] : namespaces_.entries()) {
     if (is_sent(name)) return name;
   }
-  return client_.config().ns;
+  return caller_.ns;
 }
 
 Probe Installation::probe(const std::string& ns) const {
@@ -144,13 +141,14 @@ Probe Installation::probe(const std::string& ns) const {
   Answer answer;
   try {
     try {
-      answer = client_.send({.path = with_query(core_path("pods", probe.ns), {{"dryRun", "All"}}),
-                             .method = "POST",
-                             .body = std::string(kProbePod)});
+      answer =
+          caller_.api.send({.path = with_query(core_path("pods", probe.ns), {{"dryRun", "All"}}),
+                            .method = "POST",
+                            .body = std::string(kProbePod)});
       probe.injected = read_live_pod(JsonParser().parse(answer.body)).settings.tolerations;
     } catch (const ApiError& error) {
       if (!is_refusal(error)) throw;
-      answer = probe_by_update(client_, probe.ns, error);
+      answer = probe_by_update(caller_.api, probe.ns, error);
     }
   } catch (const ApiError& error) {
     probe.error = error.what();
@@ -171,7 +169,7 @@ Probe Installation::probe(const std::string& ns) const {
 Policy Installation::policy(const PolicyOptions& options, const std::function<Probe()>& ask) const {
   if (!options.file.empty()) return load_policy_file(options.file);
   if (!options.config_map.empty())
-    return read_config_map(client_, ObjectName::parse(options.config_map));
+    return read_config_map(caller_.api, ObjectName::parse(options.config_map));
   if (config_maps_.size() > 1) {
     throw InputError(
         fmt::format("Reprieve is installed more than once, with the policies {} and {}. Choose one "
@@ -179,10 +177,10 @@ Policy Installation::policy(const PolicyOptions& options, const std::function<Pr
                     *config_maps_.begin(), *config_maps_.rbegin()));
   }
   if (!config_maps_.empty())
-    return read_config_map(client_, ObjectName::parse(*config_maps_.begin()));
+    return read_config_map(caller_.api, ObjectName::parse(*config_maps_.begin()));
   const Probe probe = ask();
   if (!probe.field("source").empty())
-    return read_config_map(client_, ObjectName::parse(probe.field("source")));
+    return read_config_map(caller_.api, ObjectName::parse(probe.field("source")));
   if (probe.field("policy") == Policy().hash) return {};
   throw InputError(probe.answers.empty()
                        ? "no policy was found in the cluster. Give --policy or --policy-configmap"

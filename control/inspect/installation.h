@@ -2,9 +2,10 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "control/cache/namespace_cache.h"
-#include "control/inspect/selection.h"
+#include "control/inspect/options.h"
 #include "policy/timing/policy_plan.h"
 
 namespace reprieve {
@@ -27,7 +28,7 @@ class Installation {
  public:
   // Reads what the user may of the webhook's registration and the namespaces. `ns` is the one
   // namespace that will be asked about, or empty.
-  Installation(Client& client, const std::string& ns);
+  Installation(Caller caller, const std::string& ns);
 
   // Nothing if the user may not list webhook configurations.
   std::optional<bool> registered() const { return registered_; }
@@ -35,6 +36,12 @@ class Installation {
   Probe probe(const std::string& ns) const;
   // The policy that the options name, or else the webhook's. Throws InputError and ApiError.
   Policy policy(const PolicyOptions& options, const std::function<Probe()>& ask) const;
+  // Null if it is unknown.
+  std::shared_ptr<const Namespace> namespace_named(const std::string& name) const {
+    return namespaces_.find(name);
+  }
+  // The selector of the hook that matches this namespace, or else of one that does not.
+  const Selector& selector_for(const std::string& ns) const;
   PolicyView view(const Policy& policy, const Pod& pod) const;
   // The namespaces that the policy singles out, and whose pods no hook is sent.
   std::vector<std::string> covered_but_not_sent(const Policy& policy) const;
@@ -43,11 +50,9 @@ class Installation {
   void read_registration();
   void read_namespaces(const std::string& ns);
   std::string covered_namespace() const;
-  // The selector of the hook that is sent this namespace, or else of one that is not.
-  const Selector& selector_for(const std::string& ns) const;
   bool is_sent(const std::string& ns) const;
 
-  Client& client_;
+  const Caller caller_;
   std::optional<bool> registered_;
   std::set<std::string> config_maps_;
   // One for each mutating hook. Empty if they are unknown.

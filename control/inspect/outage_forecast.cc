@@ -6,26 +6,21 @@
 
 #include "kube/client/list.h"
 #include "kube/objects/objects.h"
-#include "policy/guard/budget_wait.h"
+#include "policy/guard/auto_pause.h"
+#include "policy/guard/forecast.h"
 
 namespace reprieve {
 namespace {
 
-struct CountedNode {
-  Labels labels;
-  NodeTrouble trouble;
-  bool evicts_some_pod = false;
-};
-using CountedNodes = std::map<std::string, CountedNode>;
-
-void suppose(const Taint& taint, Node& node, Time now) {
+// The node gets the taint after every pod that is there, even one that was bound in this second.
+void suppose(const Taint& taint, Node& node, OutageRef& record, Time now) {
   if (taint.key == kUnreachable) node.ready = Node::Ready::kUnknown;
   if (taint.key == kNotReady) node.ready = Node::Ready::kFalse;
-  const auto same = [&](const Taint& other) { return other.key == taint.key && other.evicts(); };
-  if (std::ranges::any_of(node.taints, same)) return;
-  // After every pod that is there, even one bound in this second.
-  node.taints_written = now + 1;
-  node.taints.emplace_back(taint).added = now + 1;
+  if (has_evicting_taint(node.taints, taint.key)) return;
+  Outage longer = record ? *record : Outage{.periods = {{now, false, evicting_taints(node)}}};
+  node.taints.push_back(taint);
+  longer.periods.push_back({now + 1, true, evicting_taints(node)});
+  record = std::make_shared<const Outage>(std::move(longer));
 }
 
 // What cannot be read is not counted by the leader either.
@@ -33,27 +28,25 @@ void list_readable(Api& api, std::string_view resource, const std::function<void
   list(api, core_path(resource), visit, {}, [](const UnreadableObject&) {});
 }
 
-CountedNodes count_nodes(Api& api, const std::optional<SupposedFailure>& supposed) {
-  CountedNodes nodes;
+void count_nodes(Api& api, const ClusterView& view, const std::optional<SupposedFailure>& supposed,
+                 NodesByName& nodes, NodeGroups& groups) {
+  std::map<std::string, NodeTrouble> troubles;
   list_readable(api, "nodes", [&](Json object) {
     Node node = read_node(object);
-    CountedNode& entry = nodes[node.name] = {node.labels};
-    const Time now = api.now();
-    entry.trouble.update(node, now);
-    if (!supposed || !supposed->strikes(node.name)) return;
-    suppose(supposed->taint, node, now);
-    entry.trouble.update(node, now);
+    OutageRef record = view.outage(node.name);
+    if (record && !record->matches(node)) record = nullptr;
+    if (supposed && supposed->strikes(node.name)) suppose(supposed->taint, node, record, api.now());
+    troubles.insert_or_assign(node.name, NodeTrouble(node, record, api.now()));
+    nodes[node.name] = std::make_shared<const Node>(node);
   });
-  if (std::ranges::none_of(nodes, [](auto& each) { return each.second.trouble.any(); }))
-    return nodes;
-  list_readable(api, "pods", [&](Json object) {
-    const auto found = nodes.find(object["spec"]["nodeName"].string());
-    if (found == nodes.end()) return;
-    CountedNode& entry = found->second;
-    if (entry.trouble.any() && !entry.evicts_some_pod)
-      entry.evicts_some_pod = entry.trouble.evicts(read_live_pod(object));
-  });
-  return nodes;
+  if (std::ranges::any_of(troubles, [](auto& each) { return each.second.needs_pods(); })) {
+    list_readable(api, "pods", [&](Json object) {
+      const auto found = troubles.find(object["spec"]["nodeName"].string());
+      if (found != troubles.end() && found->second.needs_pods())
+        found->second.add(read_live_pod(object));
+    });
+  }
+  for (const auto& [name, trouble] : troubles) groups.add(*nodes.at(name), trouble);
 }
 
 }  // namespace
@@ -76,36 +69,31 @@ std::string TrippedPause::text() const {
   return "";
 }
 
-std::vector<TrippedPause> forecast_pauses(Api& api, const Policy& policy,
-                                          std::span<const Pause> stored,
+std::vector<TrippedPause> forecast_pauses(Api& api, const ClusterView& view,
                                           const std::optional<SupposedFailure>& supposed) {
   using enum TrippedPause::Outcome;
-  if (policy.guard.auto_pauses.empty()) return {};
+  const Policy& policy = *view.policy;
+  if (view.guard == GuardState::kOff || policy.guard.auto_pauses.empty()) return {};
+  NodesByName nodes;
   NodeGroups groups(policy.guard.auto_pauses);
-  for (const auto& [name, node] : count_nodes(api, supposed))
-    groups.add(node.labels, node.trouble.health(node.evicts_some_pod));
+  count_nodes(api, view, supposed, nodes, groups);
   const Time now = api.now();
+  GroupOutages outages;
+  outages.review(groups, nodes, *view.pauses, now, false);
+  const Pauses owed = outages.owed(now);
   std::vector<TrippedPause> all;
-  for (const auto& [key, group] : groups.tripped()) {
-    TrippedPause one{group.pause(now), policy.defaults.mode == Mode::kAudit ? kAudited : kBegins};
-    for (const Pause& pause : stored) {
-      if (pause.group == key && !pause.healthy)
-        one.outcome = pause.in_force(now) ? kInForce : kSpent;
+  for (const std::string& key : groups.tripped()) {
+    const auto is_in_force = [&](const Pause& pause) {
+      return pause.group == key && pause.in_force(now);
+    };
+    if (const auto begins = std::ranges::find(owed, key, &Pause::group); begins != owed.end()) {
+      all.push_back({*begins, policy.defaults.mode == Mode::kAudit ? kAudited : kBegins});
+    } else {
+      all.push_back({groups.find(key)->pause(now),
+                     std::ranges::any_of(*view.pauses, is_in_force) ? kInForce : kSpent});
     }
-    all.push_back(std::move(one));
   }
   return all;
-}
-
-std::optional<Time> forecast_budget_wait(const GuardCase& known, const Deadline& deadline) {
-  // The node controller marks the pods of a node that fails as not Ready.
-  const auto is_failure = [](const Taint& taint) {
-    return taint.evicts() && is_builtin(taint.key);
-  };
-  if (std::ranges::any_of(known.node->taints, is_failure) || is_fenced_off(known)) return {};
-  const auto end =
-      budget_wait_ends(known, deadline.latest == kUnknownTime ? deadline.nominal : deadline.latest);
-  return end && *end > known.now ? end : std::nullopt;
 }
 
 }  // namespace reprieve

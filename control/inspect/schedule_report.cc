@@ -4,31 +4,17 @@
 
 #include <algorithm>
 
-#include "control/guard/guard_health.h"
-
 namespace reprieve {
 
-std::string taint_text(const Taint& taint) {
-  return taint.value.empty() ? taint.key : taint.key + '=' + taint.value;
-}
-
-ScheduleReport::ScheduleReport(Client& client, const Selection& selection,
-                               const PauseReport& pauses, GuardOutlook outlook,
-                               std::optional<Taint> what_if, const WholeScope& whole)
-    : selection_(selection),
-      pauses_(pauses),
-      outlook_(std::move(outlook)),
+ScheduleReport::ScheduleReport(const CommandView& view, std::optional<Taint> what_if,
+                               const WholeScope& whole)
+    : selection_(view.selection()),
+      view_(view.get()),
+      pauses_(pauses_in_force(view)),
       what_if_(std::move(what_if)),
-      now_(client.now()),
-      volumes_(client, selection) {
-  try {
-    manager_is_away_ = controller_manager_is_away(client);
-  } catch (const std::runtime_error&) {
-    manager_is_away_.reset();  // The rest is worth showing without it.
-  }
-  const auto strikes = [&](const std::string& node) { return selection.on_chosen_node(node); };
-  outlook_.find_tripped(
-      client, what_if_ ? std::optional(SupposedFailure{*what_if_, strikes}) : std::nullopt);
+      volumes_(selection_) {
+  const Selection& selection = selection_;
+  find_tripped();
   const PodStore& pods = selection.pods();
   pods.for_each([&](PodStore::Id id) {
     if (!selection.on_chosen_node(pods.node(id))) return;
@@ -44,29 +30,47 @@ ScheduleReport::ScheduleReport(Client& client, const Selection& selection,
   std::ranges::stable_sort(pending_, {}, &Pending::deadline);
   std::ranges::stable_sort(paused_, {}, &Pending::deadline);
   if (!pending_.empty()) {
-    budgets_ = read_budgets(client, selection.ns());
+    budgets_ = read_budgets(selection);
     total_workloads(whole());
   }
   find_concerns();
 }
 
-ScheduleEntry ScheduleReport::entry_in(const Selection& selection, PodStore::Id id) const {
+std::optional<bool> ScheduleReport::manager_is_away() const {
+  const auto& manager = selection_.manager();
+  return manager ? std::optional(manager->away) : std::nullopt;
+}
+
+void ScheduleReport::find_tripped() {
+  const Caller& caller = selection_.caller();
+  const auto strikes = [&](const std::string& node) { return selection_.on_chosen_node(node); };
+  try {
+    tripped_ = forecast_pauses(
+        caller.api, view_,
+        what_if_ ? std::optional(SupposedFailure{*what_if_, strikes}) : std::nullopt);
+  } catch (const ApiError& error) {
+    if (error.status() != 403) throw;
+    caller.warn(std::string("automatic pauses are not foreseen: ") + error.what());
+  }
+  Pauses all = *view_.pauses;
+  for (const auto& [pause, outcome] : tripped_) {
+    if (outcome == TrippedPause::Outcome::kBegins) all.push_back(pause);
+  }
+  view_.pauses = std::make_shared<const Pauses>(std::move(all));
+}
+
+ScheduleEntry ScheduleReport::entry_in(const Selection& selection, const ClusterView& view,
+                                       PodStore::Id id) const {
   LivePod pod = selection.pods().get(id);
-  const NodeRef node = selection.node(pod.node);
-  Situation situation = selection.situation(id, node);
-  situation.now = now_;
-  const bool supposed = what_if_ && selection_.on_chosen_node(pod.node);
-  ScheduleEntry one{forecast(pod, node, situation, supposed ? &*what_if_ : nullptr),
-                    std::move(pod)};
-  if (one.deadline) one.pause = pauses_.over(one.pod, one.node.get(), *one.deadline);
-  if (one.goes()) one.pause = outlook_.tripped_over(one.pod, one.node.get(), *one.deadline);
-  return one;
+  const bool supposed = what_if_ && selection_.on_chosen_node(pod.node) && view.node(pod.node);
+  Forecast found = forecast(pod, view, supposed ? &*what_if_ : nullptr);
+  return {std::move(found), std::move(pod)};
 }
 
 std::vector<Concern> ScheduleReport::concerns(const ScheduleEntry& one) const {
   auto found = concerns_of(one.pod, one, [&] { return volumes_.has_single_attach(one.pod); });
   std::erase_if(found, [&](const Concern& concern) {
-    return concern.code == kStaysTerminating && outlook_.force_deletes(one.pod, one.node.get());
+    return concern.code == kStaysTerminating && one.force_deletes;
   });
   if (auto concern = budget_concern(one)) found.push_back(*std::move(concern));
   return found;
@@ -76,12 +80,14 @@ std::optional<Concern> ScheduleReport::budget_concern(const ScheduleEntry& one) 
   if (!one.goes()) return std::nullopt;
   const std::string name = budgets_ ? budgets_->budget_of(one.pod) : "";
   if (budgets_ && name.empty()) return std::nullopt;
-  if (const auto until = outlook_.budget_wait(one.pod, one.node.get(), *one.deadline)) {
+  // The node controller marks the pods of a node that fails as not Ready, and then they do not
+  // wait.
+  if (const Time until = one.budgets_until; until > now() && !has_builtin_taint(one.taints())) {
     return Concern{
         "budget-delays",
         (budgets_ ? "it waits for PodDisruptionBudget " + name
                   : "it waits for any PodDisruptionBudget that it has") +
-            (*until == kUnknownTime ? "" : ", until " + format_time(*until) + " at the latest")};
+            (until == kUnknownTime ? "" : ", until " + format_time(until) + " at the latest")};
   }
   std::string breach = budgets_ ? budgets_->breach(one.pod) : "";
   return breach.empty() ? std::nullopt : std::optional(Concern{"breaks-budget", std::move(breach)});
@@ -100,8 +106,10 @@ void ScheduleReport::total_workloads(const Selection* whole) {
     workloads_[known->second].last = deadline;
   }
   if (whole == nullptr) return;
+  ClusterView of_whole = view_;
+  of_whole.node = [&](const std::string& name) { return whole->node(name); };
   whole->pods().for_each([&](PodStore::Id id) {
-    const ScheduleEntry one = entry_in(*whole, id);
+    const ScheduleEntry one = entry_in(*whole, of_whole, id);
     if (one.goes() && budgets_) budgets_->add_eviction(one.pod);
     const auto known = position.find(one.pod.ns + '/' + workload_of(one.pod));
     // A pod that has no node serves nothing.
@@ -114,8 +122,10 @@ void ScheduleReport::total_workloads(const Selection* whole) {
 
 void ScheduleReport::find_concerns() {
   const std::hash<std::string> hash;
-  fingerprint_ = hash(pauses_.json()) + held_.size() + 31 * tripped().size() +
-                 hash(manager_is_away_ == true ? "away" : "");
+  fingerprint_ = held_.size() + 31 * tripped().size() + hash(view_.manager.away ? "away" : "");
+  for (const auto& [pause, behind] : pauses_)
+    fingerprint_ +=
+        hash(fmt::format("{} {} {} {}", pause.uid, pause.generation, behind.due, behind.pending));
   selection_.pods().for_each([&](PodStore::Id id) {
     if (!selection_.on_chosen_node(selection_.pods().node(id))) return;
     const ScheduleEntry one = entry(id);

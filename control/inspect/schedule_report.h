@@ -1,10 +1,9 @@
 // What `schedule` finds: the pending evictions, their totals, and what needs attention.
 #pragma once
 
-#include "cli/print/json_output.h"
-#include "cli/print/pause_report.h"
+#include "control/inspect/behind_pauses.h"
 #include "control/inspect/claims_and_budgets.h"
-#include "control/inspect/guard_outlook.h"
+#include "control/inspect/outage_forecast.h"
 #include "policy/admission/concerns.h"
 
 namespace reprieve {
@@ -12,10 +11,9 @@ namespace reprieve {
 // One pod, worked out when it is needed so that a large cluster's need not all be kept.
 struct ScheduleEntry : Forecast {
   LivePod pod;
-  const Pause* pause = nullptr;  // One that keeps it past its deadline.
 
   const State& state() const { return *pod.settings.state; }
-  const Taint& taint() const { return taints()[deadline->taint]; }
+  const Taint& evicting_taint() const { return taints()[deadline->taint]; }
   bool goes() const { return deadline && pause == nullptr; }
 };
 
@@ -43,13 +41,12 @@ class ScheduleReport {
   using WholeScope = std::function<const Selection*()>;
 
   // With `what_if`, the chosen nodes have that taint from now. Throws ApiError and InputError.
-  ScheduleReport(Client& client, const Selection& selection, const PauseReport& pauses,
-                 GuardOutlook outlook, std::optional<Taint> what_if, const WholeScope& whole);
+  ScheduleReport(const CommandView& view, std::optional<Taint> what_if, const WholeScope& whole);
 
-  Time now() const { return now_; }
+  Time now() const { return view_.now; }
   const std::optional<Taint>& what_if() const { return what_if_; }
   const Selection& selection() const { return selection_; }
-  ScheduleEntry entry(PodStore::Id id) const { return entry_in(selection_, id); }
+  ScheduleEntry entry(PodStore::Id id) const { return entry_in(selection_, view_, id); }
   std::vector<Concern> concerns(const ScheduleEntry& one) const;
 
   // Soonest first.
@@ -57,30 +54,34 @@ class ScheduleReport {
   const std::vector<WorkloadTotal>& workloads() const { return workloads_; }
   // Those that a pause keeps, which are not among the pending.
   const std::vector<Pending>& paused() const { return paused_; }
-  const PauseReport& pauses() const { return pauses_; }
-  const std::vector<TrippedPause>& tripped() const { return outlook_.tripped(); }
+  const std::vector<PauseInForce>& pauses() const { return pauses_; }
+  const std::vector<TrippedPause>& tripped() const { return tripped_; }
   // Held pods on tainted nodes.
   const std::vector<PodStore::Id>& held() const { return held_; }
   const std::vector<PodStore::Id>& with_concerns() const { return with_concerns_; }
   // The selected pods' nodes that are down and have no taint for it yet.
   const std::set<std::string>& untainted_nodes() const { return untainted_nodes_; }
   // Nothing if its Lease cannot be read.
-  std::optional<bool> manager_is_away() const { return manager_is_away_; }
+  std::optional<bool> manager_is_away() const;
+  // What the user could not read, so that some times may be wrong.
+  const Unread& unread() const { return view_.unread; }
 
   // Changes when the report does, other than by time passing.
   size_t fingerprint() const { return fingerprint_; }
 
  private:
-  ScheduleEntry entry_in(const Selection& selection, PodStore::Id id) const;
+  ScheduleEntry entry_in(const Selection& selection, const ClusterView& view,
+                         PodStore::Id id) const;
   std::optional<Concern> budget_concern(const ScheduleEntry& one) const;
+  void find_tripped();
   void total_workloads(const Selection* whole);
   void find_concerns();
 
   const Selection& selection_;
-  const PauseReport& pauses_;
-  GuardOutlook outlook_;
+  ClusterView view_;  // With the automatic pauses that are about to begin.
+  const std::vector<PauseInForce> pauses_;
+  std::vector<TrippedPause> tripped_;
   const std::optional<Taint> what_if_;
-  const Time now_;
   mutable Volumes volumes_;
   std::optional<BudgetTally> budgets_;  // Nothing if they were not read.
   std::vector<Pending> pending_;
@@ -89,14 +90,7 @@ class ScheduleReport {
   std::vector<PodStore::Id> held_;
   std::vector<PodStore::Id> with_concerns_;
   std::set<std::string> untainted_nodes_;
-  std::optional<bool> manager_is_away_;
   size_t fingerprint_ = 0;
 };
-
-// "key" or "key=value"
-std::string taint_text(const Taint& taint);
-
-void print_schedule(const ScheduleReport& report);
-void print_schedule_json(const ScheduleReport& report, JsonOutput& json);
 
 }  // namespace reprieve

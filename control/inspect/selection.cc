@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "cli/print/output.h"
-#include "control/move/controller.h"
+#include "control/cache/controller_manager.h"
 #include "kube/objects/objects.h"
 
 namespace reprieve {
@@ -21,36 +20,36 @@ std::string checked_name(std::string_view kind, std::string_view name) {
   return std::string(name);
 }
 
-std::string namespace_of(const SelectOptions& options, const Client& client) {
+std::string namespace_of(const SelectOptions& options, const Caller& caller) {
   if (options.all_namespaces) return "";
-  return checked_name("namespace",
-                      options.cluster.ns.empty() ? client.config().ns : options.cluster.ns);
+  return checked_name("namespace", options.cluster.ns.empty() ? caller.ns : options.cluster.ns);
 }
 
 }  // namespace
 
-Selection::Selection(Client& client, SelectOptions options, Needs needs)
-    : client_(client),
+Selection::Selection(Caller caller, SelectOptions options, Needs needs)
+    : caller_(std::move(caller)),
       options_(std::move(options)),
       needs_(needs),
-      ns_(namespace_of(options_, client)) {
+      ns_(namespace_of(options_, caller_)) {
   for (const std::string& word : options_.names) named_.insert(WorkloadName::parse(word));
   choose_nodes();
   if (chosen_nodes_ && !ns_.empty() && options_.cluster.ns.empty() && options_.names.empty()) {
-    warn("only pods " + where() + " are selected. Give -A for all that are on those nodes");
+    caller_.warn("only pods " + where() + " are selected. Give -A for all that are on those nodes");
   }
   read_pods();
   try {
     read_nodes();
   } catch (const ApiError& error) {
     if (needs.nodes) throw;
-    warn(std::string("pods are taken in no order and their deadlines are unknown: ") +
-         error.what());
+    has_all_nodes_ = false;
+    caller_.warn(std::string("pods are taken in no order and their deadlines are unknown: ") +
+                 error.what());
     return;
   }
-  controller_started_ = controller_started(client_);
+  read_manager();
   for (const std::string& name : options_.nodes) {
-    if (!node(name)) warn("there is no node " + name);
+    if (!node(name)) caller_.warn("there is no node " + name);
   }
 }
 
@@ -59,8 +58,11 @@ void Selection::list_nodes(const std::string& selector) {
     auto node = std::make_shared<const Node>(read_node(object));
     nodes_[node->name] = node;
   };
-  list(client_, with_query(core_path("nodes"), {{"labelSelector", selector}}), keep, {},
-       [](const UnreadableObject& node) { warn("node " + node.text()); });
+  list(caller_.api, with_query(core_path("nodes"), {{"labelSelector", selector}}), keep, {},
+       [&](const UnreadableObject& node) {
+         has_all_nodes_ = false;
+         caller_.warn("node " + node.text());
+       });
 }
 
 void Selection::choose_nodes() {
@@ -68,7 +70,7 @@ void Selection::choose_nodes() {
   for (const std::string& name : options_.nodes) chosen_nodes_->insert(checked_name("node", name));
   if (options_.node_selector.empty()) return;
   list_nodes(options_.node_selector);
-  if (nodes_.empty()) warn("no node matches " + options_.node_selector);
+  if (nodes_.empty()) caller_.warn("no node matches " + options_.node_selector);
   std::set<std::string> both;
   for (const auto& [name, node] : nodes_) {
     if (on_chosen_node(name)) both.insert(name);
@@ -96,13 +98,13 @@ void Selection::read_pods() {
     // Without its cache, which a paged list may not use, the API server reads every pod each time.
     const bool one_node = !needs_.every_node && chosen_nodes_ && chosen_nodes_->size() == 1;
     const std::string fields = one_node ? "spec.nodeName=" + *chosen_nodes_->begin() : "";
-    list(client_,
+    list(caller_.api,
          with_query(core_path("pods", ns_),
                     {{"labelSelector", options_.selector}, {"fieldSelector", fields}}),
          keep, {}, unreadable);
   } else {
     for (const WorkloadName& pod : named_) {
-      const auto body = client_.find({.path = core_path("pods", ns_, pod.name)});
+      const auto body = caller_.api.find({.path = core_path("pods", ns_, pod.name)});
       try {
         if (body) keep(JsonParser().parse(*body));
       } catch (const InputError& error) {
@@ -124,9 +126,10 @@ void Selection::read_nodes() {
   if (wanted.size() > kFewNodes) return list_nodes("");
   for (const std::string& name : wanted) {
     try {
-      nodes_[name] = get_node(client_, name);
+      nodes_[name] = get_node(caller_.api, name);
     } catch (const InputError& error) {
-      warn("node " + UnreadableObject{"", name, error.what()}.text());
+      has_all_nodes_ = false;
+      caller_.warn("node " + UnreadableObject{"", name, error.what()}.text());
     }
   }
 }
@@ -144,11 +147,13 @@ bool Selection::on_chosen_node(const std::string& name) const {
   return !chosen_nodes_ || chosen_nodes_->contains(name);
 }
 
-Situation Selection::situation(const NodeRef& node) const {
-  return {.now = client_.now(),
-          .node = node.get(),
-          .controller_started = controller_started_,
-          .guarded = guarded_};
+void Selection::read_manager() {
+  try {
+    manager_ =
+        read_controller_manager(caller_.api, {.timeout = std::chrono::seconds(2), .attempts = 1});
+  } catch (const std::runtime_error&) {
+    manager_.reset();  // The rest is worth showing without it.
+  }
 }
 
 bool Selection::still_selects(const LivePod& pod) const {
@@ -156,7 +161,7 @@ bool Selection::still_selects(const LivePod& pod) const {
   if (options_.selector.empty() || pods_.get(*pods_.find(pod.key())).labels == pod.labels)
     return true;
   bool found = false;
-  list(client_,
+  list(caller_.api,
        with_query(only_named(core_path("pods", pod.ns), pod.name),
                   {{"labelSelector", options_.selector}}),
        [&](Json) { found = true; });

@@ -5,9 +5,8 @@
 #include <set>
 
 #include "base/json.h"
-#include "cli/commands/commands.h"
 #include "control/cache/cluster_cache.h"
-#include "kube/client/client.h"
+#include "control/inspect/options.h"
 #include "kube/client/list.h"
 #include "kube/objects/pod_details.h"
 #include "policy/model/workload.h"
@@ -15,11 +14,9 @@
 
 namespace reprieve {
 
-// Throws InputError.
-ClusterConfig load_cluster(const ClusterOptions& options);
-
 // Warns of each object that cannot be read, and goes on. False if RBAC forbids the list.
-bool list_if_allowed(Api& api, const std::string& path, const std::function<void(Json)>& visit);
+bool list_if_allowed(const Caller& caller, const std::string& path,
+                     const std::function<void(Json)>& visit);
 
 class Selection {
  public:
@@ -31,16 +28,16 @@ class Selection {
   };
 
   // Reads the cluster. Throws InputError and ApiError.
-  Selection(Client& client, SelectOptions options, Needs needs);
+  Selection(Caller caller, SelectOptions options, Needs needs);
 
+  const Caller& caller() const { return caller_; }
+  const SelectOptions& options() const { return options_; }
   const PodStore& pods() const { return pods_; }
   // What was named and has no pod, and the pods that cannot be read: NAMESPACE/NAME, and why.
   using Gaps = std::map<std::string, std::string>;
   const Gaps& missing() const { return missing_; }
   const Gaps& unreadable() const { return unreadable_; }
   bool is_empty() const;
-  // For a command that only reads: warns of those, and returns the exit status.
-  int report_gaps() const;
 
   // By its own name.
   bool names(const Pod& pod) const { return named_.contains({"Pod", pod.name}); }
@@ -55,13 +52,16 @@ class Selection {
 
   NodeRef node(const std::string& name) const;
   bool on_chosen_node(const std::string& name) const;
-  // Deadlines are then those that the guard keeps.
-  void set_guarded(bool guarded) { guarded_ = guarded; }
-  Situation situation(const NodeRef& node) const;
-  // With what a watch has seen of the pod, after a `refresh`.
-  Situation situation(PodStore::Id id, const NodeRef& node) const;
+  // If not, a pod's node may exist although `node` gives null.
+  bool has_all_nodes() const { return has_all_nodes_; }
+  // Nothing if its Lease cannot be read.
+  const std::optional<ControllerManager>& manager() const { return manager_; }
+  void read_manager();
+
   // Selects again from what a watch has, with no call of the API. Throws InputError.
-  void refresh(const ClusterCache& cache, Time controller_started);
+  void refresh(const ClusterCache& cache);
+  // What that watch has seen of the node. Null without one.
+  OutageRef seen_outage(const std::string& node) const;
   // Whether a pod that was edited or replaced since would still be selected. Throws ApiError.
   bool still_selects(const LivePod& pod) const;
 
@@ -71,7 +71,7 @@ class Selection {
   void read_nodes();
   void list_nodes(const std::string& selector);
 
-  Client& client_;
+  const Caller caller_;
   const SelectOptions options_;
   const Needs needs_;
   const std::string ns_;
@@ -81,10 +81,10 @@ class Selection {
   Gaps missing_;
   Gaps unreadable_;
   std::unordered_map<std::string, PodDetails> details_;  // Of the few that have any.
-  std::unordered_map<PodStore::Id, Sighting> sightings_;
   std::unordered_map<std::string, NodeRef> nodes_;
-  Time controller_started_ = 0;
-  bool guarded_ = false;
+  bool has_all_nodes_ = true;
+  std::unordered_map<std::string, OutageRef> seen_outages_;
+  std::optional<ControllerManager> manager_;
 };
 
 }  // namespace reprieve

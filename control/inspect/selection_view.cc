@@ -1,17 +1,16 @@
 // What a Selection says of the pods that it has read.
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "cli/print/output.h"
 #include "control/inspect/selection.h"
 #include "policy/model/selector_syntax.h"
 
 namespace reprieve {
 
-bool list_if_allowed(Api& api, const std::string& path, const std::function<void(Json)>& visit) {
+bool list_if_allowed(const Caller& caller, const std::string& path,
+                     const std::function<void(Json)>& visit) {
   try {
-    list(api, path, visit, {}, [](const UnreadableObject& object) { warn(object.text()); });
+    list(caller.api, path, visit, {},
+         [&](const UnreadableObject& object) { caller.warn(object.text()); });
     return true;
   } catch (const ApiError& error) {
     if (error.status() != 403) throw;
@@ -25,15 +24,6 @@ bool Selection::is_empty() const {
   return empty;
 }
 
-int Selection::report_gaps() const {
-  for (const Gaps* gaps : {&missing_, &unreadable_}) {
-    for (const auto& [what, why] : *gaps) warn(fmt::format("{}: {}", what, why));
-  }
-  const bool unmatched = options_.require_match && is_empty();
-  if (unmatched) warn("no pods are selected " + where());
-  return missing_.empty() && !unmatched ? kExitFine : kExitFindings;
-}
-
 bool Selection::is_asked_for(const Pod& pod) const {
   return names(pod) ||
          std::ranges::any_of(named_, [&](const WorkloadName& each) { return each.has(pod); });
@@ -45,19 +35,17 @@ const PodDetails& Selection::details(const Pod& pod) const {
   return found == details_.end() ? kNone : found->second;
 }
 
-Situation Selection::situation(PodStore::Id id, const NodeRef& node) const {
-  Situation known = situation(node);
-  if (const auto seen = sightings_.find(id); seen != sightings_.end()) known.seen = seen->second;
-  return known;
+OutageRef Selection::seen_outage(const std::string& node) const {
+  const auto found = seen_outages_.find(node);
+  return found == seen_outages_.end() ? nullptr : found->second;
 }
 
-void Selection::refresh(const ClusterCache& cache, Time controller_started) {
+void Selection::refresh(const ClusterCache& cache) {
   const auto parsed = [](const std::string& text) {
     return text.empty() ? Selector() : parse_selector_syntax(text);
   };
   const Selector of_pods = parsed(options_.selector);
   const Selector of_nodes = parsed(options_.node_selector);
-  controller_started_ = controller_started;
   nodes_ = {cache.nodes().begin(), cache.nodes().end()};
   if (!of_nodes.empty()) {
     chosen_nodes_.emplace();
@@ -67,14 +55,15 @@ void Selection::refresh(const ClusterCache& cache, Time controller_started) {
     }
   }
   pods_ = {};
-  sightings_.clear();
+  seen_outages_.clear();
+  for (const auto& [name, node] : nodes_) {
+    if (OutageRef record = cache.outages().find(name)) seen_outages_[name] = std::move(record);
+  }
   const auto keep = [&](PodStore::Id id) {
     if (!needs_.every_node && !on_chosen_node(cache.pods().node(id))) return;
     const LivePod pod = cache.pods().get(id);
     if (!selects(of_pods, pod.labels) || (!named_.empty() && !is_asked_for(pod))) return;
-    const PodStore::Id own = pods_.put(pod);
-    const auto seen = cache.situation(pod, nullptr).seen;
-    if (seen && (seen->outage || seen->timer)) sightings_[own] = *seen;
+    pods_.put(pod);
   };
   if (ns_.empty()) return cache.pods().for_each(keep);
   for (const PodStore::Id id : cache.pods_in(ns_)) keep(id);

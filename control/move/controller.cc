@@ -4,18 +4,6 @@
 
 namespace reprieve {
 
-Time controller_started(Api& api, const std::stop_token& stop) {
-  try {
-    const Answer lease = api.send({.path = lease_path({"kube-system", "kube-controller-manager"}),
-                                   .timeout = std::chrono::seconds(2),
-                                   .attempts = 1,
-                                   .stop = stop});
-    return JsonParser().parse(lease.body)["spec"]["acquireTime"].time().value_or(0);
-  } catch (const std::runtime_error&) {
-    return 0;
-  }
-}
-
 // A timer must not wait long for this: an Event that the watch misses only costs a probe.
 ControllerEvents::ControllerEvents(Api& api, const std::string& ns, Heard heard)
     : ready_by_(Clock::now() + std::chrono::seconds(2)),

@@ -8,10 +8,6 @@
 
 namespace reprieve {
 
-// When the controller manager last took over, which started every timer again. 0 if its Lease
-// cannot be read.
-Time controller_started(Api& api, const std::stop_token& stop = {});
-
 // Follows the controller's Events from now on, on a thread of its own.
 class ControllerEvents {
  public:

@@ -25,7 +25,7 @@ void EventQueue::write_all(const std::stop_token& stop) {
     lock.unlock();
     try {
       write_event(api_, event, stop);
-    } catch (const ApiError& error) {
+    } catch (const std::exception& error) {
       if (!stop.stop_requested())
         trouble_("no Event for " + event.pod.text() + ": " + error.what());
     }

@@ -68,6 +68,15 @@ std::optional<std::string> Mover::cancelling(const std::string& pod) {
   return std::nullopt;
 }
 
+// On a worker's thread, an exception that nobody expects would end the whole process.
+PodChange::Progress Mover::run(const MoverCore::Job& job) const {
+  try {
+    return job.run(context_);
+  } catch (const std::exception& error) {
+    return job.change->abandon(error.what());
+  }
+}
+
 void Mover::work() {
   std::unique_lock lock(mutex_);
   while (!stop_.stop_requested()) {
@@ -81,7 +90,7 @@ void Mover::work() {
     work_arrived_.notify_one();  // There may be more.
     ++working_;
     lock.unlock();
-    const PodChange::Progress progress = job->run(context_);
+    const PodChange::Progress progress = run(*job);
     lock.lock();
     --working_;
     const auto outcome = core_.record(*job, progress, Clock::now());

@@ -38,6 +38,7 @@ class Mover {
 
  private:
   void work();
+  PodChange::Progress run(const MoverCore::Job& job) const;
   std::optional<std::string> cancelling(const std::string& pod);
 
   const MoverOptions options_;

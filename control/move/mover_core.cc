@@ -50,7 +50,7 @@ std::optional<Outcome> MoverCore::record(const Job& job, PodChange::Progress pro
 std::vector<Outcome> MoverCore::abandon() {
   std::vector<Outcome> outcomes;
   for (auto& [pod, change] : std::exchange(changes_, {})) {
-    change.abandon();
+    change.abandon("interrupted");
     steps_.finish(pod);
     outcomes.push_back(change.outcome());
   }

@@ -48,8 +48,6 @@ PodChange::Progress PodChange::take(Step step, const ChangeContext& context) {
   }
 }
 
-PodChange::Progress PodChange::abandon() { return fail("interrupted"); }
-
 Plan PodChange::plan(const ChangeContext& context) const {
   if (!retimed_) return plan_(outcome_.pod, node_);
   return plan_finish(outcome_.pod, {context.api.now(), node_.get()});

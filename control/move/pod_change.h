@@ -63,7 +63,7 @@ class PodChange {
 
   Progress take(Step step, const ChangeContext& context);
   // Ends it where it stands.
-  Progress abandon();
+  Progress abandon(std::string why) { return fail(std::move(why)); }
   const Outcome& outcome() const { return outcome_; }
 
  private:

@@ -1,13 +1,29 @@
 // Keeps running pods, and their running timers, at the policy. docs/reconciler.md describes it.
 #pragma once
 
-#include "control/cache/watched_cluster.h"
+#include "control/cache/fair_mutex.h"
+#include "control/move/mover.h"
 #include "control/move/reconciler_core.h"
 
 namespace reprieve {
 
-// Runs until the stop. All that a successor needs is on the pods.
-void reconcile(Api& api, WatchedCluster& cluster, const ReconcilerOptions& options,
-               const ReconcilerHooks& hooks, const std::stop_token& stop);
+// ReconcilerCore with a mover. All that a successor needs is on the pods.
+class Reconciler {
+ public:
+  // `mutex` is the cache's, which the mover's threads take. Do not hold it to destroy this.
+  Reconciler(LeaderView& leader, FairMutex& mutex, ReconcilerHooks hooks);
+
+  // One turn of the leader's loop, with the mutex held. True if there is more to do at once.
+  bool step();
+
+ private:
+  void finished(const Outcome& outcome);
+
+  LeaderView& leader_;
+  FairMutex& mutex_;
+  const ReconcilerHooks hooks_;
+  ReconcilerCore core_;
+  Mover mover_;
+};
 
 }  // namespace reprieve

@@ -28,7 +28,7 @@ class Candidate {
 
   // Takes or renews the Lease, and says when the write was sent. Nothing if another holds it.
   // Throws ApiError and InputError.
-  std::optional<Clock::time_point> claim(const std::stop_token& stop) {
+  std::optional<Clock::time_point> claim(const std::string& note, const std::stop_token& stop) {
     // The holder knows the version from its last write, which saves a request.
     for (bool must_read = holder_ != identity_;; must_read = true) {
       if (must_read) read(stop);
@@ -42,7 +42,7 @@ class Candidate {
       if (!ours) spec["acquireTime"] = now;
       const auto sent = Clock::now();
       try {
-        write(spec, times_.request, stop);
+        write(spec, note, times_.request, stop);
         return sent;
       } catch (const ApiError& error) {
         if (error.status() != 409 && error.status() != 404) throw;
@@ -53,8 +53,8 @@ class Candidate {
   }
 
   void resign() {
-    note(api_.send({.path = path_, .timeout = 1s, .attempts = 1}).body);
-    if (holder_ == identity_) write({{"holderIdentity", nullptr}}, 1s, {});
+    take(api_.send({.path = path_, .timeout = 1s, .attempts = 1}).body);
+    if (holder_ == identity_) write({{"holderIdentity", nullptr}}, "", 1s, {});
   }
 
  private:
@@ -62,14 +62,17 @@ class Candidate {
     const Call get{.path = path_, .timeout = times_.request, .attempts = 1, .stop = stop};
     const auto body = api_.find(get);
     if (!body) api_.create_empty(path_, "coordination.k8s.io/v1", "Lease", name_, stop);
-    note(body ? *body : api_.send(get).body);
+    take(body ? *body : api_.send(get).body);
   }
 
-  void write(const nlohmann::json& spec, Clock::duration timeout, const std::stop_token& stop) {
-    const nlohmann::json patch{{"metadata", {{"resourceVersion", version_}}}, {"spec", spec}};
-    note(api_.send({.path = path_,
+  void write(const nlohmann::json& spec, const std::string& trouble, Clock::duration timeout,
+             const std::stop_token& stop) {
+    nlohmann::json patch{{"metadata", {{"resourceVersion", version_}}}, {"spec", spec}};
+    patch["metadata"]["annotations"][kLeaderTroubleAnnotation] =
+        trouble.empty() ? nlohmann::json() : nlohmann::json(trouble);
+    take(api_.send({.path = path_,
                     .method = "PATCH",
-                    .body = patch.dump(),
+                    .body = patch.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
                     .content_type = kMergePatch,
                     .timeout = timeout,
                     .attempts = 1,
@@ -77,7 +80,7 @@ class Candidate {
              .body);
   }
 
-  void note(const std::string& body) {
+  void take(const std::string& body) {
     const Json lease = parser_.parse(body);
     // Clocks differ, so a Lease expires when it has not changed for its duration on this one.
     if (const auto version = lease["metadata"]["resourceVersion"].text(); version != version_) {
@@ -107,8 +110,17 @@ class Candidate {
 // Ends on time by itself, since a renewal can be stuck for good, as in a credential plugin.
 class Term {
  public:
-  Term(const std::function<void(const std::stop_token&)>& lead, Clock::time_point end)
-      : end_(end), leader_(lead), timer_([this](const std::stop_token& stop) {
+  Term(const Leadership& leadership, Clock::time_point end)
+      : end_(end),
+        leader_([this, &leadership](const std::stop_token& stop) {
+          try {
+            leadership.lead(stop);
+          } catch (const std::exception& error) {
+            leadership.trouble(std::string("this term ends early: ") + error.what());
+            failed_ = true;
+          }
+        }),
+        timer_([this](const std::stop_token& stop) {
           while (Clock::now() < end_.load() && sleep_for(end_.load() - Clock::now(), stop)) {
           }
           leader_.request_stop();
@@ -116,8 +128,10 @@ class Term {
 
   void extend(Clock::time_point end) { end_ = end; }
   bool over() const { return leader_.get_stop_token().stop_requested(); }
+  bool failed() const { return failed_; }
 
  private:
+  std::atomic<bool> failed_ = false;
   std::atomic<Clock::time_point> end_;
   std::jthread leader_;
   std::jthread timer_;
@@ -125,19 +139,24 @@ class Term {
 
 }  // namespace
 
-void run_while_leader(Api& api, const ObjectName& lease,
-                      const std::function<void(const std::stop_token&)>& lead,
-                      const std::function<void(std::string_view)>& trouble,
+void run_while_leader(Api& api, const ObjectName& lease, const Leadership& leadership,
                       const std::stop_token& stop, const LeaseTimes& times) {
   Candidate candidate(api, lease, times);
+  const auto& trouble = leadership.trouble;
   std::optional<Term> term;
   for (auto next = Clock::now(); sleep_for(next - Clock::now(), stop);) {
     next = Clock::now() + times.retry;
     try {
-      const auto renewed = candidate.claim(stop);
+      if (term && term->failed()) {
+        term.reset();
+        next += times.retry;  // Another replica gets the first chance.
+        candidate.resign();
+        continue;
+      }
+      const auto renewed = candidate.claim(leadership.note(), stop);
       if (term && (!renewed || term->over())) term.reset();
       if (!renewed || Clock::now() >= *renewed + times.term) continue;
-      if (!term) term.emplace(lead, *renewed + times.term);
+      if (!term) term.emplace(leadership, *renewed + times.term);
       term->extend(*renewed + times.term);
     } catch (const std::runtime_error& error) {
       if (!stop.stop_requested()) trouble(fmt::format("lease {}: {}", lease.text(), error.what()));

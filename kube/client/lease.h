@@ -16,11 +16,20 @@ struct LeaseTimes {
   Clock::duration retry = std::chrono::seconds(2);
 };
 
-// Until `stop`, calls `lead` each time this process wins the Lease. Its token is stopped before
-// another process can take over. On `stop` the Lease is given up, so that the next starts at once.
-void run_while_leader(Api& api, const ObjectName& lease,
-                      const std::function<void(const std::stop_token&)>& lead,
-                      const std::function<void(std::string_view)>& trouble,
+// The Lease's annotation that says what its holder is failing to do.
+inline constexpr const char* kLeaderTroubleAnnotation = "reprieve/trouble";
+
+struct Leadership {
+  // Called each time that this process wins the Lease. The token is stopped before another process
+  // can take over. If it throws, the term ends and the Lease is given up.
+  std::function<void(const std::stop_token&)> lead;
+  std::function<void(std::string_view)> trouble;
+  // Asked at each renewal for the annotation's value. Empty leaves it out.
+  std::function<std::string()> note = [] { return std::string(); };
+};
+
+// Runs until `stop`, and then gives the Lease up, so that the next leader starts at once.
+void run_while_leader(Api& api, const ObjectName& lease, const Leadership& leadership,
                       const std::stop_token& stop, const LeaseTimes& times = {});
 
 }  // namespace reprieve

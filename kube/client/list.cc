@@ -51,6 +51,12 @@ std::string UnreadableObject::text() const {
 std::string list(Api& api, const std::string& path, const std::function<void(Json)>& visit,
                  const std::stop_token& stop, const OnUnreadable& unreadable,
                  const std::function<void(const std::string&)>& between_pages) {
+  return list(api, Call{.path = path, .stop = stop}, visit, unreadable, between_pages);
+}
+
+std::string list(Api& api, const Call& terms, const std::function<void(Json)>& visit,
+                 const OnUnreadable& unreadable,
+                 const std::function<void(const std::string&)>& between_pages) {
   JsonParser parser;
   const auto take = [&](const std::string& text) {
     try {
@@ -65,17 +71,16 @@ std::string list(Api& api, const std::string& path, const std::function<void(Jso
   for (int expired = 0, limit = kPageSize;;) {
     ListSplitter page(take);
     try {
-      const Answer answer = api.send(
-          {.path = with_query(path, {{"limit", std::to_string(limit)}, {"continue", token}}),
-           .stop = stop,
-           .receive = [&](std::string_view piece) {
-             page.feed(piece);
-             return true;
-           }});
-      page.feed(answer.body);
+      Call call = terms;
+      call.path = with_query(terms.path, {{"limit", std::to_string(limit)}, {"continue", token}});
+      call.receive = [&](std::string_view piece) {
+        page.feed(piece);
+        return true;
+      };
+      page.feed(api.send(call).body);
     } catch (const ApiError& error) {
       const bool broke_off = error.status() == 0 && !page.envelope().empty();
-      if (broke_off && limit > 1 && !stop.stop_requested()) {
+      if (broke_off && limit > 1 && terms.attempts > 1 && !terms.stop.stop_requested()) {
         limit = std::max(limit / 8, 1);  // Its objects may be too large to come in time.
       } else if (error.status() == 410 && !token.empty() && ++expired <= kMostExpiredTokens) {
         token = token_after_expiry(error);

@@ -25,6 +25,11 @@ std::string list(Api& api, const std::string& path, const std::function<void(Jso
                  const std::stop_token& stop = {}, const OnUnreadable& unreadable = {},
                  const std::function<void(const std::string&)>& between_pages = {});
 
+// The same for `terms.path`, with the timeout, the attempts and the stop of `terms` for each page.
+std::string list(Api& api, const Call& terms, const std::function<void(Json)>& visit,
+                 const OnUnreadable& unreadable = {},
+                 const std::function<void(const std::string&)>& between_pages = {});
+
 // The collection narrowed to one name, which RBAC's resourceNames allow.
 std::string only_named(const std::string& collection, std::string_view name);
 

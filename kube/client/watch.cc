@@ -34,11 +34,15 @@ class Following {
     for (Clock::duration pause = kShortestPause; !stop_.stop_requested();) {
       Clock::duration asked_for{};
       try {
+        if (listed_ && broke_off_ && (follower_.lists_after_break || is_ahead_of_server()))
+          listed_ = false;
         if (!listed_) read_list();
+        broke_off_ = true;
         const std::string before = version_;
         const bool lasted = watch(fresh_ ? follower_.watch_time : catch_up_time());
         // The cache hangs up on a watcher that falls behind, so one that lasted has kept up.
         set_fresh(lasted);
+        broke_off_ = !lasted;
         if (lasted || version_ != before) pause = kShortestPause / 2;
         if (lasted) continue;
       } catch (const std::exception& error) {
@@ -57,6 +61,18 @@ class Following {
  private:
   std::chrono::seconds catch_up_time() const {
     return std::min(follower_.watch_time, kCatchUpTime);
+  }
+
+  // After etcd is restored from a snapshot, the API server accepts a watch from a version that it
+  // has not reached, and sends nothing.
+  bool is_ahead_of_server() {
+    const Answer page = api_.send({.path = with_query(path_, {{"limit", "1"}}),
+                                   .attempts = 1,
+                                   .stop = stop_,
+                                   .waits_if_busy = false});
+    const auto newest =
+        canonical_integer(parser_.parse(page.body)["metadata"]["resourceVersion"].text());
+    return newest && newest < canonical_integer(version_);
   }
 
   void set_fresh(bool fresh) {
@@ -176,6 +192,7 @@ class Following {
   JsonParser parser_;
   std::string version_;
   bool listed_ = false;
+  bool broke_off_ = false;
   bool fresh_ = false;
   std::unordered_set<std::string> changed_in_list_;
 };

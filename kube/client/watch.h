@@ -23,13 +23,17 @@ struct Follower {
   // True when the list and the changes since have all been delivered; false, as at the start, when
   // some may be missing. Called only when that changes.
   std::function<void(bool)> fresh;
+  // For a small collection: list it again after any break, which is as cheap as checking whether
+  // etcd was restored meanwhile, and surer.
+  bool lists_after_break = false;
   // The server is asked to end each watch after this long. So one that has gone silent is known to
   // be broken after this and `watch_grace`.
   std::chrono::seconds watch_time{30};
   Clock::duration watch_grace = std::chrono::seconds(5);
 };
 
-// Lists, then watches until the stop. It resumes where it broke off, and lists again on a 410.
+// Lists, then watches until the stop. It resumes where it broke off. It lists again on a 410, and
+// when it finds that etcd has been restored to an earlier version.
 void follow(Api& api, const std::string& path, const Follower& follower,
             const std::stop_token& stop);
 

@@ -226,6 +226,7 @@ LivePod read_live_pod(Json object) {
 
 Node read_node(Json object) {
   Node node{object["metadata"]["name"].string(), read_labels(object["metadata"]["labels"])};
+  node.uid = object["metadata"]["uid"].text();
   const Json taints = object["spec"]["taints"];
   taints.each([&](Json taint) {
     if (node.taints.size() == kMaxTolerations) {

@@ -67,6 +67,12 @@ Pause read_pause(Json object) {
       .counts = {status["waiting"].integer().value_or(0), status["spared"].integer().value_or(0),
                  status["evictedAfterwards"].integer().value_or(0)},
       .healthy = status["healthy"].time()};
+  if (const Json down = status["down"]) {
+    pause.down = {sorted_names(down["nodes"]), sorted_names(down["taints"]),
+                  down["threshold"].integer().value_or(0)};
+  }
+  if (const Json label = metadata["labels"][kEndedPauseLabel])
+    pause.labelled_ended = canonical_integer(label.text()).value_or(0);
   pause.scope = {sorted_names(spec["nodes"]), selector_or_flaw(spec["nodeSelector"], pause.flaw),
                  sorted_names(spec["namespaces"]),
                  selector_or_flaw(spec["podSelector"], pause.flaw)};

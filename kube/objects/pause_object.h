@@ -6,6 +6,10 @@
 
 namespace reprieve {
 
+// The API server's admission policy skips the Pauses that have this label. Its value is the Unix
+// time at which the leader put it on.
+inline constexpr std::string_view kEndedPauseLabel = "reprieve/ended";
+
 // Throws FieldError, but for nothing that the chart's CustomResourceDefinition admits.
 Pause read_pause(Json object);
 

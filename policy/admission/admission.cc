@@ -67,7 +67,7 @@ void check_running_timer(RequestContext& context, const EvictionSettings& after,
   if (const Node* node = context.node()) {
     const bool fenced = is_timed_by_fence(stored->settings.tolerations, node->taints);
     if (gives_times_back(stored->settings, after, fenced)) return;
-    return append(found, find_running_timer(*stored, after, *node));
+    return append(found, find_running_timer(*stored, after, *node, context.is_guarded()));
   }
   found.push_back(lookup_failed(
       "the pod's node", "timer-running was not checked. A running timer ignores this edit"));
@@ -129,25 +129,25 @@ Findings judged(RequestContext& context, const Pod& pod) {
 }
 
 AdmissionResult mutation_verdict(RequestContext& context) {
-  AdmissionResult verdict = context.first_result();
-  EvictionSettings next = mutated(context, verdict.findings);
-  if (next != context.pod().settings) verdict.change = std::move(next);
-  cap_findings(verdict.findings);
-  return verdict;
+  AdmissionResult result = context.first_result();
+  EvictionSettings next = mutated(context, result.findings);
+  if (next != context.pod().settings) result.change = std::move(next);
+  cap_findings(result.findings);
+  return result;
 }
 
 AdmissionResult validation_verdict(RequestContext& context) {
-  AdmissionResult verdict = context.first_result();
+  AdmissionResult result = context.first_result();
   // In audit mode the pod comes as it was sent, and is judged as mutation would have left it.
   std::optional<Pod> audited;
-  if (verdict.mode == Mode::kAudit && !context.is_template()) {
-    audited.emplace(context.pod()).settings = mutated(context, verdict.findings);
+  if (result.mode == Mode::kAudit && !context.is_template()) {
+    audited.emplace(context.pod()).settings = mutated(context, result.findings);
   }
   Findings found = judged(context, audited ? *audited : context.pod());
   decide(context, found);
-  append(verdict.findings, std::move(found));
-  cap_findings(verdict.findings);
-  return verdict;
+  append(result.findings, std::move(found));
+  cap_findings(result.findings);
+  return result;
 }
 
 }  // namespace
@@ -191,12 +191,12 @@ void add_warnings(AdmissionResult& mutation, const AdmissionResult& validation) 
 }
 
 AdmissionResult validate_node(const Policy& policy, const Node* old, const Node& node) {
-  AdmissionResult verdict{.mode = policy.defaults.mode};
-  if (policy.action(Code::kRescheduleLoop) == Action::kIgnore) return verdict;
-  verdict.findings = find_missing_twins(node);
-  if (old != nullptr) drop_known(verdict.findings, find_missing_twins(*old));
-  cap_findings(verdict.findings);
-  return verdict;
+  AdmissionResult result{.mode = policy.defaults.mode};
+  if (policy.action(Code::kRescheduleLoop) == Action::kIgnore) return result;
+  result.findings = find_missing_twins(node);
+  if (old != nullptr) drop_known(result.findings, find_missing_twins(*old));
+  cap_findings(result.findings);
+  return result;
 }
 
 }  // namespace reprieve

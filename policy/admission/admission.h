@@ -16,6 +16,7 @@ class ClusterLookups {
   virtual std::optional<bool> may_pass_bounds(const std::string& ns) = 0;
   // The API server's clock.
   virtual Time now() = 0;
+  virtual bool has_guard() const { return false; }
 };
 
 // A pod or a workload, as a request has it.

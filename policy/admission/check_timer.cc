@@ -7,7 +7,8 @@
 
 namespace reprieve {
 
-Findings find_running_timer(const Pod& before, const EvictionSettings& after, const Node& node) {
+Findings find_running_timer(const Pod& before, const EvictionSettings& after, const Node& node,
+                            bool guard_keeps_time) {
   const Countdown running = countdown(before.settings.tolerations, node.taints);
   const Countdown asked = countdown(after.tolerations, node.taints);
   if (!running.runs() || !asked.runs() || asked == running) return {};
@@ -22,17 +23,23 @@ Findings find_running_timer(const Pod& before, const EvictionSettings& after, co
     const std::string command =
         fmt::format("kubectl reprieve set -n {} {} --evict-after {}", shell_word(before.ns),
                     shell_word(before.name), asked.after.text());
+    const bool guard_honours = guard_keeps_time && asked.after > running.after;
     return {
         {Code::kTimerRunning,
          by_annotation ? annotation_field(kEvictAfterAnnotation)
                        : toleration_field(*first_match(after.tolerations, taint)),
          fmt::format("node {} has been {}{}, and Kubernetes keeps the running {} timer whatever "
-                     "this field says. To move it: {}",
-                     node.name, trouble, since, running.after.text(), command),
+                     "this field says{}. To move it: {}",
+                     node.name, trouble, since, running.after.text(),
+                     guard_honours ? ", so the longer time holds only while the guard is up" : "",
+                     command),
          // A warning is cut at 256 characters, and the command matters most.
          {},
          Action::kWarn,
-         fmt::format("the running timer ignores this. Run: {}", command)}};
+         fmt::format("{}. Run: {}",
+                     guard_honours ? "this holds only while the guard is up"
+                                   : "the running timer ignores this",
+                     command)}};
   }
   return {};
 }

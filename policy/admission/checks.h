@@ -58,6 +58,7 @@ Findings find_beyond_bounds(const LivePod& pod, const Rule& rule, const Policy& 
                             const Situation& situation);
 
 // Kubernetes stores an edit to a pod whose timer runs, and evicts at the old time.
-Findings find_running_timer(const Pod& before, const EvictionSettings& after, const Node& node);
+Findings find_running_timer(const Pod& before, const EvictionSettings& after, const Node& node,
+                            bool guard_keeps_time = false);
 
 }  // namespace reprieve

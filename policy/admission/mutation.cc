@@ -90,8 +90,13 @@ EvictionSettings updated(RequestContext& context, Findings& findings) {
 
 // Only what can be recorded is suspended, since nothing could undo it.
 EvictionSettings without_state(const Pod& pod, EvictionSettings next) {
-  if (next.state->suspended() && !pod.settings.state->suspended()) next = Draft(next).resting;
-  next.state = pod.settings.state;
+  // The reconciler would carry out a hold or a move in the state that was sent, so that state may
+  // stay only if admission came to the same. An empty one is no longer than any that has those.
+  const TimerState& sent = pod.settings.state->timer();
+  const bool stays = sent == TimerState() || sent == next.state->timer();
+  StateAnnotation state = stays ? pod.settings.state : StateAnnotation(State());
+  if (next.state->suspended() && !state->suspended()) next = Draft(next).resting;
+  next.state = std::move(state);
   // With no state, a second call could not tell that the API server has dropped an entry.
   const TolerationLimits if_merged{.merged = !pod.facts.best_effort};
   if (if_merged.worsens(pod.settings.tolerations, next.tolerations)) {

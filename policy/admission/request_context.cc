@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "policy/guard/cluster_view.h"
 #include "policy/model/draft.h"
 
 namespace reprieve {
@@ -52,13 +53,13 @@ RuleChoice RequestContext::rule_of(const Pod& pod) {
 }
 
 AdmissionResult RequestContext::first_result() const {
-  AdmissionResult verdict{.rule = rule_->name, .mode = rule_->mode};
+  AdmissionResult result{.rule = rule_->name, .mode = rule_->mode};
   if (rule_.guess) {
-    verdict.findings.push_back(
+    result.findings.push_back(
         lookup_failed(node_ && !*node_ ? "the node's labels" : "the namespace's labels",
                       "the longest time among the possible rules applies"));
   }
-  return verdict;
+  return result;
 }
 
 bool RequestContext::may_deny() const {
@@ -73,6 +74,10 @@ const Node* RequestContext::node() {
 const Namespace* RequestContext::its_namespace() {
   if (!namespace_) namespace_ = cluster_.namespace_named(pod().ns);
   return namespace_->get();
+}
+
+bool RequestContext::is_guarded() const {
+  return cluster_.has_guard() && pod().ns != kUnguardedNamespace && rule().mode != Mode::kAudit;
 }
 
 Situation RequestContext::situation() {

@@ -22,7 +22,7 @@ class RequestContext {
   bool is_template() const { return request.object.is_template(); }
   const Rule& rule() const { return *rule_; }
   RuleChoice rule_of(const Pod& pod);
-  // A verdict that says only which rule applies, and whether that is a guess.
+  // A result that says only which rule applies, and whether that is a guess.
   AdmissionResult first_result() const;
 
   // Whether a person would see a refusal.
@@ -33,6 +33,8 @@ class RequestContext {
   const Node* node();
   const Namespace* its_namespace();
   Situation situation();
+  // Whether the guard keeps the time of this pod.
+  bool is_guarded() const;
   Time now() { return cluster_.now(); }
   // Nothing if it cannot be read.
   std::optional<bool> has_verb();

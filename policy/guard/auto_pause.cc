@@ -1,28 +1,13 @@
 #include "policy/guard/auto_pause.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 namespace reprieve {
 namespace {
 
+constexpr size_t kMostTaintKeys = 64;
+
 bool outage_lasts(const Pause& pause) { return !pause.group.empty() && !pause.healthy; }
-
-// A label's value may have capitals, dots and underscores.
-std::string name_part(std::string_view text) {
-  std::string part;
-  for (const unsigned char c : text)
-    part += std::isalnum(c) != 0 ? static_cast<char>(std::tolower(c)) : '-';
-  return part.empty() ? part : part + '-';
-}
-
-std::string compact_time(Time time) {
-  std::string text = format_time(time);
-  std::erase_if(text, [](char c) { return c == '-' || c == ':' || c == 'Z'; });
-  std::ranges::replace(text, 'T', '-');
-  return text;
-}
 
 }  // namespace
 
@@ -31,97 +16,137 @@ bool stands_for_outage(const Pause& pause, const GuardPolicy& policy) {
   return outage_lasts(pause) && std::ranges::count(policy.auto_pauses, rule, &AutoPause::name) > 0;
 }
 
-std::string NodeGroup::key() const { return rule->name + '/' + value; }
-
-bool NodeGroup::tripped() const {
-  return down >= rule->min_nodes && down * 100 >= nodes * rule->percent_down;
-}
-
-Pause NodeGroup::pause(Time now) const {
-  Pause made{.name = name_part(rule->name) + name_part(value) + compact_time(now),
-             .created = now,
-             .paused_by = "reprieve",
-             .made_by_reprieve = true,
-             .group = key(),
-             .scope = {{}, rule->node_selector, rule->namespaces, rule->pod_selector}};
-  std::ranges::sort(made.scope.namespaces);
-  if (!rule->per.empty())
-    made.scope.node_selector.push_back({rule->per, Requirement::Operator::kIn, {value}});
-  made.reason = fmt::format("autoPause {}: {} of {} nodes{} are down", rule->name, down, nodes,
-                            rule->per.empty() ? "" : " with " + rule->per + '=' + value);
-  if (!rule->length.is_never()) made.until = now + rule->length.seconds();
-  return made;
-}
-
-void NodeGroups::count(const Labels& node, NodeHealth health, int step) {
-  if (health == NodeHealth::kIdle) return;
-  for (const AutoPause& rule : rules_) {
-    const auto value = rule.per.empty() ? std::string_view() : node.find(rule.per);
-    if (!value || !selects(rule.node_selector, node)) continue;
-    const NodeGroup empty{&rule, std::string(*value)};
-    const std::string key = empty.key();
-    NodeGroup& group = all_.try_emplace(key, empty).first->second;
-    group.nodes += step;
-    if (health == NodeHealth::kDown) group.down += step;
-    if (group.tripped()) {
-      tripped_[key] = group;
-    } else {
-      tripped_.erase(key);
-    }
-    if (group.nodes == 0) all_.erase(key);
+void GroupOutages::GroupOutage::add(const NodeGroup& group) {
+  for (const auto& [name, keys] : group.down) {
+    nodes[name].reset();
+    if (taints.size() < kMostTaintKeys) taints.insert(keys.begin(), keys.end());
   }
 }
 
-const AutoPause* NodeGroups::rule_of(std::string_view key) const {
-  const auto found = std::ranges::find(rules_, key.substr(0, key.find('/')), &AutoPause::name);
-  return found == rules_.end() ? nullptr : &*found;
+// A node that has lost its pods, or has been deleted, has not recovered.
+void GroupOutages::GroupOutage::drop_recovered(const NodeGroup* group, const AutoPause& rule,
+                                               const NodesByName& all, Time now) {
+  const auto is_cause = [&](const Taint& taint) {
+    return taint.evicts() && taints.contains(taint.key);
+  };
+  for (auto next = nodes.begin(); next != nodes.end();) {
+    auto& [name, well_since] = *next;
+    const auto node = all.find(name);
+    const bool well = node != all.end() && !node->second->has_failed() &&
+                      std::ranges::none_of(node->second->taints, is_cause) &&
+                      (group == nullptr || !group->down.contains(name));
+    well_since = well ? std::optional(well_since.value_or(now)) : std::nullopt;
+    const bool for_good = well_since && now > *well_since + rule.end_after_healthy.seconds();
+    next = for_good ? nodes.erase(next) : std::next(next);
+  }
 }
 
-Pauses GroupOutages::review(const NodeGroups& groups, std::span<const Pause> stored, Time now) {
-  std::map<std::string_view, const Pause*> by_uid;
+void GroupOutages::take_stored(const NodeGroups& groups, const NodesByName& nodes,
+                               const Pauses& stored) {
+  using enum GroupOutage::State;
+  for (auto& [name, outage] : outages_) {
+    if (outage.state == kStored) outage.state = kDeleted;
+  }
   for (const Pause& pause : stored) {
-    by_uid[pause.uid] = &pause;
-    if (outage_lasts(pause)) outages_[pause.group].pause_uid = pause.uid;
-  }
-  Pauses over;
-  for (auto next = outages_.begin(); next != outages_.end();) {
-    auto& [key, outage] = *next;
-    const auto found = by_uid.find(outage.pause_uid);
-    outage.pause_was_deleted = found == by_uid.end();
-    outage.healthy_since = groups.tripped().contains(key)
-                               ? std::nullopt
-                               : std::optional(outage.healthy_since.value_or(now));
-    // Taking a rule out of the policy evicts nothing: its Pause runs on like anyone's.
-    const AutoPause* rule = groups.rule_of(key);
-    const bool healthy = rule != nullptr && outage.healthy_since &&
-                         now > *outage.healthy_since + rule->end_after_healthy.seconds();
-    if (rule == nullptr || (outage.pause_was_deleted ? healthy : !outage_lasts(*found->second))) {
-      next = outages_.erase(next);
+    const auto known = outages_.find(pause.name);
+    const bool lasts = outage_lasts(pause) && groups.rule_of(pause.group) != nullptr;
+    const bool is_known = known != outages_.end() && known->second.pause.group == pause.group;
+    if (known != outages_.end() && !(lasts && is_known)) outages_.erase(known);
+    if (!lasts) continue;
+    GroupOutage& outage = outages_[pause.name];
+    outage.pause = pause;
+    outage.state = kStored;
+    if (is_known) continue;
+    if (pause.down) {
+      for (const std::string& name : pause.down->names) outage.nodes[name];
+      outage.taints = {pause.down->taints.begin(), pause.down->taints.end()};
+      outage.threshold = pause.down->threshold;
       continue;
     }
-    if (healthy) {
-      Pause& pause = over.emplace_back(*found->second);
-      pause.ended = pause.end_by(now);
-      pause.healthy = now;
+    // Its leader did not get to store the nodes, so it may be for any that is not Ready.
+    const NodeGroup* counted = groups.find(pause.group);
+    NodeGroup group = counted != nullptr ? *counted : NodeGroup{groups.rule_of(pause.group)};
+    for (const auto& [name, node] : nodes) {
+      if (node->has_failed() && selects(pause.scope.node_selector, node->labels) &&
+          group.down.try_emplace(name).second) {
+        ++group.nodes;
+      }
     }
-    ++next;
+    outage.add(group);
+    outage.threshold = group.threshold();
   }
-  return over;
 }
 
-Pauses GroupOutages::owed(const NodeGroups& groups, std::span<const Pause> stored, Time now) const {
-  if (groups.tripped().empty()) return {};
-  std::set<std::string_view> served;
-  for (const Pause& pause : stored) {
-    if (outage_lasts(pause)) served.insert(pause.group);
+// Nodes whose Pause has ended get no second one, and do not stand in the way of one for others.
+NodeGroup GroupOutages::without_old_failures(const NodeGroup& group, Time now) const {
+  NodeGroup fresh = group;
+  for (const auto& [name, outage] : outages_) {
+    if (outage.pause.group != group.key() || outage.pauses(now)) continue;
+    for (const auto& [node, well_since] : outage.nodes)
+      fresh.nodes -= static_cast<int>(fresh.down.erase(node));
   }
+  return fresh;
+}
+
+void GroupOutages::review(const NodeGroups& groups, const NodesByName& nodes, const Pauses& stored,
+                          Time now, bool may_end) {
+  take_stored(groups, nodes, stored);
+  std::set<std::string> paused;
+  for (auto next = outages_.begin(); next != outages_.end();) {
+    GroupOutage& outage = next->second;
+    const std::string& key = outage.pause.group;
+    // Taking a rule out of the policy evicts nothing: its Pause runs on like anyone's.
+    const AutoPause* rule = groups.rule_of(key);
+    const NodeGroup* group = groups.find(key);
+    if (group != nullptr && outage.pauses(now)) outage.add(without_old_failures(*group, now));
+    if (rule != nullptr && may_end) outage.drop_recovered(group, *rule, nodes, now);
+    const auto exists = [&](const auto& node) { return nodes.contains(node.first); };
+    outage.over =
+        may_end && !groups.tripped().contains(key) &&
+        (std::ssize(outage.nodes) < outage.threshold || std::ranges::none_of(outage.nodes, exists));
+    if (outage.pauses(now)) paused.insert(key);
+    const bool done =
+        rule == nullptr || (outage.over && outage.state != GroupOutage::State::kStored);
+    next = done ? outages_.erase(next) : std::next(next);
+  }
+  for (const std::string& key : groups.tripped()) {
+    if (paused.contains(key)) continue;
+    const NodeGroup fresh = without_old_failures(*groups.find(key), now);
+    if (!fresh.tripped()) continue;
+    Pause pause = fresh.pause(now);
+    // Another group's name can be spelled the same. The next second gives a new name.
+    if (outages_.contains(pause.name) || std::ranges::count(stored, pause.name, &Pause::name) > 0)
+      continue;
+    GroupOutage& outage = outages_[pause.name];
+    outage.pause = std::move(pause);
+    outage.add(fresh);
+    outage.threshold = fresh.threshold();
+  }
+}
+
+Pauses GroupOutages::owed(Time now) const {
   Pauses missing;
-  for (const auto& [key, group] : groups.tripped()) {
-    const auto known = outages_.find(key);
-    const bool deleted = known != outages_.end() && known->second.pause_was_deleted;
-    if (!served.contains(key) && !deleted) missing.push_back(group.pause(now));
+  for (const auto& [name, outage] : outages_) {
+    if (outage.state == GroupOutage::State::kOwed && outage.pauses(now))
+      missing.push_back(outage.pause);
   }
   return missing;
+}
+
+void GroupOutages::forget_owed() {
+  std::erase_if(outages_,
+                [](const auto& each) { return each.second.state == GroupOutage::State::kOwed; });
+}
+
+void GroupOutages::bring_up_to_date(Pause& pause, Time now) const {
+  const auto found = outages_.find(pause.name);
+  if (found == outages_.end() || found->second.pause.uid != pause.uid || pause.healthy) return;
+  const GroupOutage& outage = found->second;
+  pause.down = {{}, {outage.taints.begin(), outage.taints.end()}, outage.threshold};
+  for (const auto& [name, well_since] : outage.nodes) pause.down->names.push_back(name);
+  if (!outage.over) return;
+  pause.ended = pause.end_by(now);
+  pause.healthy = now;
 }
 
 }  // namespace reprieve

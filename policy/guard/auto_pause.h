@@ -1,69 +1,53 @@
 // When `guard.autoPause` makes a Pause, and when it ends one. docs/outages.md explains it.
 #pragma once
 
-#include <map>
-#include <set>
-
-#include "policy/guard/down_node.h"
-#include "policy/model/pause.h"
-#include "policy/rules/guard_policy.h"
+#include "policy/guard/node_groups.h"
 
 namespace reprieve {
 
-// Whether it is all that tells a new leader that its group's outage has had a Pause.
+// Whether the Pause must be kept because its group has not been healthy since. It is what tells a
+// new leader that those nodes have had their Pause.
 bool stands_for_outage(const Pause& pause, const GuardPolicy& policy);
 
-struct NodeGroup {
-  const AutoPause* rule = nullptr;
-  std::string value;  // Of the label `per`.
-  int nodes = 0;      // That are up or down.
-  int down = 0;
+using NodesByName = std::map<std::string, NodeRef, std::less<>>;
 
-  // "zone-down/a", which a Pause for this group has as its `group`.
-  std::string key() const;
-  bool tripped() const;
-  // The one that it gets if it trips now.
-  Pause pause(Time now) const;
-};
-
-// How many nodes are down in each group. It must not outlive its rules.
-class NodeGroups {
- public:
-  explicit NodeGroups(std::span<const AutoPause> rules = {}) : rules_(rules) {}
-
-  // Each takes time in the number of rules, not of nodes.
-  void add(const Labels& node, NodeHealth health) { count(node, health, 1); }
-  void remove(const Labels& node, NodeHealth health) { count(node, health, -1); }
-
-  // By key.
-  const std::map<std::string, NodeGroup>& tripped() const { return tripped_; }
-  // Null if the policy no longer has it.
-  const AutoPause* rule_of(std::string_view key) const;
-
- private:
-  void count(const Labels& node, NodeHealth health, int step);
-
-  std::span<const AutoPause> rules_;
-  std::map<std::string, NodeGroup> all_;
-  std::map<std::string, NodeGroup> tripped_;
-};
-
-// A group gets one Pause for each outage, which lasts until that Pause is marked `healthy`. So a
-// new leader needs only the Pauses: it may end one later, and never makes one again.
+// Each time that a group trips, it gets one Pause for the nodes that are down. The Pause stores
+// their names, so a new leader needs nothing else. It has no clock, lock or I/O.
 class GroupOutages {
  public:
-  // Takes in how things stand. Returns the Pauses whose outage is over, as they should be stored.
-  Pauses review(const NodeGroups& groups, std::span<const Pause> stored, Time now);
-  // The Pauses that are missing from `stored`, which may be older than the last review's.
-  Pauses owed(const NodeGroups& groups, std::span<const Pause> stored, Time now) const;
+  // Takes in how things stand. If `may_end` is false, some change may be missing from `nodes`.
+  void review(const NodeGroups& groups, const NodesByName& nodes, const Pauses& stored, Time now,
+              bool may_end);
+
+  // The Pauses that should be stored and are not yet.
+  Pauses owed(Time now) const;
+  // For `mode: audit`, in which none is made.
+  void forget_owed();
+  // Gives a stored Pause the status that it should have: its nodes, and its end if they are back.
+  void bring_up_to_date(Pause& pause, Time now) const;
 
  private:
-  struct Known {
-    std::string pause_uid;
-    bool pause_was_deleted = false;  // Which counts as resuming it.
-    std::optional<Time> healthy_since;
+  struct GroupOutage {
+    enum class State : uint8_t { kOwed, kStored, kDeleted };
+    Pause pause;
+    State state = State::kOwed;
+    // The nodes that have not recovered for good, with since when each has seemed well.
+    std::map<std::string, std::optional<Time>> nodes;
+    std::set<std::string> taints;
+    int64_t threshold = 0;
+    bool over = false;
+
+    // Deleting a Pause counts as resuming it.
+    bool pauses(Time now) const { return state != State::kDeleted && pause.in_force(now); }
+    void add(const NodeGroup& group);
+    void drop_recovered(const NodeGroup* group, const AutoPause& rule, const NodesByName& all,
+                        Time now);
   };
-  std::map<std::string, Known> outages_;
+
+  void take_stored(const NodeGroups& groups, const NodesByName& nodes, const Pauses& stored);
+  NodeGroup without_old_failures(const NodeGroup& group, Time now) const;
+
+  std::map<std::string, GroupOutage> outages_;  // By the name of the Pause.
 };
 
 }  // namespace reprieve

@@ -1,46 +1,48 @@
 #include "policy/guard/down_node.h"
 
 #include <algorithm>
-#include <map>
-#include <utility>
 
+#include "policy/timing/recorded_deadline.h"
 #include "policy/timing/taint_run.h"
 
 namespace reprieve {
 
-void NodeTrouble::update(const Node& node, Time now) {
-  failure_.reset();
+NodeTrouble::NodeTrouble(const Node& node, OutageRef record, Time now) : now_(now) {
   if (node.ready == Node::Ready::kFalse) failure_ = typical_taint(kNotReady);
   if (node.ready == Node::Ready::kUnknown) failure_ = typical_taint(kUnreachable);
-  // The API server lets a node have one NoExecute taint for each key.
-  std::map<std::string, Arrival> before;
-  for (const Arrival& each : std::exchange(arrivals_, {})) before[each.taint.key] = each;
+  const Situation situation{.now = now, .node = &node, .record = std::move(record)};
   for (const Taint& taint : node.taints) {
     if (!taint.evicts() || (node.ready == Node::Ready::kTrue && is_builtin(taint.key))) continue;
-    const auto known = before.find(taint.key);
-    arrivals_.push_back(known != before.end() && known->second.taint == taint
-                            ? known->second
-                            : Arrival{taint, arrival_of(taint, {now, &node}).latest});
+    arrivals_.push_back({taint, arrival_of(taint, situation).latest});
   }
 }
 
-bool NodeTrouble::evicts(const LivePod& pod) const {
-  // On a live node an evicted pod soon goes. Until then it counts, or the controller could empty
-  // nodes as fast as a slow loop taints them.
-  if (pod.facts.terminating && (failure_ || pod.status.eviction_tried == 0)) return false;
-  const Tolerations& tolerations = pod.settings.tolerations;
-  if (failure_ && !countdown(tolerations, *failure_).after.is_never()) return true;
-  return std::ranges::any_of(arrivals_, [&](const Arrival& each) {
-    const Countdown timer = countdown(tolerations, each.taint);
+void NodeTrouble::add(const LivePod& pod) {
+  // A pod that was evicted from a live node counts until it has stopped. Otherwise the controller
+  // could empty nodes as fast as a slow script taints them. After that only a finalizer keeps it.
+  const bool stopping =
+      !failure_ && pod.status.eviction_tried != 0 && now_ <= pod.status.grace_ends;
+  if (pod.facts.terminating && !stopping) return;
+  const Tolerations tolerations = settled_tolerations(pod.settings);
+  bool evicted = failure_ && !countdown(tolerations, *failure_).after.is_never();
+  for (const auto& [taint, came_by] : arrivals_) {
+    const Countdown timer = countdown(tolerations, taint);
     // Within one second, the taint came last if the scheduler would not have passed it.
     const bool came_after =
-        timer.tolerated ? each.by > pod.status.scheduled : each.by >= pod.status.scheduled;
-    return !timer.after.is_never() && (failure_ || came_after);
-  });
+        timer.tolerated ? came_by > pod.status.scheduled : came_by >= pod.status.scheduled;
+    if (timer.after.is_never() || !(failure_ || came_after)) continue;
+    evicted = true;
+    if (!failure_ && std::ranges::count(taints_, taint.key) == 0) taints_.push_back(taint.key);
+  }
+  if (evicted && pod.facts.terminating) {
+    down_until_ = std::max(down_until_.value_or(0), pod.status.grace_ends);
+  } else if (evicted) {
+    down_ = true;
+  }
 }
 
-NodeHealth NodeTrouble::health(bool evicts_some_pod) const {
-  if (evicts_some_pod) return NodeHealth::kDown;
+NodeHealth NodeTrouble::health() const {
+  if (down_ || down_until_) return NodeHealth::kDown;
   return failure_ ? NodeHealth::kIdle : NodeHealth::kUp;
 }
 

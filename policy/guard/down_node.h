@@ -1,28 +1,33 @@
 // Whether a node counts towards an automatic pause. docs/outages.md gives the reasoning.
 #pragma once
 
-#include "policy/model/pod.h"
+#include "policy/model/outage.h"
 
 namespace reprieve {
 
 enum class NodeHealth : uint8_t {
   kUp,
   kDown,
-  // Not Ready, with nothing to lose: new, or long dead. Counted as up, the nodes that an autoscaler
-  // adds to a lost zone would end its pause.
+  // Not Ready, with nothing to lose: new, or long dead. If such nodes counted as up, those that an
+  // autoscaler adds to a lost zone could keep it from being paused.
   kIdle,
 };
 
-// What may evict the pods of one node.
+// Works out one node's health from its pods.
 class NodeTrouble {
  public:
-  // Give it each version of the node: an undated taint can only be dated when it is first seen.
-  void update(const Node& node, Time now);
+  // `record` may be null. Without it, an undated taint may seem newer than it is.
+  NodeTrouble(const Node& node, OutageRef record, Time now);
 
-  // If not, no pod need be asked about.
-  bool any() const { return failure_ || !arrivals_.empty(); }
-  bool evicts(const LivePod& pod) const;
-  NodeHealth health(bool evicts_some_pod) const;
+  // If not, no more pods need be added.
+  bool needs_pods() const { return (failure_ || !arrivals_.empty()) && !down_; }
+  void add(const LivePod& pod);
+
+  NodeHealth health() const;
+  // If the node is Ready and down: the keys of the taints that make it so.
+  const std::vector<std::string>& taints() const { return taints_; }
+  // If it is down only for a pod that is being stopped: when that pod's grace period ends.
+  std::optional<Time> down_until() const { return down_ ? std::nullopt : down_until_; }
 
  private:
   struct Arrival {
@@ -30,10 +35,14 @@ class NodeTrouble {
     Time by = 0;
   };
 
+  Time now_;
   // The taint that the node controller gives, or will get round to giving, a node that is not
   // Ready.
   std::optional<Taint> failure_;
   std::vector<Arrival> arrivals_;
+  bool down_ = false;
+  std::optional<Time> down_until_;
+  std::vector<std::string> taints_;
 };
 
 }  // namespace reprieve

@@ -46,8 +46,7 @@ FenceStep fence_step(const Node& node, const GuardPolicy& policy, std::span<cons
                       std::ranges::none_of(pods, has_yet_to_go);
     return done ? FenceStep::kUnfence : FenceStep::kNone;
   }
-  const bool failed = node.ready == Node::Ready::kFalse || node.ready == Node::Ready::kUnknown;
-  const bool off = failed && proof_of_shutdown(node, policy) != nullptr;
+  const bool off = node.has_failed() && proof_of_shutdown(node, policy) != nullptr;
   return off && !pause_reaches(node, pods, pauses, now) ? FenceStep::kFence : FenceStep::kNone;
 }
 

@@ -3,6 +3,25 @@
 #include <algorithm>
 
 namespace reprieve {
+namespace {
+
+// The view of a moment at which the leader has just seen these taints arrive.
+ClusterView with_taints(const ClusterView& view, const Pod& pod, Node node, const Taints& added) {
+  Outage record{.node_uid = node.uid, .periods = {{view.now, false, evicting_taints(node)}}};
+  for (const Taint& taint : added) {
+    node.taints.emplace_back(taint).added = node.taints_written = view.now;
+    if (is_builtin(taint.key) && !node.has_failed()) node.ready = Node::Ready::kUnknown;
+  }
+  record.periods.push_back({view.now, true, evicting_taints(node)});
+  record.ready_changed = node.ready_changed;
+  record.taints_written = node.taints_written;
+  ClusterView tainted = view.only_for(pod);
+  tainted.node = always(std::make_shared<const Node>(std::move(node)));
+  tainted.outage = always(std::make_shared<const Outage>(std::move(record)));
+  return tainted;
+}
+
+}  // namespace
 
 bool has_evicting_taint(std::span<const Taint> taints, std::string_view key) {
   return std::ranges::any_of(
@@ -19,32 +38,27 @@ std::string_view awaited_taint(const Node& node) {
   return node.ready == Node::Ready::kUnknown ? kUnreachable : "";
 }
 
-Forecast forecast(const LivePod& pod, std::shared_ptr<const Node> node, Situation situation,
-                  const Taint* what_if) {
-  Forecast result{std::move(node)};
-  situation.node = result.node.get();
-  const size_t real_taints = result.taints().size();
+Forecast forecast(const LivePod& pod, const ClusterView& view, const Taint* what_if) {
+  Forecast result{verdict(pod, view)};
+  if (result.kind == Verdict::Kind::kUnknown) return result;
+  const NodeRef node = result.node || what_if == nullptr ? result.node : std::make_shared<Node>();
   Taints supposed;
-  if (result.node && what_if != nullptr && !has_evicting_taint(result.taints(), what_if->key))
+  if (what_if != nullptr && !has_evicting_taint(node->taints, what_if->key))
     supposed.push_back(*what_if);
-  const bool awaits =
-      result.node && !awaited_taint(*result.node).empty() && !has_builtin_taint(supposed);
-  if (awaits) supposed.push_back(typical_taint(awaited_taint(*result.node)));
+  const bool awaits = node && !awaited_taint(*node).empty() && !has_builtin_taint(supposed);
+  if (awaits) supposed.push_back(typical_taint(awaited_taint(*node)));
 
   if (!supposed.empty()) {
-    if (!situation.seen) situation.seen = observe(std::nullopt, pod, situation);
-    const auto tainted = std::make_shared<Node>(*result.node);
-    for (Taint& taint : supposed) {
-      taint.added = tainted->taints_written = situation.now;
-      tainted->taints.push_back(std::move(taint));
-    }
-    result.node = tainted;
-    situation.node = tainted.get();
-    situation.seen = observe(situation.seen, pod, situation);
+    const ClusterView tainted = with_taints(view, pod, *node, supposed);
+    // A running timer ignores new taints that the pod tolerates.
+    const bool timer_stands =
+        result.deadline && countdown(pod.settings.tolerations, supposed).tolerated;
+    if (!timer_stands) result = {verdict(pod, tainted)};
+    result.node = tainted.node(pod.node);
   }
-  if (pod.is_running()) result.deadline = deadline_of(pod, situation);
   auto& deadline = result.deadline;
-  if (!deadline || deadline->taint < real_taints ||
+  if (!pod.is_running()) deadline.reset();
+  if (!deadline || deadline->taint < node->taints.size() ||
       !is_builtin(result.taints()[deadline->taint].key)) {
     return result;
   }

@@ -32,6 +32,16 @@ struct PauseCounts {
   bool operator==(const PauseCounts&) const = default;
 };
 
+// The nodes whose failure an automatic pause is for.
+struct DownNodes {
+  std::vector<std::string> names;  // Sorted. A node that has recovered is taken out.
+  std::vector<std::string>
+      taints;             // The keys of the NoExecute taints that made some of them count.
+  int64_t threshold = 0;  // The group is healthy again once fewer than this are left.
+
+  bool operator==(const DownNodes&) const = default;
+};
+
 struct Pause {
   std::string name;
   std::string uid;
@@ -51,10 +61,18 @@ struct Pause {
   std::optional<Time> ended;  // The mark that the API server's own enforcement goes by.
   PauseCounts counts;
   std::optional<Time> healthy;  // When its group was found healthy, and could have another.
+  std::optional<DownNodes> down;
+  // When the leader gave it the label that takes it out of the API server's own enforcement.
+  std::optional<Time> labelled_ended;
 
   bool in_force(Time now) const { return !ended && (!until || now < *until); }
   // When it ended, or `now` if it is in force.
   Time end_by(Time now) const { return ended.value_or(std::min(now, until.value_or(now))); }
+  // The API server cannot read a clock. It enforces a pause that has run out until that is marked.
+  Time enforced_until(Time now) const {
+    if (!ended) return now;
+    return until && *ended >= *until ? labelled_ended.value_or(now) : *ended;
+  }
 };
 using Pauses = std::vector<Pause>;
 

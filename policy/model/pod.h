@@ -111,9 +111,13 @@ struct Node {
   Time taints_written = 0;
   Ready ready = Ready::kNotReported;
   Time ready_changed = 0;
+  std::string uid;
 
+  bool has_failed() const { return ready == Ready::kFalse || ready == Ready::kUnknown; }
   bool operator==(const Node&) const = default;
 };
+// Null is a node that does not exist or is not known.
+using NodeRef = std::shared_ptr<const Node>;
 
 struct Namespace {
   Labels labels;

@@ -120,7 +120,8 @@ class Policy {
   std::vector<size_t> unfiled_;
 };
 
-inline constexpr size_t kMaxPolicyBytes = size_t{1} << 20U;  // The most that a ConfigMap holds.
+inline constexpr std::string_view kPolicyKey = "policy.yaml";  // In its ConfigMap.
+inline constexpr size_t kMaxPolicyBytes = size_t{1} << 20U;    // The most that a ConfigMap holds.
 
 // The parts of the server that are on. A policy that needs one that is off is an error.
 struct Features {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "policy/timing/recorded_deadline.h"
 #include "policy/timing/timer.h"
 
 namespace reprieve {
@@ -33,7 +34,8 @@ std::optional<Deadline> untolerated(const LivePod& pod, const Situation& situati
   return first;
 }
 
-// Until its end has passed, the timer of a taint that may have been swapped is the one to show.
+// The present taint may have replaced the other built-in one, whose timer would still stand. Show
+// that timer's end if it is sooner and has not passed.
 void show_swap(Deadline& deadline, const Tolerations& tolerations, Time dated, Time now) {
   for (const auto key : kBuiltinTaints) {
     const Time end = end_of(dated, countdown(tolerations, typical_taint(key)).after);
@@ -41,14 +43,14 @@ void show_swap(Deadline& deadline, const Tolerations& tolerations, Time dated, T
   }
 }
 
-// The timer of the last move stands for as long as its outage does.
+// The timer that the last move armed stands for as long as the run of taints is unbroken.
 void allow_for_move(Deadline& deadline, const LivePod& pod, const PossibleTimer& timer,
-                    const TaintRun& outage, const Situation& situation) {
+                    const TaintRun& run, const Situation& situation) {
   const auto moved = moved_timer(pod, situation.now);
   if (!moved || timer.start.earliest > moved->restored + kSameMoment) return;
   const Time aim = std::min(moved->deadline,
                             furthest_deadline(moved->armed, timing_tolerations(pod), situation));
-  const Time began = seen_start(pod, situation).value_or(outage.start).latest;
+  const Time began = seen_start(pod, situation).value_or(run.start.latest);
   if (began <= moved->armed && !timer.longest.is_never()) {
     deadline.earliest = deadline.latest = aim;
     deadline.why = Doubt::kNone;
@@ -60,28 +62,32 @@ void allow_for_move(Deadline& deadline, const LivePod& pod, const PossibleTimer&
   deadline.nominal = aim;
 }
 
-// How long the timer may be that a restart began: the taints and tolerations may have been others.
+// The length of the timer that a restart of the controller manager began. The node's taints and the
+// pod's tolerations may have changed since.
 PossibleTimer timer_of_restart(const LivePod& pod, const Tolerations& tolerations,
-                               const TaintRun& outage, Situation situation) {
+                               const TaintRun& run, Situation situation) {
   const EvictAfter length = countdown(tolerations, situation.taints()).after;
   const Time tainted = situation.node->taints_written;
   const Time changed = std::max(tainted, last_edit(pod));
   if (tainted != 0 && changed < situation.controller_started - kClockSkew)
     return {{}, length, length};
-  situation.seen.reset();
-  PossibleTimer timer = possible_timer(pod, tolerations, outage, situation);
+  situation.record.reset();
+  PossibleTimer timer = possible_timer(pod, tolerations, run, situation);
   timer.shortest = std::min(timer.shortest, length);
   timer.longest = std::max(timer.longest, length);
   return timer;
 }
 
 void allow_for_restart(Deadline& deadline, const LivePod& pod, const PossibleTimer& timer,
-                       const TaintRun& outage, const Situation& situation) {
+                       const TaintRun& run, const Situation& situation) {
   // The restart is dated by the controller manager's own clock.
   const Time restart = situation.controller_started;
-  if (situation.guarded || restart == 0 || restart + kClockSkew <= timer.start.earliest) return;
+  if (situation.timekeeper == Timekeeper::kGuard || restart == 0 ||
+      restart + kClockSkew <= timer.start.earliest) {
+    return;
+  }
   const Tolerations tolerations = timing_tolerations(pod);
-  PossibleTimer again = timer_of_restart(pod, tolerations, outage, situation);
+  PossibleTimer again = timer_of_restart(pod, tolerations, run, situation);
   // From the arm to the restore, the tolerations have the time that remained.
   if (const auto moved = moved_timer(pod, situation.now);
       moved && moved->armed <= restart + kClockSkew &&
@@ -103,25 +109,56 @@ void allow_for_restart(Deadline& deadline, const LivePod& pod, const PossibleTim
   if (deadline.why != Doubt::kNoTimeAdded) deadline.why = Doubt::kControllerRestarted;
 }
 
-// The controller's own attempt shows that its timer has fired.
-void allow_for_attempt(Deadline& deadline, const LivePod& pod, const PossibleTimer& timer,
-                       const Situation& situation) {
-  Time tried = pod.status.eviction_tried;
-  if (seen_start(pod, situation)) tried = std::max(tried, situation.seen->eviction_tried);
-  // The mark outlasts a recovery, and is dated by the controller manager's clock.
-  if (tried - kClockSkew <= timer.start.latest || tried + kClockSkew < deadline.earliest) return;
-  // It outlasts a hold too, which has no date.
-  if (pod.settings.state->any_hold() && tried - kClockSkew <= last_edit(pod)) return;
-  deadline.latest = std::clamp(tried + kClockSkew, deadline.earliest, deadline.latest);
-}
-
-std::optional<Deadline> guarded_move(const LivePod& pod, const Situation& situation) {
-  const auto aim = situation.guarded ? aim_of_move(pod, situation) : std::nullopt;
-  if (!aim) return std::nullopt;
+// During a move the controller has no timer, but the guard still evicts the pod at the move's aim.
+std::optional<Deadline> deadline_in_move(const LivePod& pod, const Situation& situation) {
+  const auto aim = aim_of_move(pod, situation);
+  if (!aim || situation.timekeeper != Timekeeper::kGuard) return std::nullopt;
   const Tolerations resting = resting_tolerations(pod.settings);
   const size_t taint = taint_run_of(pod, resting, situation)->oldest;
   return Deadline{*aim, *aim,  Doubt::kUnfinishedMove,
                   *aim, taint, first_match(resting, situation.taints()[taint])};
+}
+
+std::optional<Deadline> interval_of(const LivePod& pod, const Situation& situation) {
+  if (auto at_once = untolerated(pod, situation)) return at_once;
+  const Tolerations tolerations = timing_tolerations(pod);
+  const auto run = taint_run_of(pod, tolerations, situation);
+  if (!run) return deadline_in_move(pod, situation);
+
+  const Taint& taint = situation.taints()[run->oldest];
+  const PossibleTimer timer = possible_timer(pod, tolerations, *run, situation);
+  const Time dated =
+      std::clamp(taint.added.value_or(kUnknownTime), timer.start.earliest, timer.start.latest);
+  Deadline deadline{end_of(timer.start.earliest, timer.shortest),
+                    end_of(timer.start.latest, timer.longest),
+                    timer.why,
+                    end_of(dated, countdown(tolerations, taint).after),
+                    run->oldest,
+                    first_match(tolerations, taint)};
+  if (timer.longest.is_never())
+    deadline.latest = furthest_deadline(timer.start.latest, tolerations, situation);
+  if (is_builtin(taint.key) && timer.why == Doubt::kOtherTaint)
+    show_swap(deadline, tolerations, dated, situation.now);
+  allow_for_move(deadline, pod, timer, *run, situation);
+  allow_for_restart(deadline, pod, timer, *run, situation);
+  deadline.nominal = std::clamp(deadline.nominal, deadline.earliest, deadline.latest);
+  return deadline;
+}
+
+// If the leader did not see the taint arrive, the controller may come at any time in its own
+// interval, and the evictor comes at the time that the record gives.
+std::optional<Deadline> counted_by_guard(const LivePod& pod, const Situation& situation) {
+  const auto counted = recorded_deadline(pod, situation);
+  if (!counted) return std::nullopt;
+  const Time due = counted->due;
+  Deadline deadline{due, due, Doubt::kNone, due, counted->taint, counted->toleration};
+  const auto interval = counted->why == Doubt::kNone ? std::nullopt : interval_of(pod, situation);
+  if (interval && interval->earliest < due) {
+    deadline.earliest = interval->earliest;
+    deadline.nominal = std::min(interval->nominal, due);
+    deadline.why = counted->why;
+  }
+  return deadline;
 }
 
 }  // namespace
@@ -140,6 +177,8 @@ std::string_view explain(Doubt doubt) {
       return "a taint has no timeAdded, so the start of the timer is unknown";
     case Doubt::kControllerRestarted:
       return "the controller manager restarted, which started the timer again";
+    case Doubt::kArrivalUnseen:
+      return "Reprieve did not see the taint arrive, and counts from when it first saw it";
     case Doubt::kUnfinishedMove:
       return "a move of its timer is unfinished";
     case Doubt::kOverdue:
@@ -154,31 +193,12 @@ std::string_view explain(Doubt doubt) {
 std::optional<Deadline> deadline_of(const LivePod& pod, const Situation& situation) {
   if (std::ranges::none_of(situation.taints(), &Taint::evicts)) return std::nullopt;
   if (pod.facts.too_many_tolerations) return std::nullopt;
-  if (auto at_once = untolerated(pod, situation)) return at_once;
-  const Tolerations tolerations = timing_tolerations(pod);
-  const auto outage = taint_run_of(pod, tolerations, situation);
-  if (!outage) return guarded_move(pod, situation);
-
-  const Taint& taint = situation.taints()[outage->oldest];
-  const PossibleTimer timer = possible_timer(pod, tolerations, *outage, situation);
-  const Time dated =
-      std::clamp(taint.added.value_or(kUnknownTime), timer.start.earliest, timer.start.latest);
-  Deadline deadline{end_of(timer.start.earliest, timer.shortest),
-                    end_of(timer.start.latest, timer.longest),
-                    timer.why,
-                    end_of(dated, countdown(tolerations, taint).after),
-                    outage->oldest,
-                    first_match(tolerations, taint)};
-  if (timer.longest.is_never())
-    deadline.latest = furthest_deadline(timer.start.latest, tolerations, situation);
-  if (is_builtin(taint.key) && timer.why == Doubt::kOtherTaint)
-    show_swap(deadline, tolerations, dated, situation.now);
-  allow_for_move(deadline, pod, timer, *outage, situation);
-  allow_for_restart(deadline, pod, timer, *outage, situation);
-  allow_for_attempt(deadline, pod, timer, situation);
-  deadline.nominal = std::clamp(deadline.nominal, deadline.earliest, deadline.latest);
-  if (pod.settings.state->move) deadline.why = Doubt::kUnfinishedMove;
-  if (deadline.overdue(situation.now)) deadline.why = Doubt::kOverdue;
+  auto deadline = situation.record && situation.timekeeper == Timekeeper::kGuard
+                      ? counted_by_guard(pod, situation)
+                      : interval_of(pod, situation);
+  if (!deadline || !deadline->toleration) return deadline;
+  if (pod.settings.state->move) deadline->why = Doubt::kUnfinishedMove;
+  if (deadline->overdue(situation.now)) deadline->why = Doubt::kOverdue;
   return deadline;
 }
 
@@ -190,15 +210,15 @@ Time furthest_deadline(Time from, std::span<const Toleration> tolerations,
 std::optional<Time> promised_deadline(const LivePod& pod, std::span<const Toleration> tolerations,
                                       const Situation& situation) {
   const auto seen = seen_start(pod, situation);
-  const auto outage =
+  const auto run =
       seen ? taint_run_of(pod, resting_tolerations(pod.settings), situation) : std::nullopt;
   const auto taints = situation.taints();
   std::optional<Time> soonest;
   for (size_t i = 0; i < taints.size(); ++i) {
     const EvictAfter after = countdown(tolerations, taints[i]).after;
     if (after.is_never()) continue;
-    const Interval came = outage && outage->oldest == i ? *seen : arrival_of(taints[i], situation);
-    const Time start = std::max(came.latest, not_before(pod, situation.now));
+    const Time came = run && run->oldest == i ? *seen : arrival_of(taints[i], situation).latest;
+    const Time start = std::max(came, not_before(pod, situation.now));
     soonest = std::min(soonest.value_or(kUnknownTime), start + after.seconds());
   }
   return soonest;
@@ -209,8 +229,10 @@ std::optional<Time> aim_of_move(const LivePod& pod, const Situation& situation) 
   if (!move) return std::nullopt;
   const Tolerations resting = resting_tolerations(pod.settings);
   if (!countdown(resting, situation.taints()).runs()) return std::nullopt;
-  const Time recorded = std::min(
+  Time recorded = std::min(
       move->deadline, furthest_deadline(std::min(move->at, situation.now), resting, situation));
+  if (situation.record && situation.timekeeper == Timekeeper::kGuard)
+    recorded = std::min(recorded, recorded_bound_of_move(pod, situation));
   return std::max(recorded, *promised_deadline(pod, resting, situation));
 }
 

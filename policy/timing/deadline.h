@@ -1,5 +1,5 @@
-// When a pod will be evicted. The controller's timers are not visible, so this is an interval, and
-// nothing else computes one.
+// When a pod will be evicted. The controller's timers are not visible, so this is an interval.
+// Under the guard it is one moment, if the leader saw the taint arrive.
 #pragma once
 
 #include "policy/timing/situation.h"
@@ -22,11 +22,6 @@ struct Deadline {
 
 // Nothing if no taint evicts the pod.
 std::optional<Deadline> deadline_of(const LivePod& pod, const Situation& situation);
-
-// A watcher calls this at every change of the pod or of its node's taints, with the last result,
-// which it must drop if it may have missed one.
-Sighting observe(const std::optional<Sighting>& before, const LivePod& pod,
-                 const Situation& situation);
 
 // The deadline that these tolerations ask for: for each taint, its time counted from the latest
 // that its outage can have begun for this pod. Nothing if never.

@@ -167,15 +167,15 @@ bool needs_verb(const TimerState& before, const TimerState& after, bool rearms) 
 bool passes_max(const LivePod& before, const Draft& after, const Situation& situation) {
   const Time aim = after.state.move->deadline;
   const Tolerations& tolerations = after.resting.tolerations;
-  const auto outage = taint_run_of(before, tolerations, situation);
-  if (!outage || situation.max.is_never()) return false;
+  const auto run = taint_run_of(before, tolerations, situation);
+  if (!run || situation.max.is_never()) return false;
   // Edit after edit would keep the move from ever being armed.
   const auto had_aim = aim_of_move(before, situation);
   if (had_aim && *had_aim <= situation.now) return true;
   const auto running = deadline_of(before, situation);
   if (aim <= had_aim.value_or(running ? running->earliest : 0)) return false;
-  const Time began = std::max(outage->gone.empty() ? outage->start.earliest : 0,
-                              not_before(before, situation.now));
+  const Time began =
+      std::max(run->gone.empty() ? run->start.earliest : 0, not_before(before, situation.now));
   const EvictAfter allowed =
       std::max(situation.max, countdown(tolerations, situation.taints()).after);
   return aim > began + allowed.seconds() + 2 * kClockSkew;

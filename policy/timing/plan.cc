@@ -5,6 +5,7 @@
 #include "policy/model/authorship.h"
 #include "policy/rules/inject.h"
 #include "policy/timing/planner.h"
+#include "policy/timing/recorded_deadline.h"
 
 namespace reprieve {
 namespace {
@@ -38,9 +39,10 @@ void give_time(Draft& draft, EvictAfter time, std::span<const Taint> taints) {
   if (draft.resting.wanted_time() != time) draft.resting.evict_after = time.text();
 }
 
-bool is_undated(const Tolerations& tolerations, std::span<const Taint> taints) {
-  return std::ranges::none_of(taints, [&](const Taint& taint) {
-    return taint.added && countdown(tolerations, taint).runs();
+bool is_undated(const Tolerations& tolerations, const Situation& situation) {
+  return std::ranges::none_of(situation.taints(), [&](const Taint& taint) {
+    return countdown(tolerations, taint).runs() &&
+           (taint.added || (situation.record && arrival_period(taint, *situation.record).seen));
   });
 }
 
@@ -80,7 +82,7 @@ Plan set_running_timer(Planner& planner, const LivePod& pod, const SetTerms& ter
   const Time from_now = situation.now + terms.time.seconds();
   Time deadline = from_now;
   if (!terms.from_now) {
-    const Time asked = is_undated(tolerations, situation.taints()) ? from_now : promised;
+    const Time asked = is_undated(tolerations, situation) ? from_now : promised;
     deadline = std::max(asked, new_deadline(pod, tolerations, situation).deadline);
     if (deadline > asked + kClockSkew) {
       planner.note(

@@ -1,8 +1,9 @@
-// What is known of the world round one pod. docs/eviction-timer.md gives the reasoning.
+// What is known of one pod's node and cluster. docs/eviction-timer.md gives the reasoning.
 #pragma once
 
 #include "policy/model/draft.h"
 #include "policy/model/eviction.h"
+#include "policy/model/outage.h"
 
 namespace reprieve {
 
@@ -28,46 +29,30 @@ enum class Doubt : uint8_t {
   kEdited,
   kNoTimeAdded,
   kControllerRestarted,
+  kArrivalUnseen,
   kUnfinishedMove,
   kOverdue,
   kHypothetical,
 };
 std::string_view explain(Doubt doubt);
 
-// The timers that the controller may have for a pod.
-struct PossibleTimer {
-  Interval start;
-  EvictAfter shortest;
-  EvictAfter longest;  // Never if it is unknown.
-  Doubt why = Doubt::kNone;
-
-  bool operator==(const PossibleTimer&) const = default;
-};
-
-// What a watcher has learnt by seeing every change of a pod and its node. `observe` makes it.
-struct Sighting {
-  // Of what was seen last. It says nothing about a pod or a node that has moved on since.
-  size_t node_hash = 0;
-  size_t pod_hash = 0;
-  // When the unbroken run of taints began that the pod tolerates only for a time.
-  std::optional<Interval> outage;
-  std::optional<PossibleTimer> timer;
-  Time eviction_tried = 0;
-
-  bool operator==(const Sighting&) const = default;
+// Who has the last word on when a pod goes.
+enum class Timekeeper : uint8_t {
+  kController,  // Its timer, which starts again when the controller manager does.
+  kGuard,       // The count from the node's Outage record.
 };
 
 struct Situation {
   Time now = 0;                // On the API server's clock.
   const Node* node = nullptr;  // Null if the pod has none, or it is not known.
-  // A controller manager that takes over starts every timer again. 0 if unknown.
+  // When the controller manager last took over. 0 if unknown.
   Time controller_started = 0;
   // The pod's Rule::max_on these taints. Nothing that a tenant writes moves a deadline past it.
   EvictAfter max = EvictAfter::never();
-  std::optional<Sighting> seen;
-  // The guard evicts each pod at its own time: whether or not the controller has restarted, and
-  // without waiting for a move to be finished.
-  bool guarded = false;
+  // The keys of the taints that `max` is for. Only the guard's count needs them.
+  std::vector<std::string> managed_taints;
+  OutageRef record;  // Null unless it matches `node`.
+  Timekeeper timekeeper = Timekeeper::kController;
 
   std::span<const Taint> taints() const {
     return node != nullptr ? node->taints : std::span<const Taint>();

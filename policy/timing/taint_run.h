@@ -1,15 +1,18 @@
-// When a pod's outage began, from what its node shows. Only deadline.cc and move.cc need it.
+// When the taints that evict a pod came, as far as the Node object shows that.
 #pragma once
 
 #include "policy/timing/situation.h"
 
 namespace reprieve {
 
-// When a taint came, on the API server's clock.
+// When a taint came, on the API server's clock. It is exact if the record saw that.
 Interval arrival_of(const Taint& taint, const Situation& situation);
 
 // No time counts from before the pod was scheduled or last released.
 Time not_before(const LivePod& pod, Time now);
+
+// Whether the node controller may have put this built-in taint in place of the other one.
+bool may_be_swapped_in(const Taint& builtin, const LivePod& pod, const Node& node);
 
 // The unbroken run of taints that `tolerations` tolerate only for a time.
 struct TaintRun {
@@ -24,11 +27,7 @@ struct TaintRun {
 std::optional<TaintRun> taint_run_of(const LivePod& pod, std::span<const Toleration> tolerations,
                                      const Situation& situation);
 
-// What a Sighting compares.
-size_t node_hash(const LivePod& pod, const Situation& situation);
-size_t pod_hash(const LivePod& pod);
-
-// The start of the run, from the Sighting if that is of this node as it is now.
-std::optional<Interval> seen_start(const LivePod& pod, const Situation& situation);
+// When the run began, if the record saw that.
+std::optional<Time> seen_start(const LivePod& pod, const Situation& situation);
 
 }  // namespace reprieve

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "policy/timing/deadline.h"
+#include "policy/timing/recorded_deadline.h"
 
 namespace reprieve {
 namespace {
@@ -36,12 +36,12 @@ PossibleTimer timer_from_taints(const Tolerations& tolerations, Interval start, 
   return timer;
 }
 
-void allow_for_gone_taints(PossibleTimer& timer, const TaintRun& outage, Time floor) {
+void allow_for_gone_taints(PossibleTimer& timer, const TaintRun& run, Time floor) {
   const PossibleTimer before = timer;
-  for (const EvictAfter length : outage.gone) {
+  for (const EvictAfter length : run.gone) {
     timer.start.earliest = floor;
     // With the present taint there from the start, another could only have shortened the timer.
-    allow_for(timer, outage.start.latest < floor ? std::min(length, timer.longest) : length);
+    allow_for(timer, run.start.latest < floor ? std::min(length, timer.longest) : length);
   }
   if (timer != before) doubt(timer, Doubt::kOtherTaint);
 }
@@ -70,7 +70,7 @@ void allow_for_any(PossibleTimer& timer) {
 void allow_for_edits(PossibleTimer& timer, const LivePod& pod, Time now) {
   const auto moved = moved_timer(pod, now);
   const Time explained = std::max(timer.start.earliest, moved ? moved->restored : 0);
-  // `edited` is written only under a running timer, and needs room.
+  // Admission dates an edit in the state, but only if the annotations have room for that.
   if (!pod.status.edits_tracked || !pod.has_room_for_dates() ||
       pod.status.tolerations_written > explained + kSameMoment ||
       pod.settings.state->edited >= explained) {
@@ -78,53 +78,19 @@ void allow_for_edits(PossibleTimer& timer, const LivePod& pod, Time now) {
   }
 }
 
-PossibleTimer unseen_timer(const LivePod& pod, const Tolerations& tolerations,
-                           const TaintRun& outage, const Situation& situation) {
-  const auto moved = moved_timer(pod, situation.now);
-  const Time floor = std::max(not_before(pod, situation.now), moved ? moved->armed : 0);
-  PossibleTimer timer = timer_from_taints(tolerations, outage.start, floor, situation);
-  allow_for_gone_taints(timer, outage, floor);
-  allow_for_fence(timer, pod, tolerations, situation);
-  if (outage.undated && timer.start.earliest != timer.start.latest)
-    doubt(timer, Doubt::kNoTimeAdded);
-  allow_for_edits(timer, pod, situation.now);
-  return timer;
+std::optional<PossibleTimer> timer_from_record(const Tolerations& tolerations, Time floor,
+                                               const Situation& situation) {
+  const auto run =
+      situation.record ? recorded_run(tolerations, floor, *situation.record) : std::nullopt;
+  if (!run || !run->exact) return std::nullopt;
+  const Doubt why = run->shortest == run->longest ? Doubt::kNone : Doubt::kOtherTaint;
+  return PossibleTimer{{run->start, run->start}, run->shortest, run->longest, why};
 }
 
-// The watcher has just seen the write that brought the first taint.
-Interval seen_arrival(const TaintRun& outage, const Situation& situation) {
-  const Time written = situation.node->taints_written;
-  const bool exact = outage.start.earliest == outage.start.latest;
-  return exact || written == 0 ? outage.start : Interval{written, written};
-}
-
-// The pod had no timer when it was last seen, so no earlier taint can have started this one.
-PossibleTimer new_timer(const LivePod& pod, const Tolerations& tolerations, const TaintRun& outage,
-                        bool by_taint, const Situation& situation) {
-  const Time floor = not_before(pod, situation.now);
-  if (by_taint) {
-    PossibleTimer timer =
-        timer_from_taints(tolerations, seen_arrival(outage, situation), floor, situation);
-    if (outage.undated && timer.why == Doubt::kClockSkew) timer.why = Doubt::kNoTimeAdded;
-    allow_for_edits(timer, pod, situation.now);
-    return timer;
-  }
-  const Time written =
-      std::clamp(pod.status.tolerations_written, floor, std::max(floor, situation.now));
-  const EvictAfter length = countdown(tolerations, situation.taints()).after;
-  PossibleTimer timer{{written, written}, length, length};
-  // The watch may lag, and a tenant may have written managedFields.
-  if (situation.now > written + kSameMoment || !pod.has_room_for_dates()) {
-    timer.start.latest = situation.now;
-    doubt(timer, Doubt::kEdited);
-    if (situation.node->taints_written >= written) {
-      const PossibleTimer unseen = unseen_timer(pod, tolerations, outage, situation);
-      for (const EvictAfter other : {unseen.shortest, unseen.longest}) allow_for(timer, other);
-    }
-  }
-  // A probe's timer is not seen as one.
-  if (const State& state = *pod.settings.state; state.edited && state.edited == state.released)
-    allow_for_any(timer);
+PossibleTimer timer_from_node(const Tolerations& tolerations, const TaintRun& run, Time floor,
+                              const Situation& situation) {
+  PossibleTimer timer = timer_from_taints(tolerations, run.start, floor, situation);
+  allow_for_gone_taints(timer, run, floor);
   return timer;
 }
 
@@ -162,67 +128,15 @@ std::optional<MovedTimer> moved_timer(const LivePod& pod, Time now) {
 }
 
 PossibleTimer possible_timer(const LivePod& pod, const Tolerations& tolerations,
-                             const TaintRun& outage, const Situation& situation) {
-  const auto& seen = situation.seen;
-  if (!seen_start(pod, situation) || !seen->timer || seen->pod_hash != pod_hash(pod))
-    return unseen_timer(pod, tolerations, outage, situation);
-  if (!seen->timer->longest.is_never()) return *seen->timer;
-  // A watcher must not wait for ever on a pod whose deadline `status` takes for known.
-  const PossibleTimer unseen = unseen_timer(pod, tolerations, outage, situation);
-  return unseen.longest.is_never() ? *seen->timer : unseen;
-}
-
-Sighting observe(const std::optional<Sighting>& before, const LivePod& pod,
-                 const Situation& situation) {
-  Sighting next{node_hash(pod, situation), pod_hash(pod)};
-  if (std::ranges::none_of(situation.taints(), &Taint::evicts)) return next;
-  const bool by_taint = before && before->node_hash != next.node_hash;
-  const bool by_edit = before && before->pod_hash != next.pod_hash;
-
-  if (const auto run = taint_run_of(pod, resting_tolerations(pod.settings), situation)) {
-    const Interval unseen{run->gone.empty() ? run->start.earliest : 0, run->start.latest};
-    next.outage = before && before->outage ? before->outage
-                  : by_taint               ? seen_arrival(*run, situation)
-                                           : unseen;
-  }
-  const Tolerations tolerations = timing_tolerations(pod);
-  const auto outage = taint_run_of(pod, tolerations, situation);
-  if (!outage) return next;
-  if (!before || (!before->timer && by_taint == by_edit)) {
-    next.timer = unseen_timer(pod, tolerations, *outage, situation);
-  } else if (!before->timer) {
-    next.timer = new_timer(pod, tolerations, *outage, by_taint, situation);
-  } else {
-    next.timer = before->timer;
-    next.eviction_tried = before->eviction_tried;
-    // Pods and nodes have a watch each, so an edit that is seen later may have come first.
-    if (by_edit && (pod.status.tolerations_written <= next.timer->start.latest + kSameMoment)) {
-      allow_for(*next.timer, countdown(tolerations, situation.taints()).after);
-      next.timer->start.latest = std::max(next.timer->start.latest,
-                                          std::min(not_before(pod, situation.now), situation.now));
-      if (next.timer != before->timer) doubt(*next.timer, Doubt::kEdited);
-    }
-    // So may a change of the taints.
-    const Time tainted = situation.node->taints_written;
-    if (by_taint && tainted != 0 && tainted <= next.timer->start.latest + kSameMoment) {
-      allow_for(*next.timer, countdown(tolerations, situation.taints()).after);
-      if (next.timer != before->timer) doubt(*next.timer, Doubt::kOtherTaint);
-    }
-  }
-  // A taint that times the pod during a probe finds the probe's timer running.
-  const auto& move = pod.settings.state->move;
-  if (move && move->phase == Move::Phase::kProbing) allow_for_any(*next.timer);
-  // The record of a move can be lost, and the timer that it armed stands. Only seconds that the pod
-  // really had can lengthen it.
-  if (move && move->phase == Move::Phase::kArmed)
-    allow_for(*next.timer, countdown(pod.settings.tolerations, situation.taints()).after);
-  if (const auto moved = moved_timer(pod, situation.now);
-      moved && next.timer->start.earliest <= moved->restored + kSameMoment) {
-    const Time remainder = std::max<Time>(moved->deadline - next.timer->start.latest, 0);
-    next.timer->shortest = std::min(next.timer->shortest, EvictAfter(remainder));
-  }
-  next.eviction_tried = std::max(next.eviction_tried, pod.status.eviction_tried);
-  return next;
+                             const TaintRun& run, const Situation& situation) {
+  const auto moved = moved_timer(pod, situation.now);
+  const Time floor = std::max(not_before(pod, situation.now), moved ? moved->armed : 0);
+  const auto recorded = timer_from_record(tolerations, floor, situation);
+  PossibleTimer timer = recorded ? *recorded : timer_from_node(tolerations, run, floor, situation);
+  allow_for_fence(timer, pod, tolerations, situation);
+  if (run.undated && timer.start.earliest != timer.start.latest) doubt(timer, Doubt::kNoTimeAdded);
+  allow_for_edits(timer, pod, situation.now);
+  return timer;
 }
 
 }  // namespace reprieve

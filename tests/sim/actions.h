@@ -23,6 +23,8 @@ void create_pod(World& world, Dice& dice);
 void replace_lost_pod(World& world, Dice& dice);
 void first_policy(World& world, Dice& dice);
 void fail_node(World& world, Dice& dice);
+void fail_node_at(World& world, size_t index, Dice& dice);
+void create_pod_on(World& world, size_t slot, size_t node);
 void pass_time(World& world, Dice& dice);
 void bind_pod(World& world, size_t slot, size_t node);
 // Its conditions change, and those of its pods. Its taints stay.

@@ -44,7 +44,10 @@ void take_fields(std::vector<Manager>& managers, std::string_view name, unsigned
 ApiServer::ApiServer(Scene& scene)
     : pauses(scene), scene_(scene), whitelist_(whitelist_of(scene.setup)) {
   for (size_t i = 0; i < kNodeCount; ++i) {
-    nodes_.at(i) = {.index = i, .version = 1, .ready_changed = controller_lease_acquired};
+    nodes_.at(i) = {.index = i,
+                    .bare = scene.setup.bare_nodes,
+                    .version = 1,
+                    .ready_changed = controller_lease_acquired};
   }
 }
 
@@ -123,6 +126,7 @@ bool ApiServer::passes_whitelist(const StoredPod& pod) const {
 Reply ApiServer::delete_pod(size_t slot, const Sender& sender) {
   StoredPod pod = pods_.at(slot).value();
   if (sender.intent.way == Intent::Way::kByForce) {
+    if (stops_deletes(pod)) return {403, "another webhook is in the way"};
     scene_.say("    the leader removes {} by force", pod.name());
     watchers.deleting(pod, sender);
     erase(slot);
@@ -136,6 +140,8 @@ Reply ApiServer::delete_pod(size_t slot, const Sender& sender) {
     if (webhook_up) refusal = call_gate(scene_, *this, pod);
     if (pauses.admission_policy_refuses(pod)) refusal = "the admission policy has a Pause";
   }
+  if (!refusal.empty()) watchers.refused(pod);
+  if (refusal.empty() && stops_deletes(pod)) refusal = "another webhook is in the way";
   scene_.say("    the {} deletes {}{}{}", by_controller ? "controller" : "leader", pod.name(),
              refusal.empty() ? "" : ", and is refused: ", refusal);
   if (!refusal.empty()) return {403, refusal};
@@ -162,11 +168,28 @@ void ApiServer::store(StoredNode node, std::string_view manager) {
     take_fields(node.managers, manager, node.taints != place.taints ? 1 : 0, scene_.now);
   }
   node.version = ++version_;
+  if (!std::exchange(node.exists, true)) ++node.uid;
+  node_written_.at(node.index) = scene_.now;
   const StoredNode old = std::exchange(place, std::move(node));
   if (scene_.tracing() && text_of(old) != text_of(place)) {
     scene_.say("    node {}: {}", kNodeNames.at(place.index), text_of(place));
   }
   watchers.node(old, place);
+}
+
+void ApiServer::delete_node(size_t index) {
+  StoredNode& place = nodes_.at(index);
+  const StoredNode old = std::exchange(place, {.index = index,
+                                               .uid = place.uid,
+                                               .exists = false,
+                                               .bare = place.bare,
+                                               .version = ++version_});
+  watchers.node(old, place);
+}
+
+bool ApiServer::every_node_is_down() const {
+  return std::ranges::none_of(nodes_,
+                              [](auto& each) { return each.exists && each.ready == "True"; });
 }
 
 }  // namespace reprieve::sim

@@ -1,6 +1,7 @@
 // The API server's store, and the way of a pod through its admission chain.
 #pragma once
 
+#include "tests/sim/outage_store.h"
 #include "tests/sim/pause_store.h"
 #include "tests/sim/policies.h"
 
@@ -75,6 +76,8 @@ class ApiServer {
     std::function<void(const StoredNode& sent, const Sender&)> fencing;
     // Just before it begins to terminate, or is removed by force.
     std::function<void(const StoredPod&, const Sender&)> deleting;
+    // The gate or the admission policy has refused the controller.
+    std::function<void(const StoredPod&)> refused;
     // For every change, subresources' too. A pod that has gone is null.
     std::function<void(const StoredPod* before, const StoredPod* after)> pod;
     std::function<void(const StoredNode& before, const StoredNode& after)> node;
@@ -85,6 +88,10 @@ class ApiServer {
   Watchers watchers;
   std::optional<PolicyInForce> policy;
   PauseStore pauses;
+  OutageStore outages;
+  // What another webhook, or a tenant's flood of edits, does to deletes in each namespace.
+  enum class DeleteTrouble : uint8_t { kNone, kHangs, kDenied, kConflicts };
+  std::array<DeleteTrouble, kNamespaces.size()> delete_trouble{};
   bool webhook_up = true;
   bool budgets_allow = true;
   Time policy_changed = 0;
@@ -95,6 +102,18 @@ class ApiServer {
   const StoredNode& node(size_t index) const { return nodes_.at(index); }
   const Tolerations& whitelist() const { return whitelist_; }
   int version() const { return version_; }
+  Time last_node_write(size_t index) const { return node_written_.at(index); }
+  bool every_node_is_down() const;
+  // Whether the guard keeps the pod's time, and does not only enforce pauses.
+  bool governs(const StoredPod& pod) const {
+    return policy->spec.rule_for(pod).mode != "audit" && pod.tolerations.size() <= kMaxTolerations;
+  }
+  DeleteTrouble trouble_for(const StoredPod& pod) const {
+    return delete_trouble.at(pod.in_second_namespace() ? 1 : 0);
+  }
+  bool stops_deletes(const StoredPod& pod) const {
+    return trouble_for(pod) == DeleteTrouble::kHangs || trouble_for(pod) == DeleteTrouble::kDenied;
+  }
 
   // Creates the pod if its slot is empty, and otherwise updates it.
   Reply write(const StoredPod& sent, const Sender& sender);
@@ -107,8 +126,9 @@ class ApiServer {
   // The status and binding subresources.
   void store(StoredPod pod);
   void erase(size_t slot);
-  // `manager` is empty for the status subresource.
+  // `manager` is empty for the status subresource. A Node that was deleted is made again.
   void store(StoredNode node, std::string_view manager);
+  void delete_node(size_t index);
 
  private:
   Reply admit(StoredPod& pod, const StoredPod* old, const Sender* for_webhook);
@@ -118,6 +138,7 @@ class ApiServer {
   Tolerations whitelist_;
   std::array<std::optional<StoredPod>, kPodCount> pods_;
   std::array<StoredNode, kNodeCount> nodes_;
+  std::array<Time, kNodeCount> node_written_{};
   int version_ = 1;
 };
 

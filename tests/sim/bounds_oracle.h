@@ -25,6 +25,8 @@ class BoundsOracle {
     return !pods_.at(pod.slot).excused && !pod.is_left_alone() && limit(pod) != kForever &&
            server_.policy->spec.rule_for(pod).mode == "enforce";
   }
+  // That moment; kForever if the bounds set none.
+  Time limit(const StoredPod& pod) const;
 
  private:
   struct Notes {
@@ -37,8 +39,6 @@ class BoundsOracle {
 
   void rule_changed(const StoredPod& pod, const RuleSpec& before, const RuleSpec& after);
   void review(const StoredPod& pod);
-  // The last moment for its eviction; kForever if the bounds set none.
-  Time limit(const StoredPod& pod) const;
 
   Scene& scene_;
   const ApiServer& server_;

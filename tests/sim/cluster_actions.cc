@@ -122,7 +122,7 @@ void lag_watch(World& world, Dice& dice) {
   const bool breaks = dice.one_in(2);
   world.scene.say("the leader's watch of {} {} for {}s", resource == kPods ? "pods" : "nodes",
                   breaks ? "is broken" : "lags", time);
-  world.leader->lag_until(resource, world.scene.now + time, breaks);
+  world.lag_watch(resource, time, breaks);
 }
 
 void toggle_webhook(World& world, Dice& dice) {
@@ -158,12 +158,15 @@ void lay_ambush(World& world, Dice& dice) {
 
 }  // namespace
 
-size_t some_node(Dice& dice) { return dice.one_in(5) ? kEdgeNode : 0; }
+size_t some_node(Dice& dice) {
+  return dice.one_in(4) ? dice.pick<size_t>({kEdgeNode, kEdgeNode, 2}) : 0;
+}
 
 void bind_pod(World& world, size_t slot, size_t node) {
   const StoredPod* stored = world.server.pod(slot);
   if (stored == nullptr || stored->node) return;
   StoredPod pod = *stored;
+  if (!world.server.node(node).exists) world.server.store(world.server.node(node), "");
   pod.node = node;
   pod.scheduled = pod.ready_changed = world.scene.now;
   pod.ready = world.server.node(node).ready == "True";
@@ -172,8 +175,9 @@ void bind_pod(World& world, size_t slot, size_t node) {
 }
 
 // The node controller adds the new taint before it removes the other.
-void fail_node(World& world, Dice& dice) {
-  const size_t index = some_node(dice);
+void fail_node(World& world, Dice& dice) { fail_node_at(world, some_node(dice), dice); }
+
+void fail_node_at(World& world, size_t index, Dice& dice) {
   const Key key = dice.pick({kNotReadyKey, kUnreachableKey});
   world.scene.say("node {} is {}", kNodeNames.at(index), name_of(key));
   set_ready(world, index, key == kNotReadyKey ? "False" : "Unknown", dice.one_in(2));

@@ -7,15 +7,12 @@
 #include "tests/sim/json_patch.h"
 
 namespace reprieve::sim {
-namespace {
 
-[[noreturn]] void refuse(int status, const std::string& message) {
+void Connection::refuse(int status, const std::string& message) {
   throw ApiError(
       status, message,
       fmt::format(R"({{"kind":"Status","code":{},"message":{}}})", status, json_string(message)));
 }
-
-}  // namespace
 
 Answer Connection::send(const Call& call) {
   using enum Ambush::Kind;
@@ -25,6 +22,7 @@ Answer Connection::send(const Call& call) {
                              "loses the answer to", "is overtaken just before"};
   scene_.say("    {} {} {} {}", sender.user.name, kWhat.at(static_cast<size_t>(ambush.kind)),
              call.method, call.path);
+  ambushed = true;
   if (ambush.kind == kKillBefore) throw Killed();
   if (ambush.kind == kServerError) refuse(500, "etcd is unavailable");
   if (ambush.kind == kInterleave) {
@@ -53,18 +51,20 @@ Answer Connection::route(const Call& call) {
         format_time(server_.controller_lease_acquired),
         format_time(server_.controller_down_since.value_or(scene_.now) + scene_.setup.skew))};
   }
-  if (constexpr std::string_view kPauses = "/apis/eviction.reprieve/v1/pauses";
-      path.starts_with(kPauses)) {
-    return route_pause(path.substr(kPauses.size()), call);
-  }
+  if (auto answer = route_installation(path, call)) return *std::move(answer);
   if (last == "pods" || last == "nodes" || last == "namespaces") return list_all(last);
   if (const auto* node = std::ranges::find(kNodeNames, last); node != kNodeNames.end()) {
     const size_t index = node - kNodeNames.begin();
+    if (!server_.node(index).exists) refuse(404, "not found");
     if (path.find("/leases/") == std::string_view::npos)
       return call.method == "GET" ? get_node(index) : patch_node(index, call);
     const StoredNode& owner = server_.node(index);
-    return {fmt::format(R"({{"spec":{{"renewTime":"{}","leaseDurationSeconds":40}}}})",
-                        format_time(owner.ready == "Unknown" ? owner.heard_from : scene_.now))};
+    const Time renewed = owner.ready == "Unknown" ? owner.heard_from : scene_.now;
+    return {
+        fmt::format(R"({{"metadata":{{"resourceVersion":"{}","managedFields":[{{"time":"{}"}}]}},)"
+                    R"("spec":{{"renewTime":"{}","leaseDurationSeconds":40}}}})",
+                    renewed, format_time(renewed),
+                    format_time(renewed - (scene_.setup.slow_kubelets ? 60 : 0)))};
   }
   if (const auto* ns = std::ranges::find(kNamespaces, last); ns != kNamespaces.end()) {
     return {namespace_json(ns - kNamespaces.begin(), server_.whitelist())};
@@ -79,22 +79,6 @@ Answer Connection::route(const Call& call) {
   const StoredPod* pod = server_.pod(std::ranges::find(kPodNames, name) - kPodNames.begin());
   if (pod == nullptr) refuse(404, "not found");
   return route_pod(*pod, rest.substr(name.size()), call);
-}
-
-Answer Connection::route_pause(std::string_view path, const Call& call) {
-  PauseStore& pauses = server_.pauses;
-  if (call.method == "GET" && path.empty()) {
-    pauses_read_ = pauses.version();
-    return {pauses.list()};
-  }
-  const std::string name = path.empty() ? JsonParser().parse(call.body)["metadata"]["name"].string()
-                                        : std::string(path.substr(1, path.find('/', 1) - 1));
-  int status = pauses.all().contains(name) ? 200 : 404;
-  if (call.method == "POST") status = pauses.create(call.body);
-  if (call.method == "PATCH") status = pauses.merge(name, call.body);
-  if (call.method == "DELETE") status = pauses.erase(name);
-  if (status != 200) refuse(status, "Pause " + name);
-  return {call.method == "DELETE" ? "{}" : pauses.all().at(name).json};
 }
 
 Answer Connection::route_pod(const StoredPod& stored, std::string_view subresource,
@@ -112,7 +96,9 @@ Answer Connection::route_pod(const StoredPod& stored, std::string_view subresour
   const auto differs = [](Json field, int actual) {
     return field && field.text() != std::to_string(actual);
   };
-  if (differs(wanted["uid"], stored.uid) || differs(wanted["resourceVersion"], stored.version)) {
+  if (differs(wanted["uid"], stored.uid) || differs(wanted["resourceVersion"], stored.version) ||
+      (wanted["resourceVersion"] &&
+       server_.trouble_for(stored) == ApiServer::DeleteTrouble::kConflicts)) {
     refuse(409, "a precondition failed");
   }
   const size_t slot = stored.slot;
@@ -127,7 +113,10 @@ Answer Connection::route_pod(const StoredPod& stored, std::string_view subresour
   using enum Intent::Way;
   sender.intent.way = options["gracePeriodSeconds"].integer() == 0 ? kByForce : kPlain;
   if (subresource == "/eviction") sender.intent.way = kEvictionApi;
-  if (server_.delete_pod(slot, sender).status == 200) return {"{}"};
+  hung = server_.trouble_for(stored) == ApiServer::DeleteTrouble::kHangs;
+  const Reply reply = server_.delete_pod(slot, sender);
+  if (reply.status == 200) return {"{}"};
+  if (reply.status == 403) refuse(hung ? 0 : 403, reply.message);
   throw ApiError(429, "no budget", R"({"details":{"causes":[{"reason":"DisruptionBudget"}]}})");
 }
 
@@ -137,7 +126,9 @@ Answer Connection::list_all(std::string_view resource) {
   for (size_t i = 0; resource == "pods" && i < kPodCount; ++i) {
     if (const StoredPod* pod = server_.pod(i)) add(to_json(*pod));
   }
-  for (size_t i = 0; resource == "nodes" && i < kNodeCount; ++i) add(get_node(i).body);
+  for (size_t i = 0; resource == "nodes" && i < kNodeCount; ++i) {
+    if (server_.node(i).exists) add(get_node(i).body);
+  }
   for (size_t i = 0; resource == "namespaces" && i < kNamespaces.size(); ++i) {
     add(namespace_json(i, server_.whitelist()));
   }

@@ -23,6 +23,10 @@ class Connection : public Api {
       : sender(std::move(identity)), scene_(scene), server_(server), ambush_(ambush) {}
 
   Sender sender;
+  // Each is set by a call, for its owner to clear: the answer took until the timeout, or an ambush
+  // came.
+  bool hung = false;
+  bool ambushed = false;
 
   Answer send(const Call& call) override;
   Time now() const override { return scene_.now; }
@@ -33,7 +37,9 @@ class Connection : public Api {
     int version = 0;
   };
 
+  [[noreturn]] static void refuse(int status, const std::string& message);
   Answer route(const Call& call);
+  std::optional<Answer> route_installation(std::string_view path, const Call& call);
   Answer list_all(std::string_view resource);
   Answer route_pause(std::string_view path, const Call& call);
   Answer route_pod(const StoredPod& stored, std::string_view subresource, const Call& call);

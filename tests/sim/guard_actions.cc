@@ -70,6 +70,73 @@ void outlast_timer(World& world, Dice& dice) {
     world.wait(std::min<Seconds>(timer->due - world.scene.now, 8000) + dice.pick({0, 0, 1, 5}));
 }
 
+void outlast_deadline(World& world, Dice&) { world.outlast_deadline(); }
+
+// The pool `main` has two nodes. Each gets a pod of another namespace, and then both fail.
+void lose_pool(World& world, Dice& dice) {
+  if (world.server.pod(0) == nullptr || dice.one_in(2)) create_pod_on(world, 0, 0);
+  create_pod_on(world, kPodCount - 1, 2);
+  for (const size_t node : {0, 2}) fail_node_at(world, node, dice);
+  if (dice.one_in(4)) fail_node_at(world, kEdgeNode, dice);
+}
+
+// The garbage collector removes its pods, unless a Node of that name comes back first.
+void delete_node(World& world, Dice& dice) {
+  StoredNode node = world.server.node(some_node(dice));
+  const bool comes_back = dice.one_in(2);
+  if (!node.exists) return;
+  world.scene.say("node {} is deleted{}", kNodeNames.at(node.index),
+                  comes_back ? ", and registered again" : "");
+  if (comes_back) {
+    node.exists = false;
+    node.managers.clear();
+    return world.server.store(std::move(node), "kubelet");
+  }
+  for (size_t slot = 0; slot < kPodCount; ++slot) {
+    if (world.server.pod(slot) != nullptr && world.server.pod(slot)->node == node.index)
+      world.server.erase(slot);
+  }
+  world.server.delete_node(node.index);
+}
+
+// As when the effect of an old NoSchedule taint is edited.
+void backdate_taint(World& world, Dice& dice) {
+  StoredNode node = world.server.node(some_node(dice));
+  const Key key = dice.pick({kManagedKey, kForeignKey});
+  if (node.find(key) != nullptr) return;
+  world.scene.say("operator puts {} on {}, dated a day back", name_of(key),
+                  kNodeNames.at(node.index));
+  node.taints.emplace_back(taint_of(key)).added = world.scene.now - 86400;
+  world.server.store(std::move(node), "kubectl-edit");
+}
+
+void trouble_deletes(World& world, Dice& dice) {
+  const size_t ns = dice.pick<size_t>({0, 0, 1});
+  const size_t what = dice.below(4);
+  constexpr std::array kWhat{"work", "hang", "are denied", "conflict"};
+  world.scene.say("deletes in {} {}", kNamespaces.at(ns), kWhat.at(what));
+  world.server.delete_trouble.at(ns) = static_cast<ApiServer::DeleteTrouble>(what);
+  world.wake_leader();
+}
+
+void trouble_resources(World& world, Dice& dice) {
+  const bool of_pauses = dice.one_in(3);
+  bool& failing = of_pauses ? world.server.pauses.unlistable : world.server.outages.denied;
+  failing = !failing;
+  if (of_pauses) world.server.pauses.last_unlistable = world.scene.now;
+  world.scene.say("{} {}", of_pauses ? "lists of Pauses" : "calls about Outages",
+                  failing ? "fail" : "work");
+  world.wake_leader();
+}
+
+void change_leader(World& world, Dice& dice) {
+  if (!world.leader) return;
+  world.kill_leader();
+  world.leader_starts = world.scene.now + dice.pick<Seconds>({0, 2, 15});
+  world.scene.say("another replica leads from @{}", world.leader_starts - kStart);
+  world.wait(world.leader_starts - world.scene.now);
+}
+
 }  // namespace
 
 void resume_all(World& world) {
@@ -83,10 +150,12 @@ void resume_all(World& world) {
 }
 
 std::span<const ActionKind> guard_actions() {
-  static constexpr ActionKind kKinds[]{{make_pause, 10, true},    {end_pauses, 6, true},
-                                       {lose_manager, 2, false},  {toggle_budgets, 3, true},
-                                       {shut_down, 4, true},      {queue_deletions, 5, true},
-                                       {outlast_timer, 10, false}};
+  static constexpr ActionKind kKinds[]{
+      {make_pause, 10, true},       {end_pauses, 6, true},        {lose_manager, 2, false},
+      {toggle_budgets, 3, true},    {shut_down, 4, true},         {queue_deletions, 5, true},
+      {outlast_timer, 10, false},   {outlast_deadline, 4, false}, {lose_pool, 4, false},
+      {delete_node, 2, true},       {backdate_taint, 2, true},    {trouble_deletes, 4, true},
+      {trouble_resources, 2, true}, {change_leader, 5, false}};
   return kKinds;
 }
 

@@ -2,6 +2,7 @@
 //
 // Plays seeded sequences against a simulated cluster, and tallies the failures by kind. For each
 // kind, or those that start with KIND, it shrinks the first few and prints the SHOWN shortest.
+// It also prints how often each check was made, and how often an excuse kept it from being made.
 // With a COUNT of 1, a sequence that passes is printed too.
 #include <algorithm>
 #include <map>
@@ -35,8 +36,9 @@ int run_seeds(uint64_t first, uint64_t count, size_t shown, std::string_view onl
   std::map<std::string_view, std::vector<uint64_t>> failures;
   size_t failed = 0;
   std::string trace;
+  Tally tally;
   for (uint64_t seed = first; seed < first + count; ++seed) {
-    const auto failure = play(make_sequence(seed), count == 1 ? &trace : nullptr);
+    const auto failure = play(make_sequence(seed), count == 1 ? &trace : nullptr, &tally);
     if (failure) {
       failures[failure->kind].push_back(seed);
       ++failed;
@@ -49,6 +51,7 @@ int run_seeds(uint64_t first, uint64_t count, size_t shown, std::string_view onl
   for (const auto& [kind, seeds] : failures) {
     if (kind.starts_with(only)) print_shortest(kind, seeds, shown);
   }
+  for (const auto& [what, times] : tally) fmt::print("{:9} {}\n", times, what);
   fmt::print("\n{} of {} sequences from seed {} failed\n", failed, count, first);
   for (const auto& [kind, seeds] : failures) {
     fmt::print("{:8} {}, first at seed {}\n", seeds.size(), kind, seeds.front());

@@ -52,11 +52,46 @@ Recorded read_recorded(const std::optional<std::string>& state) {
   try {
     const Json root = parser.parse(*state);
     if (root["v"].integer() != 1) return {};
-    return {root["held"].flag(), root["heldByPolicy"].flag(), root["move"]["phase"].string(),
-            root["move"]["at"].integer()};
+    const Json move = root["move"];
+    Recorded read{root["held"].flag(), root["heldByPolicy"].flag(), move["phase"].string(),
+                  move["at"].integer(), (move ? move : root)["deadline"].integer()};
+    if (root["deadline"]) read.armed = root["armed"].integer();
+    read.released = root[root["released"] || root["deadline"] ? "released" : "armed"].integer();
+    root["restore"].each_member([&](std::string_view pattern, Json times) {
+      times.each([&](Json time) { read.restore[std::string(pattern)].push_back(time.integer()); });
+    });
+    return read;
   } catch (const InputError&) {
     return {};
   }
+}
+
+Tolerations tolerations_after_move(const StoredPod& pod) {
+  const Recorded& state = pod.recorded;
+  Tolerations list = pod.tolerations;
+  if (!state.moving() || state.holds()) return list;
+  constexpr Seconds kProbe = 315'360'000;
+  const Seconds passing =
+      state.phase == "probing" ? kProbe
+      : state.phase == "armed"
+          ? std::max<Seconds>(state.deadline.value_or(0) - state.phase_written.value_or(0), 0)
+          : kForever;
+  std::map<std::string, std::vector<const Toleration*>> done;
+  for (Toleration& entry : list) {
+    const std::string pattern = entry.op != "Exists" ? entry.key + '=' + entry.value
+                                : entry.key.empty()  ? "*"
+                                                     : entry.key;
+    const auto saved = state.restore.find(pattern);
+    if (saved == state.restore.end() || entry.effect != "NoExecute" ||
+        entry.key == taint_of(kFenceKey).key)
+      continue;
+    auto& before = done[pattern];
+    before.push_back(&entry);
+    if (entry.seconds.value_or(passing) != passing) continue;
+    entry.seconds = before.size() <= saved->second.size() ? saved->second[before.size() - 1]
+                                                          : before[0]->seconds;
+  }
+  return list;
 }
 
 const Taint* StoredNode::find(Key key) const {

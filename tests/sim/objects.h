@@ -2,6 +2,8 @@
 // none of the product's functions decides anything about the simulated cluster.
 #pragma once
 
+#include <map>
+
 #include "policy/model/toleration.h"
 
 namespace reprieve::sim {
@@ -21,13 +23,13 @@ const Taint& taint_of(Key key);
 std::string_view name_of(Key key);
 
 inline constexpr size_t kPodCount = 3;
-inline constexpr size_t kNodeCount = 2;
+inline constexpr size_t kNodeCount = 3;
 inline constexpr std::array<std::string_view, 2> kNamespaces{"shop", "limited"};
 inline constexpr std::array<std::string_view, kPodCount> kPodNames{"p0", "p1", "p2"};
-inline constexpr std::array<std::string_view, kNodeCount> kNodeNames{"n0", "edge"};
+inline constexpr std::array<std::string_view, kNodeCount> kNodeNames{"n0", "edge", "n2"};
 inline constexpr size_t kEdgeNode = 1;
-inline constexpr std::array<std::string_view, kNodeCount> kPools{"main",
-                                                                 "edge"};  // The label `pool`.
+inline constexpr std::array<std::string_view, kNodeCount> kPools{"main", "edge",
+                                                                 "main"};  // The label `pool`.
 
 // An entry of managedFields. Its time is that of the manager's last change to any field.
 struct Manager {
@@ -49,6 +51,11 @@ struct Recorded {
   bool held_by_policy = false;
   std::string phase;  // Empty without a move.
   std::optional<Time> phase_written;
+  std::optional<Time> deadline;  // Of the move, or of the last one.
+  std::optional<Time> armed;
+  std::optional<Time> released;
+  // The seconds to give back, by `key`, `key=value` or `*`.
+  std::map<std::string, std::vector<std::optional<Seconds>>> restore;
 
   bool holds() const { return held || held_by_policy; }
   bool moving() const { return !phase.empty(); }
@@ -71,7 +78,8 @@ struct StoredPod {
   std::optional<std::string> state;
   size_t filler = 0;  // The length of an annotation that nobody reads.
   std::vector<Manager> managers;
-  int nesting = 0;  // How deep one more entry of managedFields goes.
+  bool untracked = false;  // Its managedFields were cleared, and so stay empty.
+  int nesting = 0;         // How deep one more entry of managedFields goes.
 
   // What only the API server and the status subresource write.
   Recorded recorded;
@@ -96,6 +104,9 @@ struct StoredPod {
 
 struct StoredNode {
   size_t index = 0;
+  int uid = 0;
+  bool exists = true;
+  bool bare = false;  // It has no managedFields.
   int version = 0;
   std::string_view ready = "True";
   Time ready_changed = 0;
@@ -105,8 +116,14 @@ struct StoredNode {
 
   const Taint* find(Key key) const;
   bool has(std::string_view key) const;
+  bool is_ready_with_failure_taint() const {
+    return ready == "True" && (find(kNotReadyKey) != nullptr || find(kUnreachableKey) != nullptr);
+  }
   bool renews_lease(Time now) const { return ready != "Unknown" || now <= heard_from + 40; }
 };
+
+// With the seconds that a move will give back.
+Tolerations tolerations_after_move(const StoredPod& pod);
 
 std::string to_json(const StoredPod& pod);
 std::string to_json(const StoredNode& node);

@@ -118,7 +118,7 @@ std::string to_json(const StoredPod& pod) {
     out.word("name", pod.owner == "Node" ? kNodeNames.at(*pod.node) : "owner");
     out.word("kind", pod.owner).close("}]");
   }
-  write_managers(out, pod);
+  if (!pod.untracked) write_managers(out, pod);
   out.close("}").raw(R"("spec":{)");
   if (pod.node) out.word("nodeName", kNodeNames.at(*pod.node));
   out.raw(pod.has_requests ? R"("containers":[{"resources":{"requests":{"cpu":"10m"}}}],)"
@@ -133,11 +133,12 @@ std::string to_json(const StoredPod& pod) {
 std::string to_json(const StoredNode& node) {
   Writer out;
   out.raw(R"({"metadata":{)").word("name", kNodeNames.at(node.index));
-  out.word("resourceVersion", std::to_string(node.version));
+  out.word("uid", fmt::format("{}-{}", node.index, node.uid))
+      .word("resourceVersion", std::to_string(node.version));
   out.raw(R"("labels":{)").word("pool", kPools.at(node.index)).close("}");
   out.raw(R"("managedFields":[)");
   for (const Manager& entry : node.managers) {
-    const bool owns = entry.fields != 0 && !node.taints.empty();
+    const bool owns = entry.fields != 0 && !node.taints.empty() && !node.bare;
     out.manager(entry).raw(owns ? R"("f:spec":{"f:taints":{}})" : "").close("}}");
   }
   out.close("]}").raw(R"("spec":{"taints":[)");

@@ -1,6 +1,7 @@
 #include "tests/sim/outage_oracle.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tests/sim/kubernetes_rules.h"
 
@@ -32,24 +33,65 @@ bool OutageOracle::is_down(size_t node) const {
          });
 }
 
+std::set<size_t> OutageOracle::down_in_pool_of(size_t node) const {
+  std::set<size_t> down;
+  for (size_t other = 0; other < kNodeCount; ++other) {
+    if (kPools.at(other) == kPools.at(node) && is_down(other)) down.insert(other);
+  }
+  return down;
+}
+
+// Half of a pool is one node, so `minNodes` alone decides.
+bool OutageOracle::is_owed_a_pause(size_t node) const {
+  const PolicySpec& policy = server_.policy->spec;
+  return pauses_by_itself(policy) && !nodes_.at(node).ever_paused &&
+         std::ssize(down_in_pool_of(node)) >= policy.min_nodes;
+}
+
 void OutageOracle::changed() {
+  const PolicySpec& policy = server_.policy->spec;
+  const bool new_rule =
+      std::exchange(min_nodes_, policy.min_nodes) != policy.min_nodes || !policy.auto_pause;
+  if (new_rule) tripped_by_.clear();
   for (size_t node = 0; node < kNodeCount; ++node) {
-    if (!is_down(node) || !server_.policy->spec.auto_pause)
-      groups_.at(node).paused_in_this_outage = false;
+    if (!is_down(node) || new_rule) nodes_.at(node).paused_in_this_outage = false;
+    if (!server_.node(node).exists || server_.node(node).ready != "True") continue;
+    for (auto& [name, nodes] : tripped_by_) nodes.erase(node);
   }
 }
 
-void OutageOracle::pause_made(const StoredPause& pause) {
+void OutageOracle::pause_made(const StoredPause& pause, bool lagging) {
   if (!pause.automatic) return;
-  if (!pauses_by_itself(server_.policy->spec) && server_.policy_changed != scene_.now) {
+  const bool policy_is_new = server_.policy_changed == scene_.now;
+  if (!pauses_by_itself(server_.policy->spec) && !policy_is_new) {
     scene_.fail("outage/pause-unasked", "the policy asks for no Pause");
   }
-  const size_t node = pause.selected_nodes[0] ? 0 : 1;
-  if (groups_.at(node).paused_in_this_outage) {
-    scene_.fail("outage/pause-returns", "node {} gets a second Pause in one outage",
-                kNodeNames.at(node));
+  const size_t first = pause.selected_nodes[0] ? 0 : kEdgeNode;
+  bool is_news = false;
+  for (size_t node = 0; node < kNodeCount; ++node) {
+    if (!pause.selected_nodes.at(node)) continue;
+    const StoredNode& stored = server_.node(node);
+    const bool may_count = stored.ready != "True" || !stored.taints.empty();
+    is_news = is_news || (may_count && !nodes_.at(node).paused_in_this_outage);
+    nodes_.at(node) = {true, is_down(node) && !lagging && !policy_is_new};
   }
-  groups_.at(node) = {true, is_down(node)};
+  if (!is_news && !lagging && !down_in_pool_of(first).empty()) {
+    scene_.fail("outage/pause-returns", "pool {} gets a second Pause in one outage",
+                kPools.at(first));
+  }
+  if (!lagging && !policy_is_new && !pause_made_in_.contains(kPools.at(first)))
+    tripped_by_[pause.name] = down_in_pool_of(first);
+  pause_made_in_.insert(kPools.at(first));
+}
+
+void OutageOracle::found_healthy(const StoredPause& pause, bool lagging) {
+  const std::set<size_t>& unrecovered = tripped_by_[pause.name];
+  const auto exists = [&](size_t node) { return server_.node(node).exists; };
+  if (!lagging && std::ssize(unrecovered) >= min_nodes_ &&
+      std::ranges::any_of(unrecovered, exists)) {
+    scene_.fail("outage/ended-early", "{} ends, and the nodes that tripped it have not recovered",
+                pause.name);
+  }
 }
 
 // kForever if it is not to be removed as things stand.
@@ -62,7 +104,7 @@ Time OutageOracle::forced_from(const StoredPod& pod) const {
   return *pod.deleted + rule.force_delete_after;
 }
 
-void OutageOracle::deleting(const StoredPod& pod, const Sender& sender) {
+void OutageOracle::deleting(const StoredPod& pod, const Sender& sender, bool lagging) {
   const Intent& intent = sender.intent;
   // No delete can depend on a node, a Pause or a policy that has just changed.
   if (!pod.node || intent.raced || intent.raced_pause || server_.policy_changed == scene_.now)
@@ -74,33 +116,31 @@ void OutageOracle::deleting(const StoredPod& pod, const Sender& sender) {
     return;
   }
   if (server_.node(*pod.node).find(kFenceKey) != nullptr) return;
-  if (intent.way == Intent::Way::kPlain && (by_leader || server_.webhook_up)) check_budget(pod);
-  const bool counts = time_for(pod.tolerations, kNotReadyKey) != kForever &&
-                      time_for(pod.tolerations, kUnreachableKey) != kForever;
-  if (by_leader && counts && is_down(*pod.node) && pauses_by_itself(server_.policy->spec) &&
-      !groups_.at(*pod.node).ever_paused) {
+  if (intent.way == Intent::Way::kPlain && (by_leader || server_.webhook_up))
+    check_budget(pod, by_leader);
+  const bool in_scope = !server_.policy->spec.pauses_only_shop || !pod.in_second_namespace();
+  if (by_leader && !lagging && in_scope && is_owed_a_pause(*pod.node)) {
     scene_.fail("outage/unpaused", "{} is evicted before its group has had a Pause", pod.name());
   }
 }
 
-void OutageOracle::check_budget(const StoredPod& pod) {
+void OutageOracle::check_budget(const StoredPod& pod, bool by_leader) {
   const RuleSpec rule = server_.policy->spec.rule_for(pod);
   const StoredNode& node = server_.node(*pod.node);
   if (rule.respect_budgets_for == 0 || rule.mode == "audit" || !pod.ready || pod.finished ||
       pod.tolerations.size() > kMaxTolerations || times_.forged(pod.slot) ||
-      timers_.is_beyond_knowing(pod.slot)) {
+      (!by_leader && !clock_.is_stored(pod))) {
     return;
   }
-  Time due = timers_.own_time(pod);
+  Time due = clock_.earliest(pod);
   Time within_max = kForever;
   for (const Key key : kKeys) {
     if (node.find(key) == nullptr) continue;
-    const Time tainted = std::max(timers_.tainted_since(node.index, key), pod.scheduled);
-    if (time_for(pod.tolerations, key) == kUntolerated) due = std::min(due, tainted);
     if (rule.times[key] && rule.max != kForever)
-      within_max = std::min(within_max, timers_.run_start(pod, key) + rule.max);
+      within_max = clock_.manageable_since(pod) + rule.max;
   }
-  if (due != kForever && scene_.now < std::min(due + rule.respect_budgets_for, within_max)) {
+  if (due != kForever &&
+      scene_.now + (by_leader ? 0 : 2) < std::min(due + rule.respect_budgets_for, within_max)) {
     scene_.fail("outage/budget", "{} is Ready and was due at {}, and goes whatever its budgets say",
                 pod.name(), instant_text(due));
   }
@@ -137,8 +177,7 @@ void OutageOracle::fencing(const StoredNode& sent, const Sender& sender, bool la
 void OutageOracle::check_nothing_is_owed() {
   for (size_t index = 0; index < kNodeCount; ++index) {
     const StoredNode& node = server_.node(index);
-    if (is_down(index) && pauses_by_itself(server_.policy->spec) &&
-        !groups_.at(index).ever_paused) {
+    if (is_down(index) && is_owed_a_pause(index)) {
       scene_.fail("outage/no-pause", "node {} is down, and gets no Pause", kNodeNames.at(index));
     }
     const bool paused = any_paused(node) || server_.pauses.in_force_over({.node = index});
@@ -149,7 +188,8 @@ void OutageOracle::check_nothing_is_owed() {
     const auto stays = [&](const StoredPod& pod) {
       return forced_from(pod) < scene_.now - 350 && pod.tolerations.size() <= kMaxTolerations;
     };
-    if (node.find(kUnreachableKey) != nullptr && any_pod_on(server_, index, stays)) {
+    if (node.find(kUnreachableKey) != nullptr && !server_.every_node_is_down() &&
+        any_pod_on(server_, index, stays)) {
       scene_.fail("outage/not-forced", "a pod stays Terminating on node {}", kNodeNames.at(index));
     }
   }

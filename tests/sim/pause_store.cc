@@ -20,10 +20,13 @@ bool selector_takes(const Tree& spec, const char* selector, const Tree& labels) 
 StoredPause stored_pause(Tree object, int version) {
   object["metadata"]["resourceVersion"] = std::to_string(version);
   const Tree spec = object["spec"];
-  StoredPause pause{.json = object.dump(),
-                    .until = parse_time(spec.value("until", "")),
-                    .ended = object.contains("status") && object["status"].contains("ended"),
-                    .automatic = object["metadata"]["name"].get<std::string>().starts_with("auto")};
+  StoredPause pause{
+      .name = object["metadata"]["name"],
+      .json = object.dump(),
+      .until = parse_time(spec.value("until", "")),
+      .ended = object.contains("status") && object["status"].contains("ended"),
+      .automatic = object["metadata"]["name"].get<std::string>().starts_with("auto"),
+      .labelled = object["metadata"].value("labels", Tree::object()).contains("reprieve/ended")};
   for (size_t i = 0; i <= kNodeCount; ++i) {
     const bool bound = i < kNodeCount;
     pause.named_nodes.at(i) = list_has(spec, "nodes", bound ? kNodeNames.at(i) : "");
@@ -54,7 +57,7 @@ int PauseStore::create(const std::string& object) {
                             {"generation", 1},
                             {"creationTimestamp", format_time(scene_.now)}});
   if (scene_.tracing()) scene_.say("    Pause {} is made: {}", name, pause["spec"].dump());
-  made(pauses_[name] = stored_pause(std::move(pause), version_));
+  made(ever_.emplace_back(pauses_[name] = stored_pause(std::move(pause), version_)));
   return 200;
 }
 
@@ -67,6 +70,8 @@ int PauseStore::merge(const std::string& name, const std::string& patch) {
   if (pause["metadata"]["resourceVersion"] != before["metadata"]["resourceVersion"]) return 409;
   if (pause == before) return 200;
   const bool had_ended = found->second.ended;
+  if (!had_ended && pause["status"].contains("endedBy")) found_healthy(found->second);
+  if (pause["status"].is_null()) pause.erase("status");
   found->second = stored_pause(std::move(pause), ++version_);
   if (found->second.ended && !had_ended) scene_.say("    Pause {} is marked ended", name);
   return 200;
@@ -74,6 +79,7 @@ int PauseStore::merge(const std::string& name, const std::string& patch) {
 
 int PauseStore::erase(const std::string& name) {
   ++version_;
+  any_deleted = true;
   return pauses_.erase(name) > 0 ? 200 : 404;
 }
 
@@ -91,9 +97,14 @@ bool PauseStore::in_force_over(const StoredPod& pod) const {
   });
 }
 
+bool PauseStore::ever_named(const StoredPod& pod) const {
+  return std::ranges::any_of(ever_,
+                             [&](const StoredPause& pause) { return pause.covers_by_name(pod); });
+}
+
 bool PauseStore::admission_policy_refuses(const StoredPod& pod) const {
   return scene_.setup.admission_policies && std::ranges::any_of(pauses_, [&](const auto& named) {
-           return !named.second.ended && named.second.covers_by_name(pod);
+           return !named.second.ended && !named.second.labelled && named.second.covers_by_name(pod);
          });
 }
 

@@ -41,6 +41,8 @@ void edit_rule(RuleSpec& rule, Dice& dice) {
 
 void edit_guard(PolicySpec& policy, Dice& dice) {
   policy.auto_pause = dice.pick<std::optional<Seconds>>({{}, {}, {}, 50, 700, kForever});
+  policy.min_nodes = dice.pick({1, 2});
+  policy.pauses_only_shop = dice.one_in(2);
   policy.fences = dice.one_in(2);
   for (RuleSpec* rule : {&policy.defaults, &policy.rule}) {
     rule->respect_budgets_for = dice.pick<Seconds>({0, 50, 600});
@@ -84,8 +86,9 @@ std::string PolicySpec::text() const {
   std::string guard = fences ? fmt::format("fenceOn: [{}], ", kShutdownTaint) : "";
   if (auto_pause) {
     guard += fmt::format(
-        "autoPause: [{{name: auto, per: pool, minNodes: 1, for: {}, endAfterHealthy: {}}}]",
-        text_of(*auto_pause), kEndAfterHealthy);
+        "autoPause: [{{name: auto, per: pool, minNodes: {}, for: {}, endAfterHealthy: {}{}}}]",
+        min_nodes, text_of(*auto_pause), kEndAfterHealthy,
+        pauses_only_shop ? ", namespaces: [shop]" : "");
   }
   if (!guard.empty()) text += ", guard: {" + guard + "}";
   if (match != Match::kNoRule) {

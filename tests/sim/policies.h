@@ -29,8 +29,10 @@ struct PolicySpec {
   std::string_view timer_running = "deny";
   bool clamps = false;   // `out-of-bounds: clamp`.
   bool earlier = false;  // The reconciler may bring timers forward.
-  // How long an automatic pause lasts. Each node is a group of its own.
+  // How long an automatic pause lasts. Each pool is a group.
   std::optional<Seconds> auto_pause;
+  int min_nodes = 1;
+  bool pauses_only_shop = false;
   bool fences = false;  // `fenceOn` names kShutdownTaint.
 
   // With what a rule takes from the defaults.

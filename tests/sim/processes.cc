@@ -1,6 +1,7 @@
 #include "tests/sim/processes.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "kube/client/list.h"
@@ -10,6 +11,24 @@ namespace {
 
 using Resource = ClusterCache::Resource;
 constexpr std::array kResources{Resource::kNamespaces, Resource::kNodes, Resource::kPods};
+
+Caller caller_for(Api& api, Scene& scene) {
+  return {api, "default", [&scene](std::string_view text) { scene.say("    warning: {}", text); }};
+}
+
+SelectOptions selecting(std::optional<size_t> slot) {
+  if (!slot) return {.all_namespaces = true};
+  const StoredPod pod{.slot = *slot};
+  return {.cluster = {.ns = std::string(pod.ns())}, .names = {std::string(pod.name())}};
+}
+
+WriteRequest request_for(const Intent& intent) {
+  const auto kind = static_cast<int>(intent.kind) - static_cast<int>(Intent::Kind::kHold);
+  const bool syncs = intent.kind == Intent::Kind::kSync;
+  return {.kind = static_cast<WriteRequest::Kind>(kind),
+          .set = {EvictAfter(intent.time), intent.from_now, intent.no_wait},
+          .allow_earlier = syncs ? intent.policies.front().earlier : intent.allow_earlier};
+}
 
 }  // namespace
 
@@ -39,53 +58,27 @@ bool Process::step() {
   return true;
 }
 
-void Process::fill(ClusterCache& cache, Resource resource) {
-  constexpr std::array kNames{"pods", "nodes", "namespaces"};
-  const auto* name = kNames.at(static_cast<size_t>(resource));
-  cache.listing(resource);
-  try {
-    list(api_, core_path(name), [&](Json object) { cache.changed(resource, object); });
-  } catch (const InputError& error) {
-    host_.scene.fail("no-one-object/list", "the list of {} fails: {}", name, error.what());
-  }
-  cache.listed(resource);
-  cache.current(resource);
-}
-
 Command::Command(const Host& host, const Sender& sender, std::optional<size_t> slot)
-    : Process(host, sender), policy_(host.server.policy->parsed) {
-  if (sender.intent.kind >= Intent::Kind::kSync) fill(selection_, Resource::kNamespaces);
-  fill(selection_, Resource::kPods);
-  fill(selection_, Resource::kNodes);
-  selection_.pods().for_each([&](PodStore::Id id) {
-    auto pod = selection_.pods().get(id);
-    if (slot && pod.name != kPodNames.at(*slot)) return;
-    const NodeRef node = selection_.node(pod.node);
-    const Plan first = plan(pod, node);
-    if (!first.writes()) return host_.scene.say("    {} is not written. {}", pod.name, first.note);
-    mover_.add(
-        std::move(pod), node, [this](auto& live, auto& its_node) { return plan(live, its_node); },
-        first.old_deadline.has_value());
+    : Process(host, sender),
+      planner_(caller_for(api_, host.scene), selecting(slot), request_for(sender.intent)) {
+  const auto changes = planner_.plan_all([&](PodStore::Id, const LivePod& pod, const Plan& plan) {
+    if (!plan.writes()) host_.scene.say("    {} is not written. {}", pod.name, plan.note);
   });
+  const PlanPod plan = planner_.plan_to_write({std::string(planner_.request().name()), api_.now()});
+  for (const auto& change : changes) {
+    LivePod pod = planner_.selection().pods().get(change.id);
+    const NodeRef node = planner_.selection().node(pod.node);
+    mover_.add(std::move(pod), node, plan, change.urgent);
+  }
 }
 
-// Processes learn of a restart of the controller manager at once. A real one may be 30 s behind,
-// and then takes the timer from before the restart for the one that a pod has.
-Plan Command::plan(const LivePod& pod, const NodeRef& node) const {
-  static const Selector kEveryNamespace;
-  const Intent& intent = api_.sender.intent;
-  const Situation situation{api_.now(), node.get(), host_.server.controller_lease_acquired};
-  if (intent.kind == Intent::Kind::kHold) return plan_hold(pod, situation);
-  if (intent.kind == Intent::Kind::kRelease) return plan_release(pod, situation);
-  if (intent.kind == Intent::Kind::kSet) {
-    return plan_set(pod, {EvictAfter(intent.time), intent.from_now, intent.no_wait}, situation);
-  }
-  const PolicyView view{*policy_, kEveryNamespace, selection_.namespace_named(pod.ns)};
-  if (intent.kind == Intent::Kind::kSync)
-    return plan_by_policy(pod, view, situation, intent.policies.front().earlier);
-  const RuleChoice rule = view.rule_for(pod, node.get());
-  return plan_undo(pod, {intent.allow_earlier, rule.rule, view.ns.get()},
-                   view.bounded(pod, situation));
+std::optional<Deadline> deadline_shown(const Host& host, const StoredPod& pod) {
+  std::optional<Ambush> none;
+  Connection api(host.scene, host.server, none, {kOperator});
+  const Selection selection(caller_for(api, host.scene), selecting(pod.slot), {});
+  CommandView view(selection);
+  view.read_guard();
+  return verdict(selection.pods().get(0), view.get()).deadline;
 }
 
 void Command::interrupt() {
@@ -95,30 +88,65 @@ void Command::interrupt() {
 
 Leader::Leader(const Host& host)
     : Process(host, {kLeader, "reprieve", {.kind = Intent::Kind::kSync}}),
-      hooks_{.policy = [&server = host.server] { return server.policy->parsed; },
-             .finished = [](const Outcome&) {},
-             .counted = [](const Census&) {},
-             .trouble = [](std::string_view) {}} {
-  if (host.scene.setup.reconciler)
-    reconciler_.emplace(api_, cache_, options_, hooks_, host.scene.instant());
-  if (!host.scene.setup.guard) return;
-  pauser_.emplace(api_, cache_, mutex_, outage_hooks_);
-  fencer_.emplace(api_, cache_, mutex_, *pauser_, outage_hooks_);
-  evictor_.emplace(api_, cache_, mutex_, options_.namespaces, evictor_hooks_);
+      view_(api_, cache_, *this, troubles_, {.guard = host.scene.setup.guard},
+            [&server = host.server] { return server.policy->parsed; }) {
+  if (host.scene.setup.reconciler) reconciler_.emplace(view_, hooks_, host.scene.instant());
+  if (host.scene.setup.guard) guard_.emplace(view_, guard_hooks_);
+}
+
+GuardHooks Leader::guard_hooks() {
+  return {.finished =
+              [this](const Eviction& eviction) {
+                if (eviction.result == Eviction::Result::kWaits) told_.insert(eviction.pod.uid);
+              },
+          .blocked =
+              [this](const LivePod& pod, Obstacle why, auto) {
+                host_.scene.say("    {} is blocked: {}", pod.name, name_of(why));
+                told_.insert(pod.uid);
+              },
+          .counted =
+              [this](const OverdueCounts& counts, auto&) {
+                blocked_ = std::accumulate(counts.blocked.begin(), counts.blocked.end(), size_t{0});
+              }};
+}
+
+void Leader::start(std::function<void()> call, Done done) {
+  calls_.emplace_back(std::move(call), std::move(done));
+}
+
+// True if some call has finished.
+bool Leader::make_calls() {
+  constexpr Seconds kTimeout = 30;
+  const Time now = host_.scene.now;
+  for (auto& [call, done] : std::exchange(calls_, {})) {
+    auto result = run(call, std::move(done));
+    results_.emplace(now + (std::exchange(api_.hung, false) ? kTimeout : 0), std::move(result));
+  }
+  return !results_.empty() && results_.begin()->first <= now;
+}
+
+std::optional<Deadline> Leader::deadline_of(const LivePod& pod) {
+  ClusterView view = view_.current();
+  view.manager.started = host_.server.controller_lease_acquired;
+  return verdict(pod, view).deadline;
 }
 
 bool Leader::step() {
   const auto now = host_.scene.instant();
   for (const Resource resource : kResources) follow_watch(resource);
-  if (evictor_) {
-    // Each has a thread of its own, so the pauser, which the others rely on, may well come last.
-    if (std::exchange(fencer_stepped_, host_.scene.now) != host_.scene.now) fencer_->step();
-    const bool more = evictor_->step(now);
-    pauser_->step();
-    if (more) return true;
+  while (!results_.empty() && results_.begin()->first <= host_.scene.now)
+    results_.extract(results_.begin()).mapped()();
+  if (guard_) {
+    const int pauses = host_.server.pauses.version();
+    if (is_watching() && std::exchange(pauses_version_, pauses) != pauses) guard_->pauses_changed();
+    view_.step();
+    const bool more = guard_->step(now);
+    if (make_calls() || more) return true;
   }
   if (!reconciler_) return false;
-  reconciler_->set_controller_started(host_.server.controller_lease_acquired);
+  // It learns of a restart of the controller manager at once. A real one may be 30 s behind, and
+  // then takes the timer from before the restart for the one that a pod has.
+  view_.current().manager.started = host_.server.controller_lease_acquired;
   reconciler_->look(now);
   while (auto change = reconciler_->next_change(now)) {
     mover_.add(std::move(change->pod), change->node, change->plan, change->urgent);
@@ -151,13 +179,32 @@ bool Leader::lagging() const {
       watches_, [&](const Watch& each) { return each.must_list || !each.backlog.empty(); });
 }
 
+bool Leader::is_watching() const {
+  return std::ranges::none_of(watches_, [&](const Watch& each) {
+    return each.must_list || host_.scene.now < each.lags_until;
+  });
+}
+
+void Leader::fill(Resource resource) {
+  constexpr std::array kNames{"pods", "nodes", "namespaces"};
+  const auto* name = kNames.at(static_cast<size_t>(resource));
+  cache_.listing(resource);
+  try {
+    list(api_, core_path(name), [&](Json object) { cache_.changed(resource, object); });
+  } catch (const InputError& error) {
+    host_.scene.fail("no-one-object/list", "the list of {} fails: {}", name, error.what());
+  }
+  cache_.listed(resource);
+  cache_.current(resource);
+}
+
 void Leader::follow_watch(Resource resource) {
   static JsonParser parser;
   Watch& feed = watch(resource);
   if (host_.scene.now < feed.lags_until) return;
   if (feed.must_list) {
     try {
-      fill(cache_, resource);
+      fill(resource);
     } catch (const ApiError&) {
       return;
     }

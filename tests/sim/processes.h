@@ -1,8 +1,8 @@
 // Reprieve's processes, on the real cores: a command of the plugin, and the leader.
 #pragma once
 
-#include "control/guard/evictor.h"
-#include "control/guard/fencer.h"
+#include "control/guard/guard_loop.h"
+#include "control/inspect/write_planner.h"
 #include "control/move/mover_core.h"
 #include "control/move/reconciler_core.h"
 #include "tests/sim/connection.h"
@@ -33,7 +33,6 @@ class Process {
 
  protected:
   virtual void finished(const Outcome&) {}
-  void fill(ClusterCache& cache, ClusterCache::Resource resource);
 
   const Host& host_;
   Connection api_;
@@ -55,14 +54,15 @@ class Command : public Process {
   bool busy() const override { return interrupted_ ? mover_.has_restores() : Process::busy(); }
 
  private:
-  Plan plan(const LivePod& pod, const NodeRef& node) const;
-
   bool interrupted_ = false;
-  ClusterCache selection_{api_};
-  const std::shared_ptr<const Policy> policy_;
+  const WritePlanner planner_;
 };
 
-class Leader : public Process {
+// What `schedule` and `explain` show.
+std::optional<Deadline> deadline_shown(const Host& host, const StoredPod& pod);
+
+// It makes its workers' calls one after another, between the turns of its loop.
+class Leader : public Process, private Workers {
  public:
   explicit Leader(const Host& host);
 
@@ -72,7 +72,14 @@ class Leader : public Process {
   void lag_until(ClusterCache::Resource resource, Time time, bool breaks);
   void catch_up();
   bool lagging() const;
-  const ClusterCache& cache() const { return cache_; }
+  // Whether a change would reach it at once.
+  bool is_watching() const;
+  // Whether an ambush has come since the last call.
+  bool was_ambushed() { return std::exchange(api_.ambushed, false); }
+
+  std::optional<Deadline> deadline_of(const LivePod& pod);
+  // Whether the pod has an Event, and a gauge counts it, that say why it stays.
+  bool has_told_of(int uid) const { return blocked_ > 0 && told_.contains(std::to_string(uid)); }
 
  private:
   struct Watch {
@@ -82,6 +89,11 @@ class Leader : public Process {
   };
 
   void finished(const Outcome& outcome) override;
+  void start(std::function<void()> call, Done done) override;
+  std::stop_token stop() const override { return {}; }
+  bool make_calls();
+  GuardHooks guard_hooks();
+  void fill(ClusterCache::Resource resource);
   void follow_watch(ClusterCache::Resource resource);
   Watch& watch(ClusterCache::Resource resource) {
     return watches_.at(static_cast<size_t>(resource));
@@ -89,19 +101,17 @@ class Leader : public Process {
 
   std::array<Watch, 3> watches_;
   ClusterCache cache_{api_};
-  const ReconcilerOptions options_;
-  const ReconcilerHooks hooks_;
+  std::deque<std::pair<std::function<void()>, Done>> calls_;
+  std::multimap<Time, std::function<void()>> results_;
+  Troubles troubles_{api_, [](auto, auto) {}};
+  LeaderView view_;
+  const ReconcilerHooks hooks_{[](const Outcome&) {}, [](std::string_view) {}};
   std::optional<ReconcilerCore> reconciler_;
-  std::mutex mutex_;
-  const OutageHooks outage_hooks_{.policy = hooks_.policy};
-  std::optional<AutoPauser> pauser_;
-  std::optional<Fencer> fencer_;
-  Time fencer_stepped_ = 0;
-  const EvictorHooks evictor_hooks_{.policy = hooks_.policy,
-                                    .owed = [this](std::span<const Pause> stored, Time now) {
-                                      return pauser_->owed(stored, now);
-                                    }};
-  std::optional<Evictor> evictor_;
+  std::set<std::string> told_;
+  size_t blocked_ = 0;
+  int pauses_version_ = 0;
+  const GuardHooks guard_hooks_ = guard_hooks();
+  std::optional<GuardLoop> guard_;
 };
 
 }  // namespace reprieve::sim

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <initializer_list>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -43,6 +44,9 @@ struct Setup {
   int whitelist = 0;                    // Which one the second namespace has, if any.
   Time skew = 0;                        // How far the controller manager's clock is ahead.
 
+  bool bare_nodes = false;     // They have no managedFields.
+  bool slow_kubelets = false;  // Their clocks are a minute behind.
+
   bool has_leader() const { return reconciler || guard; }
 };
 
@@ -53,9 +57,13 @@ struct Failure {
 
 inline constexpr Time kStart = 1'800'000'000;
 
+// How often each thing was checked, and how often each excuse applied.
+using Tally = std::map<std::string_view, uint64_t>;
+
 class Scene {
  public:
-  Scene(const Setup& given, std::string* trace) : setup(given), trace_(trace) {}
+  Scene(const Setup& given, std::string* trace, Tally* tally)
+      : setup(given), trace_(trace), tally_(tally) {}
 
   const Setup setup;
   Time now = kStart;  // On the API server's clock.
@@ -72,6 +80,15 @@ class Scene {
         fmt::format("{:7} {}\n", now - kStart, fmt::format(format, std::forward<Args>(args)...));
   }
 
+  void count(std::string_view what) {
+    if (tally_ != nullptr) ++(*tally_)[what];
+  }
+  // Counts an excuse that applies, and returns whether it does.
+  bool excuses(bool applies, std::string_view why) {
+    if (applies) count(why);
+    return applies;
+  }
+
   // Only the first counts.
   template <typename... Args>
   void fail(std::string_view kind, fmt::format_string<Args...> format, Args&&... args) {
@@ -80,6 +97,7 @@ class Scene {
 
  private:
   std::string* trace_;
+  Tally* tally_;
 };
 
 }  // namespace reprieve::sim

@@ -15,6 +15,8 @@ Sequence make_sequence(uint64_t seed) {
                      .toleration_restriction = dice.one_in(4),
                      .whitelist = static_cast<int>(dice.below(3)),
                      .skew = dice.pick<Time>({0, 0, 0, -5, -2, 3, 5})}};
+  sequence.setup.bare_nodes = sequence.setup.guard && dice.one_in(12);
+  sequence.setup.slow_kubelets = dice.one_in(3);
   std::vector<const ActionKind*> deck;
   for (const auto kinds : {tenant_actions(), cluster_actions()}) {
     for (const ActionKind& kind : kinds) {
@@ -40,14 +42,14 @@ Sequence make_sequence(uint64_t seed) {
   return sequence;
 }
 
-std::optional<Failure> play(const Sequence& sequence, std::string* trace) {
-  World world(sequence.setup, trace);
+std::optional<Failure> play(const Sequence& sequence, std::string* trace, Tally* tally) {
+  World world(sequence.setup, trace, tally);
   const Setup& setup = sequence.setup;
   world.scene.say(
       "reconciler={} guard={} ValidatingAdmissionPolicy={} PodTolerationRestriction={} "
-      "whitelist={} skew={}",
+      "whitelist={} skew={} bareNodes={} slowKubelets={}",
       setup.reconciler, setup.guard, setup.admission_policies, setup.toleration_restriction,
-      setup.whitelist, setup.skew);
+      setup.whitelist, setup.skew, setup.bare_nodes, setup.slow_kubelets);
   for (const Action& action : sequence.actions) {
     const auto run = [&world, &action] {
       Dice dice(action.dice);
@@ -84,8 +86,9 @@ Sequence shrink(Sequence sequence, std::string_view kind) {
         return true;
       });
     }
-    for (const auto part : {&Setup::reconciler, &Setup::guard, &Setup::admission_policies,
-                            &Setup::toleration_restriction}) {
+    for (const auto part :
+         {&Setup::reconciler, &Setup::admission_policies, &Setup::toleration_restriction,
+          &Setup::bare_nodes, &Setup::slow_kubelets}) {
       attempt([&](Sequence& it) { return std::exchange(it.setup.*part, false); });
     }
 

@@ -22,7 +22,8 @@ struct Sequence {
 };
 
 Sequence make_sequence(uint64_t seed);
-std::optional<Failure> play(const Sequence& sequence, std::string* trace = nullptr);
+std::optional<Failure> play(const Sequence& sequence, std::string* trace = nullptr,
+                            Tally* tally = nullptr);
 // As little of it as still fails in that way.
 Sequence shrink(Sequence sequence, std::string_view kind);
 

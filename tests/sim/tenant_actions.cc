@@ -177,6 +177,16 @@ void forge_managers(World& world, Dice& dice) {
   });
 }
 
+// Nothing that admission would refuse, and no forgery of the state.
+void hide_timer(World& world, Dice& dice) {
+  send_edit(world, dice, "kubectl-edit", [&](StoredPod& pod, Intent& intent) {
+    intent.entry = pod.tolerations.size();
+    pod.tolerations.push_back({"unused", "Exists", "", "NoExecute", 315'360'000});
+    pod.untracked = true;
+    return "adds ten years for an unused key to, and clears the managedFields of,";
+  });
+}
+
 }  // namespace
 
 size_t some_slot(Dice& dice) { return dice.pick<size_t>({0, 0, 0, 0, 0, 1, 2}); }
@@ -191,6 +201,7 @@ void create_pod(World& world, Dice& dice) {
     pod.owner = placing == 0 ? "Node" : "";
     pod.filler = 0;
   }
+  if (!world.server.node(node).exists) world.server.store(world.server.node(node), "");
   world.server.erase(pod.slot);
   world.manifests.at(pod.slot) = pod;
   if (world.scene.tracing()) {
@@ -211,17 +222,26 @@ void create_pod(World& world, Dice& dice) {
   }
 }
 
+void create_pod_on(World& world, size_t slot, size_t node) {
+  const StoredPod pod{.slot = slot, .owner = "ReplicaSet"};
+  world.scene.say("create {}", pod.name());
+  world.server.erase(slot);
+  world.manifests.at(slot) = pod;
+  if (world.server.write(pod, {kWorkloadController, "creator"}).status == 200)
+    bind_pod(world, slot, node);
+}
+
 void replace_lost_pod(World& world, Dice& dice) {
   const StoredPod* pod = world.server.pod(0);
   if (pod == nullptr || pod->deleted) create_pod(world, dice);
 }
 
 std::span<const ActionKind> tenant_actions() {
-  static constexpr ActionKind kKinds[]{{create_pod, 5, true},    {edit_seconds, 6, true},
-                                       {add_entry, 2, true},     {annotate_time, 6, true},
-                                       {annotate_hold, 3, true}, {relabel, 2, true},
-                                       {change_owner, 1, true},  {send_manifest, 4, true},
-                                       {forge_state, 3, true},   {forge_managers, 1, true}};
+  static constexpr ActionKind kKinds[]{
+      {create_pod, 5, true},     {edit_seconds, 6, true},  {add_entry, 2, true},
+      {annotate_time, 6, true},  {annotate_hold, 3, true}, {relabel, 2, true},
+      {change_owner, 1, true},   {send_manifest, 4, true}, {forge_state, 3, true},
+      {forge_managers, 1, true}, {hide_timer, 1, true}};
   return kKinds;
 }
 

@@ -67,9 +67,7 @@ void TimerOracle::note_odd_edit(const Write& write) {
   if (pod.tolerations == write.before->tolerations) return;
   Time& retimed = pods_.at(pod.slot).retimed;
   if (!undated && !runs) retimed = scene_.now;
-  // Without that date, the mark of an earlier attempt is taken for this timer's.
-  const bool misleads =
-      scene_.now <= std::max(last_beginning(pod), retimed) + 1 || (pod.disrupted && !runs);
+  const bool misleads = scene_.now <= std::max(last_beginning(pod), retimed) + 1;
   if (undated && misleads && time_on(pod.tolerations, server_.node(*pod.node)) != kForever)
     odd = true;
 }
@@ -94,12 +92,6 @@ void TimerOracle::fired(size_t slot, const EvictionController::Timer& timer) {
   run->fired = true;
   run->first_due = std::min(run->first_due, timer.due);
   run->floor = std::min(run->floor, timer.due);
-}
-
-// It deletes by name, so the attempt may be for an earlier outage or an earlier pod. Its mark does
-// not say which.
-void TimerOracle::tried(size_t slot) {
-  if (pods_.at(slot).run && !has_fired(slot)) pods_.at(slot).untraceable = true;
 }
 
 Time TimerOracle::own_time(const StoredPod& pod) const {
@@ -177,6 +169,8 @@ void TimerOracle::note_coincidence(const StoredNode& before, const StoredNode& a
   });
   for (const Key key : kKeys) {
     const auto added = has(key) ? after.find(key)->added : std::nullopt;
+    // Without the guard, Reprieve takes a timeAdded to be right within the clocks' skew.
+    if (added && *added < arrived_.at(after.index)[key] - 5) misleads = true;
     if (added && std::abs(scene_.now - *added) <= 1 &&
         (custom_gone || added != arrived_.at(after.index)[key]))
       misleads = true;
@@ -290,7 +284,9 @@ void TimerOracle::started(const StoredPod& pod, const EvictionController::Timer&
   Notes& notes = pods_.at(pod.slot);
   if (!notes.run || pod.deleted || times_.forged(pod.slot) || timer.due >= notes.run->floor) return;
   if (notes.remainder_outlived) notes.run->raced = true;
-  if (!is_beyond_help(pod, server_.node(*pod.node)) && !is_beyond_knowing(pod.slot)) {
+  if (!is_beyond_help(pod, server_.node(*pod.node)) &&
+      !scene_.excuses(is_beyond_knowing(pod.slot),
+                      "timers: one ends early where the API could not show it")) {
     scene_.fail("never-early/timer",
                 "the timer of {} ends at {}; nothing before {} was due or asked for", pod.name(),
                 instant_text(timer.due), instant_text(notes.run->floor));

@@ -21,8 +21,6 @@ class TimerOracle {
   // Every timer starts again, from the tolerations as they are.
   void restarting();
   void fired(size_t slot, const EvictionController::Timer& timer);
-  // The controller is about to mark the pod and delete it.
-  void tried(size_t slot);
   void started(const StoredPod& pod, const EvictionController::Timer& timer);
   // A command or the leader says that it has moved the pod's deadline there.
   void reported(const StoredPod& pod, Time deadline);
@@ -37,9 +35,6 @@ class TimerOracle {
   }
   // The guard may evict it from then on; kForever if no taint evicts it.
   Time own_time(const StoredPod& pod) const;
-  // When its time for this taint began to count, if it is in a run.
-  Time run_start(const StoredPod& pod, Key key) const;
-  Time tainted_since(size_t node, Key key) const { return tainted_since_.at(node)[key]; }
 
  private:
   // A run is the unbroken time for which some taint evicts the pod.
@@ -73,6 +68,9 @@ class TimerOracle {
   void raise_floor(const Write& write, const Asked& asked);
   void allow_own_timer(const StoredPod& pod);
   bool is_fenced(const StoredPod* pod) const;
+  // When its time for this taint began to count, if it is in a run.
+  Time run_start(const StoredPod& pod, Key key) const;
+  Time tainted_since(size_t node, Key key) const { return tainted_since_.at(node)[key]; }
   Time last_beginning(const StoredPod& pod) const;
   Time deadline_asked(const StoredPod& pod) const;
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "control/guard/gate.h"
 #include "kube/objects/objects.h"
-#include "kube/objects/pause_object.h"
-#include "policy/guard/guard.h"
 #include "server/review.h"
+#include "tests/sim/connection.h"
 #include "tests/sim/json_patch.h"
 
 namespace reprieve::sim {
@@ -89,17 +89,13 @@ bool call_webhook(Scene& scene, const ApiServer& server, const HookCall& call, S
   return true;
 }
 
-std::string call_gate(const Scene& scene, const ApiServer& server, const StoredPod& stored) {
+std::string call_gate(Scene& scene, ApiServer& server, const StoredPod& stored) {
   static JsonParser parser;
-  SimulatedLookups lookups(server, kNodeController, scene.now);
+  std::optional<Ambush> none;
+  Connection api(scene, server, none, {kLeader});
   const LivePod pod = read_live_pod(parser.parse(to_json(stored)));
-  const auto node = stored.node ? lookups.node(pod.node) : std::nullopt;
-  const auto ns = lookups.namespace_named(pod.ns);
-  Pauses pauses;
-  parser.parse(server.pauses.list())["items"].each(
-      [&](Json each) { pauses.push_back(read_pause(each)); });
-  const auto refusal = judge_eviction(guard_case(
-      *server.policy->parsed, pod, node ? &*node : nullptr, ns.get(), pauses, scene.now));
+  const auto ns = SimulatedLookups(server, kNodeController, scene.now).namespace_named(pod.ns);
+  const auto refusal = ask_gate(pod, server.policy->parsed, ns, api, Clock::now()).refusal;
   return refusal ? refusal->message() : "";
 }
 

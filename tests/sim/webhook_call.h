@@ -16,6 +16,6 @@ bool call_webhook(Scene& scene, const ApiServer& server, const HookCall& call, S
                   Reply& reply);
 
 // Why the gate refuses the controller's delete; empty if it does not.
-std::string call_gate(const Scene& scene, const ApiServer& server, const StoredPod& stored);
+std::string call_gate(Scene& scene, ApiServer& server, const StoredPod& stored);
 
 }  // namespace reprieve::sim

@@ -4,19 +4,25 @@
 
 namespace reprieve::sim {
 
-World::World(const Setup& setup, std::string* trace) : scene(setup, trace) {
+World::World(const Setup& setup, std::string* trace, Tally* tally) : scene(setup, trace, tally) {
   static const PolicyInForce kDefault{PolicySpec()};
   server.policy = kDefault;
   server.watchers = {
       [this](const Write& write) { written(write); },
       [this](auto& node, auto& sender) { outages_.fencing(node, sender, leader->lagging()); },
       [this](auto& pod, auto& sender) {
-        guard_.deleting(pod, sender);
-        outages_.deleting(pod, sender);
+        guard_.deleting(pod, sender, leader && leader->lagging());
+        outages_.deleting(pod, sender, leader && leader->lagging());
       },
+      [this](auto& pod) { stranding_.refused(pod); },
       [this](auto* before, auto* after) { pod_changed(before, after); },
       [this](auto& before, auto& after) { node_changed(before, after); }};
-  server.pauses.made = [this](const StoredPause& pause) { outages_.pause_made(pause); };
+  server.pauses.made = [this](const StoredPause& pause) {
+    outages_.pause_made(pause, leader && leader->lagging());
+  };
+  server.pauses.found_healthy = [this](const StoredPause& pause) {
+    outages_.found_healthy(pause, leader && leader->lagging());
+  };
   controller.hooks = {
       .started =
           [this](const StoredPod& pod, const auto& timer) {
@@ -37,7 +43,8 @@ void World::written(const Write& write) {
   ++writes_;
   timers_.written(write, times_.written(write));
   bounds_.written(write);
-  guard_.written(write);
+  clock_.written(write, leader_is_watching());
+  stranding_.written(write);
   StoredPod again = write.after;
   const Reply reply = server.try_without_webhook(again, &write.after);
   // Kubernetes alone never stores a list that it would then refuse.
@@ -52,6 +59,7 @@ void World::pod_changed(const StoredPod* before, const StoredPod* after) {
   if (before != nullptr && after != nullptr && before->node != after->node) {
     timers_.bound(*after);
     bounds_.bound(*before, *after);
+    clock_.bound(*after, leader_is_watching());
   }
   outages_.changed();
   controller.pod_changed(before, after);
@@ -61,12 +69,13 @@ void World::pod_changed(const StoredPod* before, const StoredPod* after) {
 }
 
 void World::node_changed(const StoredNode& before, const StoredNode& after) {
-  last_change_ = scene.now;
+  wake_leader();
   timers_.node_changed(before, after);
+  clock_.node_changed(before, after, leader_is_watching());
   bounds_.node_changed(before, after);
   outages_.changed();
   controller.node_changed(before, after);
-  if (leader) leader->watched(ClusterCache::Resource::kNodes, to_json(after), false);
+  if (leader) leader->watched(ClusterCache::Resource::kNodes, to_json(after), !after.exists);
 }
 
 void World::reported(const Outcome& outcome) {
@@ -82,7 +91,6 @@ void World::reported(const Outcome& outcome) {
 
 void World::delete_by_controller(size_t slot) {
   if (server.pod(slot) == nullptr || server.pod(slot)->deleted) return;
-  timers_.tried(slot);
   if (StoredPod pod = *server.pod(slot); !pod.disrupted) {
     pod.disrupted = scene.controller_now();
     server.store(std::move(pod));
@@ -113,7 +121,8 @@ void World::set_policy(const PolicySpec& policy) {
   if (scene.tracing()) scene.say("policy {}", policy.text());
   const PolicySpec before = server.policy->spec;
   server.policy.emplace(policy);
-  last_change_ = scene.now;
+  wake_leader();
+  clock_.policy_changed();
   server.policy_changed = scene.now;
   bounds_.policy_changed(before);
   timers_.policy_changed(before);
@@ -124,14 +133,26 @@ void World::start_command(const Sender& sender, std::optional<size_t> slot) {
   try {
     commands.emplace_back(host_, sender, slot);
   } catch (const Killed&) {
-  } catch (const ApiError&) {
-    // It could not read the cluster, and says so.
+  } catch (const std::runtime_error& error) {
+    scene.say("    the command fails: {}", error.what());
   }
 }
 
 void World::kill_leader() {
   leader.reset();
+  leader_has_records_ = false;
+  clock_.memory_lost();
   leader_starts = scene.now + 15;
+}
+
+void World::lag_watch(ClusterCache::Resource resource, Seconds time, bool breaks) {
+  leader->lag_until(resource, scene.now + time, breaks);
+  if (breaks && scene.setup.bare_nodes) clock_.memory_lost();
+}
+
+void World::wake_leader() {
+  last_change_ = scene.now;
+  stranding_.disturbed();
 }
 
 void World::delete_pause(const std::string& name) {
@@ -143,6 +164,7 @@ void World::delete_pause(const std::string& name) {
 
 void World::stop_controller() {
   server.controller_down_since = scene.now;
+  wake_leader();
   timers_.restarting();
   controller.stop();
 }
@@ -178,12 +200,37 @@ bool World::step_processes() {
   }
 }
 
+void World::check_stranding() {
+  if (server.pauses.unlistable) server.pauses.last_unlistable = scene.now;
+  const bool ambushed = leader && leader->was_ambushed();
+  const bool troubled = ambushed || server.outages.denied;
+  if (troubled) clock_.storage_troubled();
+  if (troubled && !leader_has_records_) clock_.memory_lost();
+  leader_has_records_ = leader && (leader_has_records_ || (!troubled && leader->is_watching()));
+  if (ambushed || !leader_is_watching() || !std::exchange(was_watching_, true))
+    stranding_.disturbed();
+  was_watching_ = leader_is_watching();
+  if (scene.setup.guard && was_watching_)
+    stranding_.check([&](int uid) { return leader->has_told_of(uid); });
+}
+
+void World::outlast_deadline() {
+  constexpr Seconds kLongestWait = 8000;
+  const Time next = stranding_.next_check();
+  if (next > scene.now + kLongestWait) return;
+  wait(next - scene.now);
+  wait(50);
+}
+
 void World::settle() {
   constexpr int kMostSteps = 200;
   tidy_pods();
   for (int steps = 0; !scene.failure; ++steps) {
     controller.run();
-    if (!step_processes() && controller.next_due() > scene.now) return check_deadlines();
+    if (!step_processes() && controller.next_due() > scene.now) {
+      check_stranding();
+      return check_deadlines();
+    }
     if (steps == kMostSteps) scene.fail("rest/spin", "{} steps in one second", steps);
   }
 }

@@ -7,12 +7,13 @@
 #include "tests/sim/guard_oracle.h"
 #include "tests/sim/outage_oracle.h"
 #include "tests/sim/processes.h"
+#include "tests/sim/stranding_oracle.h"
 
 namespace reprieve::sim {
 
 class World {
  public:
-  World(const Setup& setup, std::string* trace);
+  World(const Setup& setup, std::string* trace, Tally* tally);
   World(const World&) = delete;
 
   Scene scene;
@@ -28,15 +29,18 @@ class World {
   void set_policy(const PolicySpec& policy);
   void start_command(const Sender& sender, std::optional<size_t> slot);
   void kill_leader();
+  void lag_watch(ClusterCache::Resource resource, Seconds time, bool breaks);
   void delete_pause(const std::string& name);
   void stop_controller();
   void restart_controller();
   // Something has changed that the leader polls for.
-  void wake_leader() { last_change_ = scene.now; }
+  void wake_leader();
 
   // Lets everything that is due now happen.
   void settle();
   void wait(Seconds time);
+  // Until the next pod that the guard must evict is long overdue, if that is within hours.
+  void outlast_deadline();
   // Mends every fault, and checks that all comes to rest and can be put back.
   void finish();
 
@@ -49,21 +53,28 @@ class World {
   void tidy_pods();
   bool step_processes();
   Time next_moment() const;
+  bool leader_is_watching() const { return leader && leader->is_watching(); }
+  void check_stranding();
   void check_deadlines();
+  void check_interval(const StoredPod& stored, const LivePod& pod);
+  void check_guards_deadline(const StoredPod& stored, const LivePod& pod);
   void check_status();
 
   void tidy_up(Intent::Kind kind);
-  void check_overdue_pods_go();
-  bool has_unknown_deadline(const StoredPod& stored);
   void check_finished(const StoredPod& pod);
 
   const Host host_{scene, server, ambush, [this](const Outcome& each) { reported(each); }};
   TimesOracle times_{scene, server};
   TimerOracle timers_{scene, server, controller, times_};
   BoundsOracle bounds_{scene, server, controller};
-  GuardOracle guard_{scene, server, times_, timers_};
-  OutageOracle outages_{scene, server, times_, timers_};
+  GuardClock clock_{scene, server, timers_};
+  GuardOracle guard_{scene, server, times_, clock_};
+  StrandingOracle stranding_{scene, server, times_, bounds_, clock_};
+  OutageOracle outages_{scene, server, times_, clock_};
+  std::array<Time, kPodCount> asked_command_{};  // The deadline that was last compared.
   Time last_change_ = kStart;
+  bool leader_has_records_ = false;
+  bool was_watching_ = false;
   int writes_ = 0;
   int checked_version_ = 0;
 };

@@ -24,16 +24,6 @@ void compare_deadline(Scene& scene, std::string_view viewer, const StoredPod& po
 
 }  // namespace
 
-bool World::has_unknown_deadline(const StoredPod& stored) {
-  JsonParser parser;
-  const LivePod pod = read_live_pod(parser.parse(to_json(stored)));
-  const Node node = read_node(parser.parse(to_json(server.node(stored.node.value()))));
-  const auto deadline = deadline_of(pod, {.now = scene.now, .node = &node, .guarded = true});
-  // Without a max, a forger may put its own pod's deadline where it likes.
-  return !bounds_.binds(stored) &&
-         (times_.forged(stored.slot) || (deadline && deadline->latest == kUnknownTime));
-}
-
 void World::check_status() {
   static JsonParser parser;
   static const Selector kEveryNamespace;
@@ -57,35 +47,71 @@ void World::check_status() {
   }
 }
 
+// The controller's timer is within the interval.
+void World::check_interval(const StoredPod& stored, const LivePod& pod) {
+  static JsonParser parser;
+  const size_t slot = stored.slot;
+  // A probe's ten years are no deadline, and a timer that has fired is none any more.
+  if (controller.fired(slot) || timers_.has_fired(slot) || stored.recorded.phase == "probing")
+    return;
+  scene.count("timers compared with the interval");
+  if (scene.excuses(controller.blurred(slot), "timers: the controller has yet to see a change") ||
+      scene.excuses(times_.forged(slot), "timers: the tenant forged its state") ||
+      scene.excuses(timers_.is_beyond_knowing(slot), "timers: the API cannot show it")) {
+    return;
+  }
+  const auto& timer = controller.timer(slot);
+  const Node node = read_node(parser.parse(to_json(server.node(*stored.node))));
+  compare_deadline(scene, "schedule", stored, timer,
+                   deadline_of(pod, {scene.now, &node, server.controller_lease_acquired}));
+  if (!scene.setup.guard && leader_is_watching())
+    compare_deadline(scene, "the leader", stored, timer, leader->deadline_of(pod));
+}
+
+// Where the rules leave no doubt, the leader's deadline is exact, and a command's is the same.
+void World::check_guards_deadline(const StoredPod& stored, const LivePod& pod) {
+  const auto deadline = leader->deadline_of(pod);
+  if (!deadline) return;
+  const bool exact = deadline->earliest == deadline->latest;
+  scene.count(exact ? "the guard's deadlines: exact" : "the guard's deadlines: not exact");
+  const Time due = clock_.earliest(stored);
+  if (times_.forged(stored.slot) || !clock_.was_seen(stored) || due != clock_.latest(stored, 0) ||
+      server.node(*stored.node).is_ready_with_failure_taint()) {
+    return;
+  }
+  if (!exact || deadline->latest != due) {
+    scene.fail("deadline/guard", "{} is due at {}, and the leader says from {} to {}", pod.name,
+               instant_text(due), instant_text(deadline->earliest), instant_text(deadline->latest));
+  }
+  if (!clock_.is_stored(stored) || std::exchange(asked_command_.at(stored.slot), due) == due)
+    return;
+  const auto shown = deadline_shown(host_, stored);
+  if (!shown || shown->earliest != due || shown->latest != due) {
+    scene.fail("deadline/command", "{} is due at {}, and a command says otherwise", pod.name,
+               instant_text(due));
+  }
+}
+
 void World::check_deadlines() {
   static JsonParser parser;
-  if (std::exchange(checked_version_, server.version()) == server.version()) return;
+  const bool changed = std::exchange(checked_version_, server.version()) != server.version();
   for (size_t slot = 0; slot < kPodCount; ++slot) {
     const StoredPod* stored = server.pod(slot);
-    if (stored == nullptr || !stored->node || stored->deleted) continue;
-    const StoredNode& on = server.node(*stored->node);
-    if (std::ranges::none_of(kKeys, [&](Key key) { return on.find(key) != nullptr; })) continue;
-    // The API does not show what a controller has yet to see, and a forger can make it say
-    // anything.
-    if (controller.blurred(slot) || controller.fired(slot) || times_.forged(slot) ||
-        timers_.is_beyond_knowing(slot) || timers_.has_fired(slot)) {
+    // A pod that Reprieve cannot read is named instead.
+    if (stored == nullptr || !stored->node || stored->deleted ||
+        stored->tolerations.size() > kMaxTolerations) {
       continue;
     }
-    // The evictor has begun on it, as it was due whatever a restart did to the controller's timer.
-    if (scene.setup.guard && stored->disrupted && timers_.own_time(*stored) <= scene.now) continue;
-    const auto& timer = controller.timer(slot);
-    // A probe's ten years are no deadline, and a pod that Reprieve cannot read is named instead.
-    if (stored->recorded.phase == "probing" || stored->tolerations.size() > kMaxTolerations)
-      continue;
+    const StoredNode& on = server.node(*stored->node);
+    if (std::ranges::none_of(kKeys, [&](Key key) { return on.find(key) != nullptr; })) continue;
+    const bool is_guarded = scene.setup.guard && leader_is_watching() && server.governs(*stored);
+    const bool is_newly_stored =
+        is_guarded && asked_command_.at(slot) == 0 && clock_.is_stored(*stored);
+    if (!changed && !is_newly_stored) continue;
+    if (is_newly_stored) asked_command_.at(slot) = 1;
     const LivePod pod = read_live_pod(parser.parse(to_json(*stored)));
-    const Node node = read_node(parser.parse(to_json(on)));
-    const Time started = server.controller_lease_acquired;
-    compare_deadline(scene, "schedule", *stored, timer,
-                     deadline_of(pod, {scene.now, &node, started}));
-    if (!leader || leader->lagging()) continue;
-    Situation seen = leader->cache().situation(pod, &node);
-    seen.controller_started = started;
-    compare_deadline(scene, "the leader", *stored, timer, deadline_of(pod, seen));
+    if (changed) check_interval(*stored, pod);
+    if (is_guarded) check_guards_deadline(*stored, pod);
   }
 }
 

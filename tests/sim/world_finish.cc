@@ -37,35 +37,17 @@ void World::check_finished(const StoredPod& pod) {
   }
 }
 
-// The controller has forgotten a pod that a taint evicts and that has no timer.
-void World::check_overdue_pods_go() {
-  constexpr Seconds kLongestTime = 7200;
-  for (size_t slot = 0; slot < kPodCount; ++slot) {
-    const auto forgotten = [&] {
-      const StoredPod* pod = server.pod(slot);
-      return pod != nullptr && !pod->deleted && !controller.timer(slot) &&
-             guard_.is_evicted_by_taint(*pod) && !server.pauses.in_force_over(*pod) &&
-             !pod->recorded.moving() && pod->tolerations.size() <= kMaxTolerations;
-    };
-    if (!forgotten()) continue;
-    wait(kLongestTime);
-    wake_leader();
-    wait(kToComeToRest);
-    // Once the condition is reset, a new leader has no sign of the attempt. `status` names the pod.
-    if (forgotten() && !has_unknown_deadline(*server.pod(slot))) {
-      scene.fail("guard/overdue", "{} is overdue, and nothing evicts it", kPodNames.at(slot));
-    }
-  }
-}
-
 void World::finish() {
   check_status();
   scene.say("every fault is mended");
   ambush.reset();
   server.webhook_up = true;
+  server.outages.denied = server.pauses.unlistable = false;
+  server.delete_trouble = {};
   controller.mend();
   if (leader) leader->catch_up();
-  leader_starts = last_change_ = scene.now;
+  leader_starts = scene.now;
+  wake_leader();
   settle();
   wait(commands.empty() ? 0 : kToComeToRest);
   if (!commands.empty()) scene.fail("rest/command", "a command is still running");
@@ -86,7 +68,7 @@ void World::finish() {
     resume_all(*this);
     tidy_up(Intent::Kind::kSync);
     outages_.check_nothing_is_owed();
-    check_overdue_pods_go();
+    for (size_t slot = 0; slot < kPodCount; ++slot) outlast_deadline();
   }
 
   for (size_t node = 0; node < kNodeCount; ++node) heal_node(*this, node);

@@ -3,7 +3,7 @@
 
 #include <doctest/doctest.h>
 
-#include "tests/unit/notation.h"
+#include "tests/unit/watched_pod.h"
 
 namespace reprieve::notation {
 namespace {
@@ -29,32 +29,52 @@ GuardPolicy pausing_policy(const std::string& rule) {
   return parse_policy(policy_text("guard: {autoPause: [{name: down, " + rule + "}]}")).guard;
 }
 
-// A group of three nodes, its stored Pauses, and a leader.
+NodeHealth health_of(const Node& node, const LivePod& pod, OutageRef record = nullptr,
+                     Time now = 3000) {
+  NodeTrouble trouble(node, std::move(record), now);
+  trouble.add(pod);
+  return trouble.health();
+}
+
+// A letter for each node: up, down, idle (down, with no pod left), tainted, emptied by that taint,
+// or a space for none.
+NodesByName count_nodes(NodeGroups& groups, std::string_view letters, const std::string& zone) {
+  NodesByName nodes;
+  for (size_t i = 0; i < letters.size(); ++i) {
+    const char letter = letters[i];
+    if (letter == ' ') continue;
+    Node node = troubled_node(letter == 'd' || letter == 'i' ? Ready::kUnknown : Ready::kTrue,
+                              letter == 't' || letter == 'e' ? "a@2000" : "");
+    node.name = zone + std::to_string(i);
+    node.labels = {{"zone", zone}};
+    NodeTrouble trouble(node, nullptr, 3000);
+    if (letter != 'i' && letter != 'e') trouble.add(bound_pod(""));
+    groups.add(node, trouble);
+    nodes[node.name] = std::make_shared<const Node>(node);
+  }
+  return nodes;
+}
+
+// A group of nodes, its stored Pauses, and a leader.
 struct PausedGroup {
-  PausedGroup() {
-    for (int i = 0; i < 3; ++i) groups.add({}, health);
-  }
-  void become(NodeHealth next) {
-    for (int i = 0; i < 3; ++i) groups.remove({}, health);
-    health = next;
-    for (int i = 0; i < 3; ++i) groups.add({}, health);
-  }
   // Looks once a second, as the leader does.
-  void stay(NodeHealth next, Time seconds) {
-    become(next);
+  void stay(std::string_view letters, Time seconds) {
+    NodeGroups groups(policy.auto_pauses);
+    const NodesByName nodes = count_nodes(groups, letters, "a");
     for (const Time end = now + seconds; now < end; ++now) {
-      for (const Pause& over : leader.review(groups, stored, now))
-        *std::ranges::find(stored, over.uid, &Pause::uid) = over;
-      for (const Pause& owed : leader.owed(groups, stored, now))
+      leader.review(groups, nodes, stored, now, true);
+      for (const Pause& owed : leader.owed(now))
         stored.emplace_back(owed).uid = std::to_string(++made);
+      leader.review(groups, nodes, stored, now, true);
+      for (Pause& pause : stored) leader.bring_up_to_date(pause, now);
+      if (leaders_change) leader = {};
     }
   }
   bool is_paused() const { return pause_over({}, nullptr, stored, now) != nullptr; }
 
   GuardPolicy policy = pausing_policy("for: 100s, endAfterHealthy: 10s");
-  NodeGroups groups{policy.auto_pauses};
-  NodeHealth health = NodeHealth::kUp;
   GroupOutages leader;
+  bool leaders_change = false;
   Pauses stored;
   Time now = 5000;
   int made = 0;
@@ -90,32 +110,34 @@ TEST_CASE("whether a node is down") {
   };
   for (const Row& row : rows) {
     INFO(row.name);
-    NodeTrouble trouble;
-    trouble.update(row.node, 3000);
-    CHECK(trouble.health(trouble.evicts(bound_pod(row.pod))) == row.expected);
+    CHECK(health_of(row.node, bound_pod(row.pod)) == row.expected);
   }
 }
 
 TEST_CASE("an undated taint keeps its age when another is written") {
-  NodeTrouble trouble;
-  trouble.update(troubled_node(Ready::kTrue, "a", 900), 950);
-  trouble.update(troubled_node(Ready::kTrue, "a b:NoSchedule", 2000), 2000);
-  CHECK_FALSE(trouble.evicts(bound_pod("a@3600")));
-  trouble.update(troubled_node(Ready::kTrue, ""), 2100);
-  trouble.update(troubled_node(Ready::kTrue, "a", 2200), 2200);
-  CHECK(trouble.evicts(bound_pod("a@3600")));
+  WatchedPod watched("a@3600");
+  watched.pod.status.scheduled = kTainted + 50;
+  const auto health = [&] {
+    return health_of(*watched.node, watched.pod, watched.book->find("edge"), kTainted + 300);
+  };
+  watched.taint(0, "a");
+  watched.taint(100, "a b:NoSchedule");
+  CHECK(health() == NodeHealth::kUp);
+  watched.taint(150, "");
+  watched.taint(200, "a");
+  CHECK(health() == NodeHealth::kDown);
 }
 
-TEST_CASE("a Terminating pod counts only if a taint evicted it from a live node") {
+TEST_CASE("a Terminating pod counts only while it is being stopped for a taint of a live node") {
   LivePod pod = bound_pod("");
   pod.facts.terminating = true;
-  NodeTrouble trouble;
-  trouble.update(troubled_node(Ready::kTrue, "a@2000"), 3000);
-  CHECK_FALSE(trouble.evicts(pod));
+  pod.status.grace_ends = 3000;
+  const Node live = troubled_node(Ready::kTrue, "a@2000");
+  CHECK(health_of(live, pod) == NodeHealth::kUp);
   pod.status.eviction_tried = 2000;
-  CHECK(trouble.evicts(pod));
-  trouble.update(troubled_node(Ready::kUnknown, "a@2000"), 3000);
-  CHECK_FALSE(trouble.evicts(pod));
+  CHECK(health_of(live, pod) == NodeHealth::kDown);
+  CHECK(health_of(live, pod, nullptr, 3001) == NodeHealth::kUp);
+  CHECK(health_of(troubled_node(Ready::kUnknown, "a@2000"), pod) == NodeHealth::kIdle);
 }
 
 TEST_CASE("whether a group trips") {
@@ -141,11 +163,10 @@ TEST_CASE("whether a group trips") {
     INFO(row.name);
     const GuardPolicy policy = pausing_policy("for: 1h, " + row.rule);
     NodeGroups groups(policy.auto_pauses);
-    for (const char node : row.zone_a)
-      groups.add({{"zone", "a"}}, static_cast<NodeHealth>(std::string_view("udi").find(node)));
-    for (int i = 0; i < 6; ++i) groups.add({{"zone", "b"}}, NodeHealth::kUp);
+    count_nodes(groups, row.zone_a, "a");
+    count_nodes(groups, "uuuuuu", "b");
     std::string tripped;
-    for (const auto& [key, group] : groups.tripped()) tripped += key;
+    for (const std::string& key : groups.tripped()) tripped += key;
     CHECK(tripped == row.expected);
   }
 }
@@ -154,7 +175,9 @@ TEST_CASE("a group's Pause has a valid name, and covers that group") {
   const GuardPolicy policy = pausing_policy(
       "for: 2h, per: zone, nodeSelector: {matchLabels: {pool: x}}, namespaces: [shop], "
       "podSelector: {matchLabels: {app: db}}");
-  const Pause pause = NodeGroup{policy.auto_pauses.data(), "West_1.A", 4, 3}.pause(86400);
+  const Pause pause =
+      NodeGroup{policy.auto_pauses.data(), "West_1.A", 4, {{"a", {}}, {"b", {}}, {"c", {}}}}.pause(
+          86400);
   CHECK(pause.name == "down-west-1-a-19700102-000000");
   CHECK(pause.scope.text() == "pods with app=db in shop on nodes with pool=x,zone=West_1.A");
   CHECK(pause.reason == "autoPause down: 3 of 4 nodes with zone=West_1.A are down");
@@ -165,58 +188,104 @@ TEST_CASE("a group's Pause has a valid name, and covers that group") {
 
 TEST_CASE_FIXTURE(PausedGroup, "a group that flaps gets one Pause, which ends once it is healthy") {
   for (int flap = 0; flap < 3; ++flap) {
-    stay(NodeHealth::kDown, 5);
-    stay(NodeHealth::kUp, 11);
+    stay("ddd", 5);
+    stay("uuu", 11);
     CHECK(is_paused());
   }
-  stay(NodeHealth::kUp, 1);
+  stay("uuu", 1);
   CHECK_FALSE(is_paused());
   CHECK(made == 1);
-  stay(NodeHealth::kDown, 1);
+  stay("ddd", 1);
   CHECK(is_paused());
 }
 
 TEST_CASE_FIXTURE(PausedGroup, "a Pause does not return until its group has been healthy") {
-  stay(NodeHealth::kDown, 5);
-  SUBCASE("it ran out") { stay(NodeHealth::kDown, 100); }
+  stay("ddd", 5);
+  SUBCASE("it ran out") { stay("ddd", 100); }
   SUBCASE("it was resumed") { stored[0].ended = now; }
   SUBCASE("it was deleted") { stored.clear(); }
   SUBCASE("it was resumed, and another replica leads") {
     stored[0].ended = now;
     leader = {};
   }
-  stay(NodeHealth::kDown, 5);
-  stay(NodeHealth::kUp, 5);
-  stay(NodeHealth::kDown, 5);
+  stay("ddd", 5);
+  stay("uuu", 5);
+  stay("ddd", 5);
   CHECK(made == 1);
   CHECK_FALSE(is_paused());
-  stay(NodeHealth::kUp, 12);
-  stay(NodeHealth::kDown, 1);
+  stay("uuu", 12);
+  stay("ddd", 1);
   CHECK(made == 2);
 }
 
 TEST_CASE_FIXTURE(PausedGroup, "an ended Pause is kept until its group has been healthy") {
-  stay(NodeHealth::kDown, 120);
+  stay("ddd", 120);
   CHECK(stands_for_outage(stored.at(0), policy));
   CHECK_FALSE(stands_for_outage(stored.at(0), {}));
-  stay(NodeHealth::kUp, 12);
+  stay("uuu", 12);
   CHECK_FALSE(stands_for_outage(stored.at(0), policy));
 }
 
 TEST_CASE_FIXTURE(PausedGroup, "a new leader ends a Pause later, never sooner") {
-  stay(NodeHealth::kDown, 1);
-  stay(NodeHealth::kUp, 9);
+  stay("ddd", 1);
+  stay("uuu", 9);
   leader = {};
-  stay(NodeHealth::kUp, 11);
+  stay("uuu", 11);
   CHECK(is_paused());
-  stay(NodeHealth::kUp, 1);
+  stay("uuu", 1);
   CHECK_FALSE(is_paused());
 }
 
+TEST_CASE_FIXTURE(PausedGroup, "only recoveries end a Pause") {
+  SUBCASE("under one leader") {}
+  SUBCASE("under a new leader each second") { leaders_change = true; }
+  for (const auto& [tripped, then] : {std::pair{"dddddd", "ddiiii"},
+                                      {"dddddd", "dd    "},
+                                      {"ddd", "iiiuuuuuu"},
+                                      {"tttuuu", "eeeuuu"}}) {
+    const std::string letters = then;
+    INFO(letters);
+    stored.clear();
+    leader = {};
+    stay(tripped, 1);
+    stay(then, 90);
+    CHECK(is_paused());
+  }
+}
+
+TEST_CASE_FIXTURE(PausedGroup, "a Pause ends when none of its nodes is left") {
+  stay("ddd", 1);
+  stay("   uuu", 1);
+  CHECK_FALSE(is_paused());
+}
+
+TEST_CASE_FIXTURE(PausedGroup, "an old outage does not use up the Pause that a new one needs") {
+  stay("ddduuu", 120);
+  SUBCASE("its pods are still there") { stay("dddddd", 1); }
+  SUBCASE("they have gone, and another replica leads") {
+    leader = {};
+    stay("iiiddd", 1);
+  }
+  SUBCASE("its own nodes recovered, and fail again") {
+    stay("uuuuuu", 12);
+    stay("ddduuu", 1);
+  }
+  CHECK(made == 2);
+  CHECK(is_paused());
+}
+
+TEST_CASE_FIXTURE(PausedGroup, "a Pause that names no nodes is for all that are not Ready") {
+  stay("dddddd", 1);
+  stored[0].down.reset();
+  leader = {};
+  stay("ddiiii", 90);
+  CHECK(is_paused());
+}
+
 TEST_CASE_FIXTURE(PausedGroup, "a Pause outlives its rule") {
-  stay(NodeHealth::kDown, 1);
-  groups = NodeGroups();
-  stay(NodeHealth::kDown, 50);
+  stay("ddd", 1);
+  policy = {};
+  stay("ddd", 50);
   CHECK(is_paused());
 }
 

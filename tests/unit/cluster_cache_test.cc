@@ -15,20 +15,25 @@ struct StoppedClock : Api {
   Time now() const override { return 1000; }
 };
 
+struct EmptyCache {
+  StoppedClock api;
+  ClusterCache objects{api};
+};
+
 // A cache, and what one listener has heard from it.
-struct HeardCache : ClusterCache::Listener {
-  HeardCache() { cache.add_listener(*this); }
+struct HeardCache : EmptyCache, ClusterCache::Listener {
+  HeardCache() : Listener(objects) {}
 
   void pod_deleted(ClusterCache::Id id) override {
-    heard += "deleted " + cache.pods().key(id) + "; ";
+    heard += "deleted " + objects.pods().key(id) + "; ";
   }
   void pod_affected(ClusterCache::Id id) override {
-    heard += "affected " + cache.pods().key(id) + "; ";
+    heard += "affected " + objects.pods().key(id) + "; ";
   }
 
   std::string put(Resource resource, const std::string& object) {
     heard.clear();
-    cache.changed(resource, JsonParser().parse(object));
+    objects.changed(resource, JsonParser().parse(object));
     return heard;
   }
   std::string put_pod(std::string_view ns, std::string_view name, std::string_view node) {
@@ -38,8 +43,6 @@ struct HeardCache : ClusterCache::Listener {
                     ns, name, node));
   }
 
-  StoppedClock api;
-  ClusterCache cache{api};
   std::string heard;
 };
 
@@ -47,7 +50,7 @@ TEST_CASE_FIXTURE(HeardCache, "a node or a namespace affects its own pods alone"
   put_pod("a", "p", "");
   put_pod("b", "q", "m");
   CHECK(put_pod("a", "p", "n").empty());
-  CHECK(cache.pods_on("").empty());
+  CHECK(objects.pods_on("").empty());
   CHECK(put(Resource::kNodes, R"({"metadata":{"name":"n"}})") == "affected a/p; ");
   CHECK(put(Resource::kNodes, R"({"metadata":{"name":"n"}})").empty());
   CHECK(put(Resource::kNodes, R"({"metadata":{"name":"n"},"spec":{"taints":[{"key":"k"}]}})") ==
@@ -58,30 +61,34 @@ TEST_CASE_FIXTURE(HeardCache, "a node or a namespace affects its own pods alone"
 TEST_CASE_FIXTURE(HeardCache, "a new list drops what it does not bring") {
   for (const auto* name : {"p", "q", "r"}) put_pod("a", name, "n");
   put(Resource::kNodes, R"({"metadata":{"name":"n"}})");
-  cache.listing(Resource::kPods);
+  objects.listing(Resource::kPods);
   put_pod("a", "q", "n");
   heard.clear();
-  cache.listed(Resource::kPods);
+  objects.listed(Resource::kPods);
   CHECK(std::exchange(heard, "") == "deleted a/p; deleted a/r; ");
-  CHECK(cache.pods_in("a").size() == 1);
-  cache.listing(Resource::kNodes);
-  cache.listed(Resource::kNodes);
+  CHECK(objects.pods_in("a").size() == 1);
+  objects.listing(Resource::kNodes);
+  objects.listed(Resource::kNodes);
   CHECK(heard == "affected a/q; ");
-  CHECK(!cache.node("n"));
+  CHECK(!objects.node("n"));
 }
 
-TEST_CASE_FIXTURE(HeardCache,
-                  "what was seen of a pod lasts until a list may have missed something") {
+TEST_CASE_FIXTURE(HeardCache, "a taint's arrival is seen unless it came in a list") {
+  const auto tainted = [](std::string_view date) {
+    return fmt::format(
+        R"({{"metadata":{{"name":"n"}},"spec":{{"taints":[{{"key":"k","effect":"NoExecute","timeAdded":"{}"}}]}}}})",
+        date);
+  };
+  const auto is_seen = [&] { return objects.outages().find("n")->periods.back().seen; };
   put_pod("a", "p", "n");
   put(Resource::kNodes, R"({"metadata":{"name":"n"}})");
-  const auto is_seen = [&] {
-    return cache.situation(cache.pods().get(0), nullptr).seen.has_value();
-  };
-  cache.listed(Resource::kPods);
-  CHECK(!is_seen());
-  cache.listed(Resource::kNodes);
+  objects.listed(Resource::kNodes);
+  put(Resource::kNodes, tainted("1970-01-01T00:00:01Z"));
   CHECK(is_seen());
-  cache.listing(Resource::kNodes);
+  objects.listing(Resource::kNodes);
+  put(Resource::kNodes, tainted("1970-01-01T00:00:01Z"));
+  CHECK(is_seen());
+  put(Resource::kNodes, tainted("1970-01-01T00:00:02Z"));
   CHECK(!is_seen());
 }
 

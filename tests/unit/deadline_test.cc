@@ -4,7 +4,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "tests/unit/live_notation.h"
+#include "tests/unit/watched_pod.h"
 
 namespace reprieve::notation {
 namespace {
@@ -22,27 +22,17 @@ std::string show_deadline(const std::optional<Deadline>& deadline) {
 }
 
 // One pod and its node, as a watcher sees them change.
-struct Watched {
-  explicit Watched(std::string_view text) : pod(live_pod(text)) { see(-10); }
+// With no guard.
+struct Watched : WatchedPod {
+  using WatchedPod::WatchedPod;
 
-  void taint(Time at, std::string_view text) {
-    node = *node_with(text);
-    node.taints_written = kTainted + at;
-    see(at);
+  std::optional<Deadline> at(Time now, Time restart = 0) const {
+    ClusterView unguarded = view(now);
+    unguarded.guard = GuardState::kOff;
+    unguarded.manager.started = restart;
+    return deadline_of(pod, unguarded.situation_of(pod, node.get()));
   }
-  void edit(Time at, std::string_view text) {
-    pod.settings = settings(text);
-    pod.status.tolerations_written = kTainted + at;
-    see(at);
-  }
-  void see(Time at) { seen = observe(seen, pod, {kTainted + at, &node}); }
-  std::string deadline(Time at) const {
-    return show_deadline(deadline_of(pod, {.now = kTainted + at, .node = &node, .seen = seen}));
-  }
-
-  LivePod pod;
-  Node node;
-  std::optional<Sighting> seen;
+  std::string deadline(Time now) const { return show_deadline(at(now)); }
 };
 
 }  // namespace
@@ -51,21 +41,16 @@ TEST_CASE("a restart begins a timer for the taints of that moment, which a later
   Watched watched("not-ready@600 unreachable@12");
   watched.taint(0, "not-ready@0");
   watched.taint(200, "unreachable@200");
-  const auto deadline = deadline_of(watched.pod, {.now = kTainted + 201,
-                                                  .node = &watched.node,
-                                                  .controller_started = kTainted + 100,
-                                                  .seen = watched.seen});
+  const auto deadline = watched.at(201, kTainted + 100);
   CHECK_GE(deadline.value().latest, kTainted + 700);
 }
 
 TEST_CASE("a swap that is seen late may have come before the pod") {
   Watched watched("not-ready@600 unreachable@40");
   watched.pod.status.scheduled = kTainted + 20;
-  watched.seen.reset();
   watched.taint(0, "unreachable@0");
   watched.taint(10, "not-ready@10");
-  const auto deadline =
-      deadline_of(watched.pod, {.now = kTainted + 30, .node = &watched.node, .seen = watched.seen});
+  const auto deadline = watched.at(30);
   CHECK_EQ(deadline.value().latest, kTainted + 620);
 }
 
@@ -154,9 +139,9 @@ TEST_CASE("what else a pod and its node show") {
   SUBCASE("an edit hides the timer") {
     pod.status.tolerations_written = kTainted + 50;
     CHECK_EQ(deadline(), "0..unknown");
-    SUBCASE("until the controller tries") {
+    SUBCASE("even once the controller has tried, since that may have been for an earlier outage") {
       pod.status.eviction_tried = kTainted + 90;
-      CHECK_EQ(deadline(), "0..95");
+      CHECK_EQ(deadline(), "0..unknown");
     }
     SUBCASE("but no further than the max") {
       situation.max = EvictAfter(7200);
@@ -171,7 +156,7 @@ TEST_CASE("what else a pod and its node show") {
   SUBCASE("a restart of the controller counts unless the guard is on") {
     situation.controller_started = kTainted + 60;
     CHECK_EQ(deadline(), "300..365");
-    situation.guarded = true;
+    situation.timekeeper = Timekeeper::kGuard;
     CHECK_EQ(deadline(), "300");
   }
 }
@@ -194,33 +179,16 @@ TEST_CASE("the deadline for a watcher") {
     watched.taint(50, "a b:NoSchedule");
     CHECK_EQ(watched.deadline(99), "600");
   }
-  SUBCASE("a running timer ignores an edit") {
+  SUBCASE("the record is of the node, so an edit still hides the timer") {
     watched.taint(0, "a@0");
     watched.edit(9, "a@5");
-    CHECK_EQ(watched.deadline(10), "600");
-  }
-  SUBCASE("an edit that is seen late may have come first") {
-    watched.taint(0, "a@0");
-    watched.edit(-1, "a@900");
-    CHECK_EQ(watched.deadline(10), "600..900");
-  }
-  SUBCASE("forever and back counts from the second edit") {
-    watched.taint(0, "a@0");
-    watched.edit(9, "a");
-    watched.edit(20, "a@50");
-    CHECK_EQ(watched.deadline(21), "70");
-  }
-  SUBCASE("a move's timer outlasts its record") {
-    watched.taint(0, "a@0");
-    watched.edit(9, "a");
-    watched.edit(20, R"(a@880 +state={"v":1,"restore":{"a":[60]},)"
-                     R"("move":{"phase":"armed","at":100020,"deadline":100900}})");
-    watched.edit(30, "a@60");
-    CHECK_EQ(watched.deadline(31), "80..900");
+    CHECK_EQ(watched.deadline(10), "0..unknown");
   }
   SUBCASE("what was seen says nothing of a node that has changed since") {
     watched.taint(0, "a");
-    watched.node.taints_written += 500;
+    Node rewritten = *watched.node;
+    rewritten.taints_written += 500;
+    watched.node = std::make_shared<const Node>(rewritten);
     CHECK_EQ(watched.deadline(501), "..1100");
   }
 }

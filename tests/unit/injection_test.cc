@@ -214,4 +214,14 @@ TEST_CASE("a pod whose annotations are full gets its times and no state") {
   CHECK_EQ(outcome.codes(), "no-room");
 }
 
+TEST_CASE("a forged hold is not stored for want of room to correct it") {
+  AdmissionChain chain("defaults: {evictAfter: 9, max: 60}");
+  chain.subject.controlled = true;
+  chain.subject.pod.facts.other_annotation_bytes = 256 * 1024 - 56;
+  const Outcome outcome = chain.create(settings(R"(+evict=false +state={"v":1,"held":true})"));
+  CHECK_EQ(show(outcome.settings.tolerations), "not-ready@9 unreachable@9");
+  CHECK_FALSE(outcome.settings.state->held);
+  CHECK_NE(outcome.codes().find("no-room"), std::string::npos);
+}
+
 }  // namespace reprieve::notation

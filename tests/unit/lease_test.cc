@@ -31,8 +31,9 @@ class Contender : public Api {
         before_(std::move(before)),
         thread_([this, times](const std::stop_token& stop) {
           run_while_leader(
-              *this, {"ns", "lease"}, [this](const std::stop_token& term) { lead(term); },
-              [](std::string_view) {}, stop, times);
+              *this, {"ns", "lease"},
+              {[this](const std::stop_token& term) { lead(term); }, [](std::string_view) {}}, stop,
+              times);
         }) {}
 
   Answer send(const Call& call) override {
@@ -55,13 +56,16 @@ class Contender : public Api {
 
   std::atomic<int> terms = 0;
   std::atomic<int> requests = 0;
+  std::atomic<bool> throws = false;
 
  private:
   void lead(const std::stop_token& term) {
     if (++lease_.leaders > 1) lease_.overlapped = true;
     ++terms;
-    sleep_for(1h, term);
+    while (!throws && sleep_for(2ms, term)) {
+    }
     --lease_.leaders;
+    if (throws.exchange(false)) throw std::logic_error("a fault in the leader's work");
   }
 
   StoredLease& lease_;
@@ -102,6 +106,15 @@ TEST_CASE("a 409 does not end a term") {
   REQUIRE(reaches(leader.requests, leader.requests + 10));
   CHECK(leader.terms == 1);
   CHECK(lease.leaders == 1);
+}
+
+TEST_CASE("an exception in the leader's work ends its term, and it may lead again") {
+  StoredLease lease;
+  Contender leader(lease, {.retry = 5ms});
+  REQUIRE(reaches(leader.terms, 1));
+  leader.throws = true;
+  CHECK(reaches(leader.terms, 2));
+  CHECK_FALSE(lease.overlapped);
 }
 
 TEST_CASE("a term ends before the next begins") {

@@ -4,8 +4,7 @@
 
 #include "control/guard/eviction_queue.h"
 #include "policy/guard/fence.h"
-#include "policy/guard/guard.h"
-#include "tests/unit/notation.h"
+#include "tests/unit/watched_pod.h"
 
 namespace reprieve::notation {
 namespace {
@@ -51,15 +50,14 @@ struct OutageScene {
     if (row.has("resumed-at-500")) pauses.push_back({.ended = kTaintCame + 500});
     if (row.has("ran-out-at-500")) pauses.push_back({.until = kTaintCame + 500});
     if (row.has("resumed-at-10")) pauses.push_back({.ended = kTaintCame + 10});
-    if (row.has("deleted-at-500")) deleted.push_back({.ended = kTaintCame + 500});
     if (row.has("elsewhere"))
       pauses.push_back({.scope = {.nodes = {"other"}}, .ended = kTaintCame + 500});
   }
 
-  GuardCase known() const {
-    GuardCase made = guard_case(policy, pod, &node, nullptr, pauses, now);
-    made.deleted_pauses = deleted;
-    return made;
+  Verdict judged(bool manager_is_away = false) const {
+    ClusterView view = view_with(policy, std::make_shared<const Node>(node), pauses, now);
+    view.manager.away = manager_is_away;
+    return verdict(pod, view);
   }
 
   Policy policy;
@@ -67,15 +65,14 @@ struct OutageScene {
   LivePod pod;
   Node node;
   Pauses pauses;
-  Pauses deleted;
 };
 
-std::string show_way(const Fate& fate) {
-  constexpr std::array kKinds{"stays", "paused", "stalled"};
-  if (fate.kind != Fate::Kind::kGoes) return kKinds.at(static_cast<size_t>(fate.kind));
-  if (fate.way == Fate::Way::kThroughBudgets)
-    return fmt::format("asks until {}", fate.budgets_until - kTaintCame);
-  return fate.way == Fate::Way::kByForce ? "forced" : "deleted";
+std::string show_way(const Verdict& found) {
+  constexpr std::array kKinds{"unknown", "stays", "stays", "paused", "blocked"};
+  if (found.kind != Verdict::Kind::kGoes) return kKinds.at(static_cast<size_t>(found.kind));
+  if (found.way == Verdict::Way::kThroughBudgets)
+    return fmt::format("asks until {}", found.budgets_until - kTaintCame);
+  return found.way == Verdict::Way::kByForce ? "forced" : "deleted";
 }
 
 std::string policy_complaint(std::string_view fields, Features features = {}) {
@@ -97,8 +94,8 @@ TEST_CASE("respectBudgetsFor, at the gate and in the evictor") {
       {"the wait's last second", "a@60", "a@0", 160, "", "budget, asks until 160"},
       {"the wait is over", "a@60", "a@0", 161, "", "allow, deleted"},
       {"not Ready", "a@60", "a@0", 70, "unready", "allow, deleted"},
-      {"audit", "a@60", "a@0", 70, "audit", "allow, deleted"},
-      {"exempt", "a@60", "a@0", 70, "exempt", "allow, deleted"},
+      {"audit", "a@60", "a@0", 70, "audit", "allow, blocked"},
+      {"exempt", "a@60", "a@0", 70, "exempt", "allow, blocked"},
       {"fenced", "a@60", "a@0 out-of-service@0", 70, "", "allow, deleted"},
       {"within max", "a@60", "a@0", 70, "max", "budget, asks until 90"},
       {"the timer may be shorter than max", "not-ready@0 unreachable@90", "unreachable@0", 10,
@@ -110,16 +107,15 @@ TEST_CASE("respectBudgetsFor, at the gate and in the evictor") {
       {"from a resume", "a@60", "a@0", 510, "resumed-at-500", "budget, asks until 600"},
       {"from an expiry, above max", "a@60", "a@0", 510, "ran-out-at-500 max",
        "budget, asks until 600"},
-      {"from a pause's deletion", "a@60", "a@0", 510, "deleted-at-500", "budget, asks until 600"},
       {"a pause that ended sooner", "a@60", "a@0", 70, "resumed-at-10", "budget, asks until 160"},
       {"a pause of other pods", "a@60", "a@0", 510, "elsewhere", "allow, deleted"},
   };
   for (const OutageRow& row : rows) {
     INFO(row.name);
     const OutageScene scene(row);
-    const auto refusal = judge_eviction(scene.known());
+    const auto refusal = scene.judged().refusal;
     CHECK(fmt::format("{}, {}", refusal ? name_of(refusal->why) : "allow",
-                      show_way(fate_of(scene.known(), {.refused = true}))) == row.expected);
+                      show_way(scene.judged())) == row.expected);
   }
 }
 
@@ -136,14 +132,14 @@ TEST_CASE("forceDeleteAfter, of a pod whose grace period ends at 30") {
        "terminating for-days silent", "stays"},
       {"only a finalizer keeps it", "", "unreachable@0", 131, "terminating forced silent", "stays"},
       {"paused", "", "unreachable@0", 131, "terminating silent paused", "paused"},
-      {"the manager is away", "", "unreachable@0", 131, "terminating silent away", "stalled"},
+      {"the manager is away", "", "unreachable@0", 131, "terminating silent away", "blocked"},
       {"audit", "", "unreachable@0", 131, "terminating silent audit", "stays"},
       {"exempt", "", "unreachable@0", 131, "terminating silent exempt", "stays"},
   };
   for (const OutageRow& row : rows) {
     INFO(row.name);
     const OutageScene scene(row);
-    CHECK(show_way(fate_of(scene.known(), {.manager_is_away = row.has("away")})) == row.expected);
+    CHECK(show_way(scene.judged(row.has("away"))) == row.expected);
   }
 }
 
@@ -176,17 +172,31 @@ TEST_CASE("fenceOn") {
 
 TEST_CASE("pods that budgets refuse take turns, and hold up no other") {
   EvictionQueue queue;
-  const auto asks = [](Time deadline) {
-    return Fate{.kind = Fate::Kind::kGoes, .deadline = deadline, .way = Fate::Way::kThroughBudgets};
+  const auto asks = [](Time due) {
+    return Verdict{.kind = Verdict::Kind::kGoes, .due = due, .way = Verdict::Way::kThroughBudgets};
   };
-  queue.file(1, asks(10), 100);
-  queue.put_off(1, 100);
-  queue.file(1, asks(10), 200);
-  queue.file(2, asks(20), 200);
-  CHECK(queue.first_due()->id == 2);
-  queue.file(3, {.kind = Fate::Kind::kGoes, .deadline = 190}, 200);
-  CHECK(queue.first_due()->id == 3);
-  CHECK(queue.overdue() == 1);
+  const auto first = [&] { return queue.lines().at("ns").begin()->id; };
+  queue.file(1, "ns", asks(10), 100);
+  queue.begin(1);
+  queue.tried(1, Obstacle::kBudget, 100);
+  queue.file(1, "ns", asks(10), 200);
+  queue.file(2, "ns", asks(20), 200);
+  CHECK(first() == 2);
+  queue.file(3, "ns", {.kind = Verdict::Kind::kGoes, .due = 190}, 200);
+  CHECK(first() == 3);
+  CHECK(queue.counts().overdue == 1);
+  CHECK(queue.counts().blocked.at(static_cast<size_t>(Obstacle::kBudget)) == 1);
+}
+
+TEST_CASE("a wait for budgets ends on time although the node gets other taints") {
+  WatchedPod watched("");
+  watched.policy = parse_policy(policy_text("defaults: {respectBudgetsFor: 100}"));
+  watched.pod.status.ready = true;
+  watched.taint(0, "a");
+  watched.taint(50, "a b:NoSchedule");
+  watched.taint(60, "c a b:NoSchedule");
+  CHECK(show_way(verdict(watched.pod, watched.view(70))) == "asks until 100");
+  CHECK(show_way(verdict(watched.pod, watched.view(101))) == "deleted");
 }
 
 TEST_CASE("a rule takes the guard's times from the defaults, and can turn them off") {

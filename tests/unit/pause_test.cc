@@ -75,18 +75,28 @@ TEST_CASE("the record counts each pod once, and tells a breach from an eviction 
   ledger.take({pause}, 0);
   for (const PodStore::Id id : {0, 0, 1, 2, 3}) ledger.pod_waits(id, pause);
   ledger.pod_stays(1);
+  ledger.pod_waits(1, pause);
+  ledger.pod_stays(1);
   ledger.pod_left(2, "lost", &pause);
+  ledger.list_begins();
   CHECK_EQ(ledger.take({pause}, 50), std::vector<std::string>{"lost"});
   CHECK_EQ(ledger.current(50)[0].counts, PauseCounts{2, 4, 0});
 
   // It is resumed, and the controller deletes a pod before the leader has read that.
   ledger.pod_left(3, "free", &pause);
   pause.ended = 51;
+  ledger.list_begins();
   CHECK(ledger.take({pause}, 52).empty());
   CHECK(ledger.pod_goes(0));
   ledger.pod_left(0, "evicted", nullptr);
+  ledger.list_begins();
   ledger.take({pause}, 53);
-  CHECK_EQ(ledger.to_write(53).at(0).counts, PauseCounts{0, 4, 2});
+  CHECK_EQ(ledger.current(53).at(0).counts, PauseCounts{0, 4, 2});
+}
+
+TEST_CASE("any time that a Pause can store can be written back") {
+  for (const char* text : {"0001-01-01T00:00:00Z", "0999-12-31T23:59:59Z", "9999-12-31T23:59:59Z"})
+    CHECK_EQ(format_time(parse_time(text).value_or(0)), text);
 }
 
 TEST_CASE("a new leader goes on from the stored counts") {
@@ -94,9 +104,9 @@ TEST_CASE("a new leader goes on from the stored counts") {
   PauseLedger ledger;
   ledger.take({pause}, 0);
   for (const PodStore::Id id : {0, 1}) ledger.pod_waits(id, pause);
-  CHECK(ledger.to_write(0).empty());
+  CHECK_EQ(ledger.current(0).at(0).counts, pause.counts);
   ledger.pod_waits(2, pause);
-  CHECK_EQ(ledger.to_write(0).at(0).counts, PauseCounts{3, 6, 0});
+  CHECK_EQ(ledger.current(0).at(0).counts, PauseCounts{3, 6, 0});
 }
 
 }  // namespace reprieve

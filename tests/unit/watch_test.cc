@@ -18,7 +18,10 @@ using Said = std::vector<std::string>;
 
 struct PlayedApi : Api {
   std::function<void(const Call&)> play;
+  int newest_version = 1000;
   Answer send(const Call& call) override {
+    if (call.path.ends_with("?limit=1") && !call.receive)
+      return {fmt::format(R"({{"metadata":{{"resourceVersion":"{}"}}}})", newest_version)};
     play(call);
     return {};
   }
@@ -65,9 +68,11 @@ Follower recorder(Said& said) {
 }
 
 // Follows until each request has been answered by its step.
-void follow_steps(const Follower& follower, std::vector<std::function<void(const Call&)>> steps) {
+void follow_steps(const Follower& follower, std::vector<std::function<void(const Call&)>> steps,
+                  int newest_version = 1000) {
   std::stop_source source;
   PlayedApi api;
+  api.newest_version = newest_version;
   size_t next = 0;
   api.play = [&](const Call& call) {
     if (next == steps.size()) throw ApiError(0, "stopped");
@@ -115,6 +120,21 @@ TEST_CASE("an object that cannot be parsed or read is named, and the rest are de
     api.play = [&](const Call& call) { call.receive(page); };
     CHECK_THROWS_WITH_AS(list(api, "/things", [](Json) {}),
                          doctest::Contains("ns/bad cannot be read: "), InputError);
+  }
+}
+
+TEST_CASE("a watch that broke off lists again if etcd has been restored to an earlier version") {
+  const auto page = [](const Call& call) { call.receive(page_text(object_text("a", 50), 50)); };
+  const auto cut = [](const Call&) { throw ApiError(0, "the connection was reset"); };
+  for (const auto& [newest, lists_anyway, lists] :
+       {std::tuple{50, false, false}, {49, false, true}, {60, true, true}}) {
+    Said said;
+    Follower follower = recorder(said);
+    follower.lists_after_break = lists_anyway;
+    bool listed = false;
+    const auto next = [&](const Call& call) { listed = parameter_of(call, "watch").empty(); };
+    follow_steps(follower, {page, cut, next}, newest);
+    CHECK_EQ(listed, lists);
   }
 }
 

@@ -130,6 +130,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Some pods are past their deadline, under no pause, and still there.
+        - alert: ReprieveGuardFailing
+          expr: max by (task) (reprieve_guard_failing{ {{- $ours -}} }) == 1
+          for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: The leader cannot do one of the guard's tasks. kubectl reprieve status has the error.
         - alert: ReprievePausedPodDeleted
           expr: sum(increase(reprieve_paused_pods_deleted_total{ {{- $ours -}} }[10m])) > 0
           labels: {severity: critical}

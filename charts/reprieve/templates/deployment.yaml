@@ -78,6 +78,9 @@ spec:
             {{- end }}
             {{- if $guard.enabled }}
             - --guard
+            {{- if eq $guard.failurePolicy "Fail" }}
+            - --gate-fails-closed
+            {{- end }}
             {{- if not $guard.fencing }}
             - --no-fencing
             {{- end }}

@@ -49,6 +49,9 @@ rules:
   - apiGroups: [eviction.reprieve]
     resources: [pauses/status]
     verbs: [patch]
+  - apiGroups: [eviction.reprieve]
+    resources: [outages]
+    verbs: [get, list, watch]
   # `pause KIND/NAME` reads the workload's selector.
   - apiGroups: [apps, batch]
     resources: [deployments, statefulsets, replicasets, daemonsets, jobs]

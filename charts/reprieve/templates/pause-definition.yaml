@@ -82,6 +82,23 @@ spec:
                   type: string
                   format: date-time
                   pattern: '^[0-9-]{10}T[0-9:]{8}([.][0-9]+)?Z$'
+                down:
+                  description: Of an automatic pause, the failure that it is for.
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  properties:
+                    nodes:
+                      description: The nodes that were down under it, and have not recovered.
+                      type: array
+                      items: {type: string}
+                    taints:
+                      description: The keys of the taints that made Ready nodes count as down.
+                      type: array
+                      items: {type: string}
+                    threshold:
+                      description: The group is healthy once fewer nodes than this are left.
+                      type: integer
+                      format: int64
                 waiting:
                   description: Pods that are due now, and stay because of it.
                   type: integer

@@ -55,6 +55,9 @@ spec:
   policyName: {{ $name }}
   validationActions: [Deny]
   paramRef:
-    selector: {}
+    # Each parameter slows down every pod's delete, so the leader labels the Pauses that have ended.
+    selector:
+      matchExpressions:
+        - {key: reprieve/ended, operator: DoesNotExist}
     parameterNotFoundAction: Allow
 {{- end }}

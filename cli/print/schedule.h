@@ -1,0 +1,17 @@
+// `schedule`, for people and as JSON.
+#pragma once
+
+#include "cli/print/json_output.h"
+#include "control/inspect/schedule_report.h"
+
+namespace reprieve {
+
+// "key" or "key=value"
+inline std::string taint_text(const Taint& taint) {
+  return taint.value.empty() ? taint.key : taint.key + '=' + taint.value;
+}
+
+void print_schedule(const ScheduleReport& report);
+void print_schedule_json(const ScheduleReport& report, JsonOutput& json);
+
+}  // namespace reprieve

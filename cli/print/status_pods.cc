@@ -1,0 +1,63 @@
+#include "cli/print/status_pods.h"
+
+#include "control/inspect/pod_totals.h"
+
+namespace reprieve {
+namespace {
+
+std::string named_text(const NamedPods& pods, std::string_view what) {
+  return fmt::format("{}; {}: {}", counted(pods.count, "pod"), what, pods.names);
+}
+
+}  // namespace
+
+void report_pods(StatusReport& report, const CommandView& view) {
+  using enum Attention;
+  const Selection& selection = view.selection();
+  PodTotals totals = total_pods(view);
+  const std::string pods =
+      fmt::format("{} {}", selection.pods().size(),
+                  selection.ns().empty() ? "in all namespaces" : selection.where());
+  if (totals.unknown > 0) {
+    report.unknown("Pods", fmt::format("{}: {} held. Whether {} may be pending eviction is "
+                                       "unknown, since nodes could not be read",
+                                       pods, totals.held, counted(totals.unknown, "pod")));
+  } else {
+    report.fine("Pods",
+                fmt::format("{}: {} pending eviction, {} held", pods, totals.pending, totals.held));
+  }
+  const auto problem = [&](Attention why, std::string_view topic, std::string_view what) {
+    if (totals.named[why].count > 0) report.problem(topic, named_text(totals.named[why], what));
+  };
+  const auto unknown = [&](Attention why, std::string_view topic, std::string_view what) {
+    if (totals.named[why].count > 0) report.unknown(topic, named_text(totals.named[why], what));
+  };
+  if (view.policy() != nullptr && totals.named[kDiffers].count == 0)
+    report.fine("Differ", "0 pods");
+  problem(kDiffers, "Differ", "see kubectl reprieve sync -A --dry-run");
+  if (totals.audited > 0) {
+    report.unknown("Audit", counted(totals.audited, "pod") +
+                                " would change if enforced; see kubectl reprieve list -A");
+  }
+  if (totals.changed.count > 0) {
+    report.unknown(
+        "Changed",
+        named_text(totals.changed, "not as their authors had them, until kubectl reprieve undo"));
+  }
+  if (totals.named[kUnfinished].count == 0) report.fine("Unfinished", "0 pods");
+  problem(kUnfinished, "Unfinished", "see kubectl reprieve schedule -A");
+  problem(kBeyondBounds, "Bounds",
+          "outside min or max, by the verb reprieve or where admission could not stop it");
+  unknown(kClaimsDaemonSet, "Bounds",
+          "above max, and owned by a DaemonSet that could not be looked up");
+  problem(kRestricted, "Restricted",
+          "PodTolerationRestriction does not allow the time or the hold that was asked for");
+  problem(
+      kOverdue, "Overdue",
+      "past the deadline and not evicted. If that lasts, taint their nodes again or delete them");
+  unknown(kUnknownDeadline, "Deadline",
+          "edited since the timer may have started, so only the controller knows it");
+  problem(kUnreadable, "Unreadable", "Reprieve can neither judge nor hold them");
+}
+
+}  // namespace reprieve

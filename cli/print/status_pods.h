@@ -1,0 +1,11 @@
+// The part of `status` that is about pods.
+#pragma once
+
+#include "cli/print/status_report.h"
+#include "control/inspect/command_view.h"
+
+namespace reprieve {
+
+void report_pods(StatusReport& report, const CommandView& view);
+
+}  // namespace reprieve

@@ -1,0 +1,42 @@
+// The leader's one view of the cluster, which the guard and the reconciler share.
+#pragma once
+
+#include "control/cache/cluster_cache.h"
+#include "control/cache/troubles.h"
+#include "control/cache/workers.h"
+
+namespace reprieve {
+
+struct LeaderOptions {
+  Selector namespaces;  // The webhook's namespaceSelector.
+  bool guard = false;
+  // The gate's failurePolicy is Fail, so the controller is refused while no replica answers.
+  bool gate_fails_closed = false;
+  int reconciled_per_second = 50;
+};
+
+// All that it is made from must outlive it. The caller holds the cache's lock.
+class LeaderView {
+ public:
+  using CurrentPolicy = std::function<std::shared_ptr<const Policy>()>;
+  LeaderView(Api& cluster, ClusterCache& objects, Workers& callers, Troubles& failing,
+             LeaderOptions given, CurrentPolicy policy);
+
+  Api& api;
+  ClusterCache& cache;
+  Workers& workers;
+  Troubles& troubles;
+  const LeaderOptions options;
+
+  // Call it in each turn of the loop. It reads the controller manager's Lease now and then.
+  void step();
+  // With the time and the policy as they are now. The guard fills in its own parts.
+  ClusterView& current();
+
+ private:
+  const CurrentPolicy policy_;
+  ClusterView view_;
+  Time next_lease_read_ = 0;
+};
+
+}  // namespace reprieve

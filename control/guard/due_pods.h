@@ -1,0 +1,60 @@
+// Keeps up with the verdict on each pod of a tainted node, and tells what became of refused ones.
+#pragma once
+
+#include "control/guard/eviction_queue.h"
+#include "control/guard/pause_keeper.h"
+
+namespace reprieve {
+
+// A part of GuardLoop.
+class DuePods final : private ClusterCache::Listener {
+ public:
+  using Id = PodStore::Id;
+
+  DuePods(LeaderView& leader, PauseKeeper& pauses, const GuardHooks& hooks)
+      : Listener(leader.cache),
+        leader_(leader),
+        pauses_(pauses),
+        hooks_(hooks),
+        term_began_(leader.api.now()) {}
+
+  // Looks at some of the pods whose verdict may have changed. True if there are more.
+  bool look();
+  // Judges one pod now. Nothing unless it is to go.
+  std::optional<Eviction> look_at(Id id);
+
+  EvictionQueue& queue() { return queue_; }
+
+ private:
+  // The parts of the view whose changes the cache does not tell of.
+  struct Inputs {
+    uint64_t pauses = 0;
+    ControllerManager manager;
+    bool every_node_is_down = false;
+    Time guard_installed = 0;
+    Time gate_failed_until = 0;
+    bool operator==(const Inputs&) const = default;
+  };
+
+  void pod_changed(Id id, const LivePod& pod) override;
+  void pod_deleted(Id id) override;
+  void pod_affected(Id id) override;
+
+  void pod_left(Id id, LivePod pod);
+  void note_refusal(Id id, const LivePod& pod, const Verdict& found, const ClusterView& view);
+  void note_audited_force(Id id, const LivePod& pod, const ClusterView& view);
+
+  LeaderView& leader_;
+  PauseKeeper& pauses_;
+  const GuardHooks& hooks_;
+  const Time term_began_;
+  std::shared_ptr<const Policy> policy_;
+  Inputs inputs_;
+  EvictionQueue queue_;
+  std::vector<bool> alive_;
+  // For each pod that the controller has tried to evict, which try was told of.
+  std::unordered_map<Id, Time> tried_;
+  std::set<Id> audited_;  // Terminating pods that were told of.
+};
+
+}  // namespace reprieve

@@ -1,0 +1,52 @@
+#include "control/guard/gate.h"
+
+#include "control/guard/outages.h"
+#include "control/guard/pauses.h"
+#include "kube/objects/objects.h"
+
+namespace reprieve {
+
+GateAnswer ask_gate(const LivePod& pod, std::shared_ptr<const Policy> policy,
+                    std::shared_ptr<const Namespace> ns, Api& api, Clock::time_point deadline) {
+  // The API server has already applied the namespaceSelector.
+  ClusterView view{.now = api.now(),
+                   .policy = std::move(policy),
+                   .namespace_named = always(std::move(ns)),
+                   .selector_for = always(Selector()),
+                   .guard = GuardState::kOn};
+  if (!view.covers(pod) || pod.facts.terminating) return {};
+  std::string first_error;
+  const auto fails = [&](const std::function<void(Call)>& read) {
+    try {
+      read({.timeout = deadline - Clock::now(), .attempts = 1});
+      return false;
+    } catch (const std::runtime_error& error) {
+      if (first_error.empty()) first_error = error.what();
+      return true;
+    }
+  };
+
+  NodeRef node;
+  view.unread.nodes = !pod.node.empty() && fails([&](Call call) {
+    call.path = core_path("nodes", "", pod.node);
+    const auto body = api.find(call);
+    node =
+        std::make_shared<const Node>(body ? read_node(JsonParser().parse(*body)) : Node{pod.node});
+  });
+  view.unread.pauses = fails([&](const Call& terms) {
+    view.pauses = std::make_shared<const Pauses>(list_pauses(api, terms).value_or(Pauses()));
+  });
+  OutageRef record;
+  view.unread.outages = node && std::ranges::any_of(node->taints, &Taint::evicts) &&
+                        fails([&](const Call& terms) { record = find_outage(api, *node, terms); });
+  view.node = always(node);
+  view.outage = always(record);
+  view.now = api.now();
+
+  Verdict found = verdict(pod, view);
+  if (found.refusal && found.refusal->why == RefusalCode::kLookupFailed)
+    found.refusal->cause += ": " + first_error;
+  return {std::move(found.rule), std::move(found.refusal)};
+}
+
+}  // namespace reprieve

@@ -1,0 +1,176 @@
+#include "control/guard/pause_keeper.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "control/guard/pauses.h"
+#include "policy/guard/auto_pause.h"
+
+namespace reprieve {
+namespace {
+
+constexpr Time kBetweenIdleLists = 30;
+constexpr size_t kMostWritesAtOnce = 32;
+constexpr size_t kMostDeletedRemembered = 100;
+constexpr Time kEndedPausesLast = Time{7} * 86400;
+
+bool decides_the_same(const Pause& a, const Pause& b) {
+  return a.name == b.name && a.uid == b.uid && a.generation == b.generation && a.ended == b.ended;
+}
+
+}  // namespace
+
+PauseKeeper::PauseKeeper(LeaderView& leader, const GuardHooks& hooks)
+    : leader_(leader), hooks_(hooks) {
+  leader.current().unread.pauses = true;
+}
+
+void PauseKeeper::step() {
+  just_read_.reset();
+  const Time now = leader_.api.now();
+  const bool due = error_.empty()
+                       ? wanted_ || ledger_.awaits_list() || now >= last_asked_ + kBetweenIdleLists
+                       : now > last_asked_;
+  if (reading_ || !due) return;
+  reading_ = true;
+  wanted_ = false;
+  last_asked_ = now;
+  ledger_.list_begins();
+  leader_.workers.ask(
+      [&api = leader_.api, terms = leader_.workers.one_try()] {
+        return list_pauses(api, terms).value_or(Pauses());
+      },
+      [this, now, created = created_](Pauses pauses, const ApiError* failure) {
+        reading_ = false;
+        leader_.troubles.note(LeaderTask::kReadPauses, "Pauses", failure);
+        const bool failed_before = !error_.empty();
+        error_ = failure == nullptr ? "" : failure->what();
+        // The gate refuses every pod while it cannot read them either.
+        if (failed_before && failure == nullptr) leader_.current().gate_failed_until = now;
+        if (failure != nullptr) return;
+        // A Pause that was made meanwhile would seem to have been deleted.
+        if (created != created_) return read_soon();
+        take(std::move(pauses), now);
+      });
+}
+
+void PauseKeeper::take(Pauses pauses, Time asked) {
+  std::map<std::string_view, const Pause*> before;
+  for (const Pause& pause : stored()) before[pause.uid] = &pause;
+  for (const Pause& pause : pauses) {
+    const auto known = before.extract(pause.uid);
+    const bool is_new = !known || known.mapped()->generation != pause.generation;
+    if (is_new && !pause.flaw.empty() && pause.in_force(asked))
+      hooks_.warn("Pause " + pause.name + " covers more than it says: " + pause.flaw);
+  }
+  // A wait for budgets counts from the end of a pause, and a deleted one leaves no record.
+  for (const auto& [uid, pause] : before) {
+    if (deleted_.size() == kMostDeletedRemembered) deleted_.erase(deleted_.begin());
+    Pause& gone = deleted_.emplace_back(*pause);
+    gone.ended = pause->end_by(leader_.api.now());
+    gone.labelled_ended = pause->enforced_until(leader_.api.now());
+  }
+  for (const std::string& pod : ledger_.take(std::move(pauses), asked)) hooks_.lost(pod);
+  has_read_ = true;
+  just_read_ = asked;
+  publish();
+}
+
+void PauseKeeper::publish() {
+  Pauses all = stored();
+  all.insert(all.end(), owed_.begin(), owed_.end());
+  all.insert(all.end(), deleted_.begin(), deleted_.end());
+  ClusterView& view = leader_.current();
+  if (view.unread.pauses || !std::ranges::equal(all, *view.pauses, decides_the_same)) {
+    next_expiry_ = 0;
+  }
+  view.unread.pauses = false;
+  view.pauses = std::make_shared<const Pauses>(std::move(all));
+}
+
+uint64_t PauseKeeper::revision() {
+  const ClusterView& view = leader_.current();
+  if (view.now < next_expiry_) return revision_;
+  next_expiry_ = kUnknownTime;
+  for (const Pause& pause : *view.pauses) {
+    if (pause.in_force(view.now))
+      next_expiry_ = std::min(next_expiry_, pause.until.value_or(kUnknownTime));
+  }
+  return ++revision_;
+}
+
+void PauseKeeper::create(const Pauses& owed) {
+  if (!std::ranges::equal(owed, owed_, decides_the_same)) {
+    owed_ = owed;
+    publish();
+  }
+  const Time now = leader_.api.now();
+  std::erase_if(create_failed_, [&](const auto& each) { return each.second != now; });
+  for (const Pause& pause : owed) {
+    if (create_failed_.contains(pause.name) || !being_written_.insert(pause.name).second) continue;
+    leader_.workers.ask(
+        [&api = leader_.api, pause, terms = leader_.workers.one_try()] {
+          return create_pause(api, pause, terms);
+        },
+        [this, pause](Pause made, const ApiError* failure) {
+          being_written_.erase(pause.name);
+          read_soon();
+          if (!leader_.troubles.note(LeaderTask::kWritePauses, "Pause " + pause.name, failure)) {
+            create_failed_[pause.name] = leader_.api.now();
+            return;
+          }
+          ++created_;
+          ledger_.add(std::move(made));
+          publish();
+          hooks_.acted({OutageAct::Kind::kPaused, pause.name, pause.reason});
+        });
+  }
+}
+
+void PauseKeeper::start_write(const Pause& pause, std::function<void()> call,
+                              std::function<void()> then) {
+  if (being_written_.size() >= kMostWritesAtOnce || !being_written_.insert(pause.name).second)
+    return;
+  leader_.workers.start(
+      std::move(call), [this, name = pause.name, then = std::move(then)](const ApiError* failure) {
+        being_written_.erase(name);
+        read_soon();
+        const bool gone = failure != nullptr && failure->status() == 404;
+        leader_.troubles.note(LeaderTask::kWritePauses, "Pause " + name, gone ? nullptr : failure);
+        if (failure == nullptr && then) then();
+      });
+}
+
+void PauseKeeper::write(const Pauses& wanted) {
+  const ClusterView& view = leader_.current();
+  const Time now = view.now;
+  Api& api = leader_.api;
+  const Call terms = leader_.workers.one_try();
+  // What changes whether a Pause is enforced goes before the tidying of ended ones.
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    const Pause& is = stored()[i];
+    const Pause& next = wanted[i];
+    if (!is.ended && is.labelled_ended) {
+      // It was copied from one that had ended.
+      start_write(is, [&api, is, terms] { label_as_ended(api, is, std::nullopt, terms); });
+    } else if (next.counts != is.counts || next.ended != is.ended || next.down != is.down ||
+               next.healthy != is.healthy) {
+      const auto tell = [this, name = is.name, healthy = next.healthy != is.healthy] {
+        if (healthy) hooks_.acted({OutageAct::Kind::kHealthy, name, "its nodes are back or gone"});
+      };
+      start_write(
+          is, [&api, is, next, terms] { write_pause_status(api, is, next, terms); }, tell);
+    }
+  }
+  for (const Pause& pause : stored()) {
+    if (!pause.ended) continue;
+    if (pause.made_by_reprieve && *pause.ended + kEndedPausesLast < now &&
+        !stands_for_outage(pause, view.policy->guard)) {
+      start_write(pause, [&api, pause, terms] { delete_pause(api, pause, terms); });
+    } else if (!pause.labelled_ended) {
+      start_write(pause, [&api, pause, now, terms] { label_as_ended(api, pause, now, terms); });
+    }
+  }
+}
+
+}  // namespace reprieve

@@ -1,0 +1,120 @@
+#include "kube/objects/outage_object.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace reprieve {
+namespace {
+
+// A tenant can bind any number of pods to a node, and etcd stores only so much.
+constexpr size_t kMostKeptTimes = 500;
+
+constexpr std::array<std::pair<const char*, int64_t EvictionCounts::*>, 4> kCountFields{
+    {{"evictedByKubernetes", &EvictionCounts::by_kubernetes},
+     {"evictedByReprieve", &EvictionCounts::by_reprieve},
+     {"kept", &EvictionCounts::kept},
+     {"lost", &EvictionCounts::lost}}};
+
+void put_time(nlohmann::json& object, const char* key, Time time) {
+  if (time != 0) object[key] = format_time(time);
+}
+
+nlohmann::json period_object(const TaintPeriod& period) {
+  nlohmann::json object{{"since", format_time(period.since)}, {"seen", period.seen}};
+  for (const Taint& taint : period.taints) {
+    nlohmann::json& entry = object["taints"].emplace_back();
+    entry["key"] = taint.key;
+    if (!taint.value.empty()) entry["value"] = taint.value;
+    if (taint.added) entry["timeAdded"] = format_time(*taint.added);
+  }
+  return object;
+}
+
+TaintPeriod read_period(Json object) {
+  TaintPeriod period{object["since"].time().value_or(0), object["seen"].flag()};
+  object["taints"].each([&](Json taint) {
+    period.taints.push_back({.key = taint["key"].string(),
+                             .value = taint["value"].string(),
+                             .added = taint["timeAdded"].time()});
+  });
+  return period;
+}
+
+nlohmann::json status_object(const Outage& outage) {
+  nlohmann::json status{{"nodeUID", outage.node_uid}};
+  if (!outage.zone.empty()) status["zone"] = outage.zone;
+  if (outage.ended) {
+    status["ended"] = format_time(*outage.ended);
+    status["howEnded"] = Outage::kEndNames.at(static_cast<size_t>(outage.how_ended));
+  }
+  put_time(status, "readyChanged", outage.ready_changed);
+  put_time(status, "taintsWritten", outage.taints_written);
+  for (const TaintPeriod& period : outage.periods)
+    status["periods"].push_back(period_object(period));
+  for (const auto& [uid, kept] : outage.kept) {
+    if (status["keptTimes"].size() == kMostKeptTimes) break;
+    nlohmann::json& entry = status["keptTimes"].emplace_back();
+    entry["podUID"] = uid;
+    put_time(entry, "edited", kept.edited);
+    put_time(entry, "start", kept.start);
+    put_time(entry, "deadline", kept.deadline);
+  }
+  EvictionCounts all;
+  for (const auto& [name, counts] : outage.workloads) {
+    nlohmann::json& entry = status["workloads"].emplace_back();
+    entry["name"] = name;
+    for (const auto& [field, count] : kCountFields) {
+      if (counts.*count != 0) entry[field] = counts.*count;
+      all.*count += counts.*count;
+    }
+  }
+  status["evicted"] = all.by_kubernetes + all.by_reprieve;
+  status["kept"] = all.kept;
+  return status;
+}
+
+}  // namespace
+
+Outage read_outage(Json object) {
+  const Json status = object["status"];
+  Outage outage{.name = object["metadata"]["name"].string(),
+                .node = object["spec"]["node"].string(),
+                .node_uid = status["nodeUID"].string(),
+                .zone = status["zone"].string(),
+                .began = object["spec"]["began"].time().value_or(0),
+                .ended = status["ended"].time(),
+                .ready_changed = status["readyChanged"].time().value_or(0),
+                .taints_written = status["taintsWritten"].time().value_or(0)};
+  if (const auto* how = std::ranges::find(Outage::kEndNames, status["howEnded"].text());
+      how != Outage::kEndNames.end()) {
+    outage.how_ended = static_cast<Outage::End>(how - Outage::kEndNames.begin());
+  }
+  status["periods"].each([&](Json period) { outage.periods.push_back(read_period(period)); });
+  if (outage.periods.empty()) object.fail("has no status.periods");
+  status["keptTimes"].each([&](Json entry) {
+    outage.kept[entry["podUID"].string()] = {entry["edited"].time().value_or(0),
+                                             entry["start"].time().value_or(0),
+                                             entry["deadline"].time().value_or(0)};
+  });
+  status["workloads"].each([&](Json entry) {
+    EvictionCounts& counts = outage.workloads[entry["name"].string()];
+    for (const auto& [field, count] : kCountFields)
+      counts.*count = entry[field].integer().value_or(0);
+  });
+  return outage;
+}
+
+std::string outage_object(const Outage& outage) {
+  nlohmann::json metadata{{"name", outage.name}};
+  metadata["labels"]["app.kubernetes.io/managed-by"] = "reprieve";
+  if (!outage.ended) metadata["labels"][kOpenOutageLabel] = outage.node_uid;
+  const nlohmann::json object{
+      {"apiVersion", "eviction.reprieve/v1"},
+      {"kind", "Outage"},
+      {"metadata", std::move(metadata)},
+      {"spec", {{"node", outage.node}, {"began", format_time(outage.began)}}},
+      {"status", status_object(outage)}};
+  return object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+}  // namespace reprieve

@@ -1,0 +1,93 @@
+#include "policy/guard/node_groups.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace reprieve {
+namespace {
+
+// A label's value may have capitals, dots and underscores.
+std::string name_part(std::string_view text) {
+  std::string part;
+  for (const unsigned char c : text)
+    part += std::isalnum(c) != 0 ? static_cast<char>(std::tolower(c)) : '-';
+  return part.empty() ? part : part + '-';
+}
+
+std::string compact_time(Time time) {
+  std::string text = format_time(time);
+  std::erase_if(text, [](char c) { return c == '-' || c == ':' || c == 'Z'; });
+  std::ranges::replace(text, 'T', '-');
+  return text;
+}
+
+}  // namespace
+
+std::string NodeGroup::key() const { return rule->name + '/' + value; }
+
+int64_t NodeGroup::threshold() const {
+  return std::max<int64_t>(rule->min_nodes, (int64_t{nodes} * rule->percent_down + 99) / 100);
+}
+
+Pause NodeGroup::pause(Time now) const {
+  Pause made{.name = name_part(rule->name) + name_part(value) + compact_time(now),
+             .created = now,
+             .paused_by = "reprieve",
+             .made_by_reprieve = true,
+             .group = key(),
+             .scope = {{}, rule->node_selector, rule->namespaces, rule->pod_selector}};
+  std::ranges::sort(made.scope.namespaces);
+  if (!rule->per.empty())
+    made.scope.node_selector.push_back({rule->per, Requirement::Operator::kIn, {value}});
+  made.reason = fmt::format("autoPause {}: {} of {} nodes{} are down", rule->name, down.size(),
+                            nodes, rule->per.empty() ? "" : " with " + rule->per + '=' + value);
+  if (!rule->length.is_never()) made.until = now + rule->length.seconds();
+  return made;
+}
+
+template <typename Change>
+void NodeGroups::change_groups_of(const Node& node, Change change) {
+  for (const AutoPause& rule : rules_) {
+    const auto value = rule.per.empty() ? std::string_view() : node.labels.find(rule.per);
+    if (!value || !selects(rule.node_selector, node.labels)) continue;
+    const NodeGroup empty{&rule, std::string(*value)};
+    const std::string key = empty.key();
+    NodeGroup& group = all_.try_emplace(key, empty).first->second;
+    change(group);
+    if (group.tripped()) {
+      tripped_.insert(key);
+    } else {
+      tripped_.erase(key);
+    }
+    if (group.nodes == 0) all_.erase(key);
+  }
+}
+
+void NodeGroups::add(const Node& node, const NodeTrouble& trouble) {
+  if (trouble.health() == NodeHealth::kIdle) return;
+  change_groups_of(node, [&](NodeGroup& group) {
+    ++group.nodes;
+    if (trouble.health() == NodeHealth::kDown) group.down[node.name] = trouble.taints();
+  });
+}
+
+void NodeGroups::remove(const Node& node, NodeHealth health) {
+  if (health == NodeHealth::kIdle) return;
+  change_groups_of(node, [&](NodeGroup& group) {
+    --group.nodes;
+    group.down.erase(node.name);
+  });
+}
+
+const NodeGroup* NodeGroups::find(const std::string& key) const {
+  const auto found = all_.find(key);
+  return found == all_.end() ? nullptr : &found->second;
+}
+
+const AutoPause* NodeGroups::rule_of(std::string_view key) const {
+  const auto found = std::ranges::find(rules_, key.substr(0, key.find('/')), &AutoPause::name);
+  return found == rules_.end() ? nullptr : &*found;
+}
+
+}  // namespace reprieve

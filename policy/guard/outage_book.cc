@@ -1,0 +1,229 @@
+#include "policy/guard/outage_book.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "policy/model/workload.h"
+#include "policy/timing/recorded_deadline.h"
+
+namespace reprieve {
+namespace {
+
+std::string record_name(const Outage& record) {
+  constexpr size_t kLongestPrefix = 240;
+  std::string prefix = record.node.substr(0, kLongestPrefix);
+  prefix.erase(prefix.find_last_not_of(".-") + 1);
+  uint32_t hash = 2166136261U;
+  for (const unsigned char c : record.node_uid + std::to_string(record.began))
+    hash = (hash ^ c) * 16777619U;
+  return fmt::format("{}-{:08x}", prefix, hash);
+}
+
+// The API server dates each write of the taints. That date stays right when the watch lags.
+Time time_of_write(const Node& before, const Node& after, Time now) {
+  const bool dated = after.taints_written != 0 && after.taints_written >= before.taints_written;
+  return dated ? std::min(after.taints_written, now) : now;
+}
+
+// A time by which taints that nobody saw arrive were surely there. Anyone who taints a node can
+// write any timeAdded, so only the node controller's own taints count from before now.
+Time time_of_first_sight(const Node& node, const Taints& taints, Time now) {
+  Time by = node.taints_written;
+  for (const Taint& taint : taints) {
+    if (!is_builtin(taint.key) || !taint.added) return now;
+    by = std::max(by, *taint.added + (node.taints_written == 0 ? kClockSkew : 0));
+  }
+  return taints.empty() ? now : std::min(by, now);
+}
+
+void add_period(Outage& record, TaintPeriod period) {
+  auto& periods = record.periods;
+  // A time with no taints has no date of its own, and may have been noted late.
+  if (!periods.empty() && periods.back().taints.empty())
+    periods.back().since = std::min(periods.back().since, period.since);
+  if (!periods.empty()) period.since = std::max(period.since, periods.back().since);
+  periods.push_back(std::move(period));
+  if (periods.size() <= OutageBook::kMostPeriods) return;
+  periods.erase(periods.begin());
+  periods.front().seen = false;
+}
+
+// What is still known of a node once its Outage has ended.
+Outage history_of(const Outage& record) {
+  Outage history{.node = record.node,
+                 .node_uid = record.node_uid,
+                 .zone = record.zone,
+                 .ready_changed = record.ready_changed,
+                 .taints_written = record.taints_written,
+                 .periods = record.periods};
+  const auto untainted = [](const TaintPeriod& period) { return period.taints.empty(); };
+  auto& periods = history.periods;
+  const auto last_break = std::find_if(periods.rbegin() + 1, periods.rend(), untainted);
+  periods.erase(periods.begin(), last_break.base());
+  return history;
+}
+
+}  // namespace
+
+OutageRef OutageBook::find(const std::string& node) const {
+  const auto found = entries_.find(node);
+  return found == entries_.end() ? nullptr : found->second.record;
+}
+
+void OutageBook::put(Outage record, bool urgent) {
+  if (!record.is_open() && record.periods.back().taints.empty()) {
+    entries_.erase(record.node);
+    return;
+  }
+  OutageRef& stored = entries_[record.node].record;
+  if (stored && *stored == record) return;
+  stored = std::make_shared<const Outage>(std::move(record));
+  if (stored->is_open()) changed_(stored, urgent);
+}
+
+void OutageBook::end(Outage record, Outage::End how, Time now) {
+  if (!record.is_open()) return;
+  record.ended = std::max(now, record.began);
+  record.how_ended = how;
+  record.kept.clear();
+  changed_(std::make_shared<const Outage>(std::move(record)), true);
+}
+
+void OutageBook::node_changed(const NodeRef& before, const NodeRef& after, bool watched,
+                              bool evicts_a_pod, Time now) {
+  OutageRef known = find(before ? before->name : after->name);
+  if (known && (!after || after->uid != known->node_uid)) {
+    end(*known, Outage::End::kNodeDeleted, now);
+    entries_.erase(known->node);
+    known = nullptr;
+  }
+  if (!after ||
+      (!known && !after->has_failed() && std::ranges::none_of(after->taints, &Taint::evicts)))
+    return;
+
+  Outage record = known ? *known : Outage{.node = after->name, .node_uid = after->uid};
+  // A Node that is registered again may have pods whose timers began under the one before it.
+  const bool is_new = !before || before->uid != after->uid;
+  const bool missed =
+      (!watched || is_new) && !(known && known->matches(*after) && known->is_verifiable());
+  if (missed && known && known->ready_changed != after->ready_changed) {
+    end(record, Outage::End::kUnseen, now);
+    record = history_of(record);
+  }
+  Taints taints = evicting_taints(*after);
+  if (missed) {
+    entries_[after->name].first_seen = after;
+    add_period(record, {time_of_first_sight(*after, taints, now), false, taints});
+  } else if (record.periods.empty() || record.periods.back().taints != taints) {
+    const Time since = taints.empty() ? now : time_of_write(*before, *after, now);
+    add_period(record, {since, true, taints});
+  }
+  record.zone = after->labels.find("topology.kubernetes.io/zone").value_or("");
+  record.ready_changed = after->ready_changed;
+  // Of a node whose taints are all dated, this would only cause needless writes.
+  if (!record.matches(*after) || !known) record.taints_written = after->taints_written;
+  const bool stopped_being_ready =
+      !is_new && before->ready == Node::Ready::kTrue && after->has_failed();
+  settle(std::move(record), *after, stopped_being_ready, evicts_a_pod, Outage::End::kRecovered,
+         now);
+}
+
+void OutageBook::pods_changed(const Node& node, bool evicts_a_pod, Time now) {
+  const OutageRef known = find(node.name);
+  if (known) {
+    // The node controller takes its taint off some seconds after a node is Ready again.
+    const bool failed_too = known->ready_changed > known->began;
+    const auto how = failed_too ? Outage::End::kRecovered : Outage::End::kEmptied;
+    if (known->is_open() != evicts_a_pod) settle(*known, node, false, evicts_a_pod, how, now);
+  } else if (evicts_a_pod) {
+    // The node has failed, and has no taint yet.
+    const auto copy = std::make_shared<const Node>(node);
+    node_changed(nullptr, copy, false, true, now);
+  }
+}
+
+void OutageBook::settle(Outage record, const Node& node, bool opens, bool evicts_a_pod,
+                        Outage::End how, Time now) {
+  if (record.name.empty() && (opens || evicts_a_pod)) {
+    record.began = node.has_failed() && node.ready_changed != 0 && opens
+                       ? std::min(node.ready_changed, now)
+                       : now;
+    record.name = record_name(record);
+  } else if (record.is_open() && !evicts_a_pod && !node.has_failed()) {
+    end(record, how, now);
+    record = history_of(record);
+  }
+  put(std::move(record), true);
+}
+
+void OutageBook::pod_edited(const LivePod& before, const LivePod& after, const Node& node,
+                            Time now) {
+  const OutageRef known = find(node.name);
+  if (!known || before.settings == after.settings) return;
+  const auto kept =
+      time_to_keep(before, after,
+                   {.now = now, .node = &node, .record = known, .timekeeper = Timekeeper::kGuard});
+  const auto old = known->kept.find(after.uid);
+  // A pod that is edited again and again must not cause a write each time.
+  const bool same = old == known->kept.end() ? !kept
+                                             : kept && kept->start == old->second.start &&
+                                                   kept->deadline == old->second.deadline;
+  if (same) return;
+  Outage record = *known;
+  record.kept.erase(after.uid);
+  if (kept) record.kept[after.uid] = *kept;
+  put(std::move(record), true);
+}
+
+void OutageBook::pod_deleted(const std::string& node, const std::string& uid) {
+  const OutageRef known = find(node);
+  if (!known || !known->kept.contains(uid)) return;
+  Outage record = *known;
+  record.kept.erase(uid);
+  put(std::move(record), false);
+}
+
+void OutageBook::count(const Pod& pod, int64_t EvictionCounts::*what) {
+  const OutageRef known = find(pod.node);
+  if (!known || !known->is_open()) return;
+  Outage record = *known;
+  std::string workload = pod.ns + '/' + workload_of(pod);
+  if (record.workloads.size() >= kMostWorkloads && !record.workloads.contains(workload))
+    workload = kOtherWorkloads;
+  ++(record.workloads[workload].*what);
+  put(std::move(record), false);
+}
+
+void OutageBook::adopt(Outage stored, const Node* node, Time now) {
+  if (node == nullptr || node->uid != stored.node_uid)
+    return end(std::move(stored), Outage::End::kNodeDeleted, now);
+  const auto entry = entries_.find(stored.node);
+  const bool has_own = entry != entries_.end();
+  const NodeRef first_seen = has_own ? entry->second.first_seen : nullptr;
+  const Node& at_first = first_seen ? *first_seen : *node;
+  // The stored Outage goes on if the node has neither failed nor recovered since it was written.
+  if (at_first.ready_changed != stored.ready_changed ||
+      (has_own ? !first_seen : !node->has_failed()))
+    return end(std::move(stored), Outage::End::kUnseen, now);
+
+  const Outage own = has_own ? *entry->second.record
+                             : Outage{.ready_changed = node->ready_changed, .periods = {{now}}};
+  const auto unseen =
+      std::ranges::find(own.periods.rbegin(), own.periods.rend(), false, &TaintPeriod::seen);
+  const bool continues = stored.matches(at_first) && stored.is_verifiable();
+  auto next = unseen.base();
+  if (!continues && next != own.periods.begin()) --next;
+  for (; next != own.periods.end(); ++next) add_period(stored, *next);
+  stored.ready_changed = own.ready_changed;
+  if (!stored.matches(*node)) stored.taints_written = node->taints_written;
+  for (const auto& [uid, kept] : own.kept) {
+    KeptTime& both = stored.kept[uid];
+    both = {kept.edited, std::max(both.start, kept.start), std::max(both.deadline, kept.deadline)};
+  }
+  // A second stored record of the same node must not be taken for this one's past.
+  entries_[stored.node].first_seen = nullptr;
+  put(std::move(stored), true);
+}
+
+}  // namespace reprieve

@@ -1,0 +1,102 @@
+// What will happen to a pod, when, and why. docs/guard.md explains the rules.
+#pragma once
+
+#include "policy/guard/cluster_view.h"
+
+namespace reprieve {
+
+// Why the gate refuses the controller's delete.
+enum class RefusalCode : uint8_t { kPaused, kNotDue, kBudget, kLookupFailed };
+inline constexpr std::array<std::string_view, 4> kRefusalNames{"paused", "not-due", "budget",
+                                                               "lookup-failed"};
+inline std::string_view name_of(RefusalCode why) {
+  return kRefusalNames.at(static_cast<size_t>(why));
+}
+
+struct Refusal {
+  RefusalCode why;
+  std::string cause;
+
+  // "[paused] Pause zone-a covers it"
+  std::string message() const;
+};
+
+// Why a pod that is past its deadline, and under no pause, is still there.
+enum class Obstacle : uint8_t {
+  kManagerAway,
+  kManagerStarting,
+  kAllNodesDown,
+  kLeftToKubernetes,
+  kUnreadable,
+  // The evictor finds these out when it acts.
+  kBudget,
+  kLookupFailed,
+  kDeleteFailed,
+};
+inline constexpr std::array<std::string_view, 8> kObstacleNames{
+    "manager-away", "manager-starting", "all-nodes-down", "left-to-kubernetes",
+    "unreadable",   "budget",           "lookup-failed",  "delete-failed"};
+inline std::string_view name_of(Obstacle why) {
+  return kObstacleNames.at(static_cast<size_t>(why));
+}
+std::string_view explain(Obstacle why);
+
+// The controller deletes by name, so its delete could hit the successor of a pod that the evictor
+// has removed. The evictor therefore lets it go first.
+inline constexpr Time kControllersTurn = 3;
+// The controller's timer and the record can be a second apart, and so can two clocks.
+inline constexpr Time kGateOpensEarly = 2;
+
+struct Verdict {
+  enum class Kind : uint8_t {
+    kUnknown,  // `unread` says what is missing.
+    kStays,
+    kPending,
+    // With each of these, `due` has passed.
+    kPaused,
+    kBlocked,
+    kGoes,
+  };
+  enum class Way : uint8_t {
+    kDelete,
+    kThroughBudgets,  // By the Eviction API, which may refuse.
+    kByForce,         // It is Terminating already, and `due` is that of `forceDeleteAfter`.
+  };
+
+  Kind kind = Kind::kStays;
+  NodeRef node;
+  std::string rule;
+  // What was missing from the view, so that the rest may be wrong.
+  Unread unread;
+
+  // Nothing if no taint evicts the pod, or it is Terminating.
+  std::optional<Deadline> deadline;
+  // The evictor counts from this time, for the taint with this key.
+  Time due = 0;
+  std::string taint;
+  Way way = Way::kDelete;
+  // Until when its disruption budgets may keep it. 0 if they may not.
+  Time budgets_until = 0;
+  // The pause that keeps it when its deadline comes. It lives as long as the view's pauses.
+  const Pause* pause = nullptr;
+  Obstacle obstacle = Obstacle::kManagerAway;  // If it is blocked.
+  // Its node's out-of-service taint evicts it now, which no pause or budget delays.
+  bool fenced = false;
+  // `forceDeleteAfter` removes it if it gets stuck Terminating.
+  bool force_deletes = false;
+
+  // The gate's answer to a delete by the controller now. Nothing lets the delete through.
+  std::optional<Refusal> refusal;
+  // When time alone may change `kind`, other than by a pause running out.
+  std::optional<Time> next_look;
+
+  std::span<const Taint> taints() const { return node ? node->taints : std::span<const Taint>(); }
+};
+
+Verdict verdict(const LivePod& pod, const ClusterView& view);
+
+// For the log of `mode: audit`. Nothing unless only that mode keeps the guard from governing the
+// pod.
+std::optional<Verdict> verdict_if_enforced(const LivePod& pod, const ClusterView& view);
+
+}  // namespace reprieve

@@ -1,0 +1,81 @@
+// The Outage record: what the leader has seen of one node's trouble. docs/guard.md describes it.
+#pragma once
+
+#include <map>
+
+#include "policy/model/pod.h"
+
+namespace reprieve {
+
+// The NoExecute taints that a node had from one change of them until the next.
+struct TaintPeriod {
+  Time since = 0;
+  // If false, nobody watched the change. The taints were there by `since`, and what the node had
+  // before that is unknown.
+  bool seen = false;
+  Taints taints;
+
+  bool operator==(const TaintPeriod&) const = default;
+};
+
+// What an edit of a pod's tolerations must not take away. A time is 0 if it does not apply.
+struct KeptTime {
+  Time edited = 0;
+  // The pod tolerated its taints for ever until this moment, so its time counts from here.
+  Time start = 0;
+  Time deadline = 0;
+
+  bool operator==(const KeptTime&) const = default;
+};
+
+// What became of one workload's pods.
+struct EvictionCounts {
+  int64_t by_kubernetes = 0;
+  int64_t by_reprieve = 0;
+  int64_t kept = 0;  // By a pause.
+  int64_t lost = 0;  // In spite of a pause.
+
+  bool operator==(const EvictionCounts&) const = default;
+};
+
+struct Outage {
+  enum class End : uint8_t {
+    kRecovered,
+    kEmptied,  // The node is Ready, and its taints evict none of the pods that are left.
+    kNodeDeleted,
+    kUnseen,  // It ended while no leader was watching.
+  };
+  static constexpr std::array<std::string_view, 4> kEndNames{"recovered", "emptied", "node-deleted",
+                                                             "unseen"};
+
+  // Empty for a node whose taints evict no pod yet. Only the leader's memory has such a record.
+  std::string name;
+  std::string node;
+  std::string node_uid;
+  std::string zone;
+  Time began = 0;
+  std::optional<Time> ended;
+  End how_ended = End::kRecovered;
+
+  // The node as it was last seen. The last period has its taints.
+  Time ready_changed = 0;
+  Time taints_written = 0;
+  std::vector<TaintPeriod> periods;  // Oldest first, and never empty.
+
+  std::map<std::string, KeptTime> kept;             // By the pod's uid.
+  std::map<std::string, EvictionCounts> workloads;  // By NAMESPACE/KIND/NAME.
+
+  bool is_open() const { return !name.empty() && !ended; }
+  // Whether the node looks as it did when it was last seen.
+  bool matches(const Node& current) const;
+  // Whether `matches` would notice every change that nobody watched. An undated taint that is taken
+  // off and put back shows only in managedFields, which a Node may lack.
+  bool is_verifiable() const;
+
+  bool operator==(const Outage&) const = default;
+};
+using OutageRef = std::shared_ptr<const Outage>;
+
+Taints evicting_taints(const Node& node);
+
+}  // namespace reprieve

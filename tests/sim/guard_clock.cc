@@ -1,0 +1,253 @@
+#include "tests/sim/guard_clock.h"
+
+#include <algorithm>
+
+#include "tests/sim/kubernetes_rules.h"
+
+namespace reprieve::sim {
+namespace {
+
+// A write of a record that failed once is tried again within this time.
+constexpr Seconds kUntilStored = 6;
+
+bool is_timed(Seconds time) { return time != kForever && time != kUntolerated; }
+
+// Ignores the taints that are not tolerated.
+Seconds shortest_on(const Tolerations& tolerations, const StoredNode& node) {
+  Seconds shortest = kForever;
+  for (const Key key : kKeys) {
+    const Seconds time = time_for(tolerations, key);
+    if (node.find(key) != nullptr && is_timed(time)) shortest = std::min(shortest, time);
+  }
+  return shortest;
+}
+
+Seconds longest_of(const Tolerations& tolerations) {
+  Seconds longest = 0;
+  for (const Key key : kKeys) {
+    if (const Seconds time = time_for(tolerations, key); is_timed(time))
+      longest = std::max(longest, time);
+  }
+  return longest;
+}
+
+}  // namespace
+
+void GuardClock::follow(const StoredPod& pod) {
+  PodNotes& notes = pods_.at(pod.slot);
+  const Seconds time =
+      pod.node ? shortest_on(tolerations_after_move(pod), server_.node(*pod.node)) : kForever;
+  if (time == kForever) {
+    notes.run.reset();
+  } else if (!notes.run) {
+    notes.run = {scene_.now, scene_.now + time, scene_.now + time};
+    if (notes.changed == scene_.now && nodes_.at(*pod.node).swapped == scene_.now) blur(pod);
+    const Recorded& state = pod.recorded;
+    if (state.deadline && (state.moving() || state.armed >= scene_.now))
+      notes.run->latest = std::max(notes.run->latest, *state.deadline);
+    if (state.moving()) notes.run->earliest = std::min(notes.run->earliest, asked_for(pod));
+    notes.run->latest =
+        std::max(notes.run->latest, notes.changed == scene_.now ? notes.latest_ever : 0);
+  }
+  if (notes.run) notes.latest_ever = std::max(notes.latest_ever, notes.run->latest);
+}
+
+// Times are whole seconds, so a pod's start and a change of the taints in one second have no order.
+void GuardClock::blur(const StoredPod& pod) {
+  Run& run = *pods_.at(pod.slot).run;
+  for (const Key key : kKeys) {
+    const Seconds time = time_for(tolerations_after_move(pod), key);
+    if (!is_timed(time)) continue;
+    run.earliest = std::min(run.earliest, run.start + time);
+    run.latest = std::max(run.latest, run.start + time);
+  }
+}
+
+void GuardClock::written(const Write& write, bool watched) {
+  const StoredPod& pod = write.after;
+  PodNotes& notes = pods_.at(pod.slot);
+  if (write.before == nullptr) notes = {};
+  const bool retimed = write.before == nullptr || write.before->tolerations != pod.tolerations ||
+                       write.before->state != pod.state;
+  if (write.before != nullptr && write.before->gold != pod.gold) policy_changed();
+  if (!retimed) return;
+  notes.changed = scene_.now;
+  notes.missed = notes.missed || (!watched && write.before != nullptr);
+  if (notes.run && write.before != nullptr) {
+    const Recorded& was = write.before->recorded;
+    const Recorded& is = pod.recorded;
+    if (is.moving() || (was.moving() && is.deadline)) {
+      moved(write, *notes.run);
+    } else if (is.released > was.released) {
+      notes.run.reset();
+    } else {
+      edited(write, *notes.run);
+    }
+  }
+  follow(pod);
+}
+
+void GuardClock::moved(const Write& write, Run& run) {
+  const StoredPod& pod = write.after;
+  const Time aim = pod.recorded.deadline.value_or(0);
+  // A move may bring a deadline forward only as far as was asked for.
+  const Time allowed = timers_.is_beyond_knowing(pod.slot) ? aim : timers_.own_time(pod);
+  run.earliest = std::max(aim, std::min({run.earliest, allowed, end_of_max(*write.before)}));
+  const bool is_close = pod.recorded.armed <= run.start + 1 || run.start == scene_.now;
+  run.latest = std::max(aim, pod.recorded.moving() || is_close ? run.latest : aim);
+  // A deadline that had passed gave a timer of no length.
+  run.latest = std::max(run.latest, pod.recorded.armed.value_or(0));
+  if (aim != write.before->recorded.deadline)
+    run.by_operator = write.sender.user.name == kOperator.name;
+}
+
+void GuardClock::edited(const Write& write, Run& run) {
+  const StoredPod& pod = write.after;
+  const Seconds time = shortest_on(pod.tolerations, server_.node(*pod.node));
+  run.by_operator = false;
+  if (time == kForever) return;
+  const bool has_one_taint = nodes_.at(*pod.node).changes == 1;
+  if (has_one_taint && !write.before->recorded.deadline && !pod.recorded.deadline &&
+      pod.recorded.released == write.before->recorded.released) {
+    run.earliest = std::max(run.earliest, run.start + time);
+    run.latest = std::max(run.latest, run.start + time);
+  } else {
+    run.latest = std::max(run.latest, scene_.now + longest_of(pod.tolerations));
+  }
+}
+
+void GuardClock::bound(const StoredPod& pod, bool watched) {
+  pods_.at(pod.slot).changed = scene_.now;
+  pods_.at(pod.slot).missed = !watched;
+  follow(pod);
+}
+
+void GuardClock::node_changed(const StoredNode& before, const StoredNode& after, bool watched) {
+  NodeNotes& notes = nodes_.at(after.index);
+  const auto has_any = [](const StoredNode& node, size_t keys) {
+    return std::ranges::any_of(std::span(kKeys).first(keys),
+                               [&](Key key) { return node.find(key) != nullptr; });
+  };
+  if (!has_any(before, kKeys.size())) notes = {};
+  if (!has_any(before, kManagedKey + 1)) notes.manageable_since = scene_.now;
+  for (const Key key : kKeys) {
+    if (before.find(key) == nullptr) notes.arrived[key] = scene_.now;
+    if (!before.find(key) == !after.find(key)) continue;
+    if (++notes.changes > 1) notes.swapped = scene_.now;
+  }
+  notes.changed = scene_.now;
+  notes.missed = notes.missed || !watched || before.uid != after.uid;
+  for (size_t slot = 0; slot < kPodCount; ++slot) {
+    const StoredPod* pod = server_.pod(slot);
+    if (pod == nullptr || pod->node != after.index) continue;
+    if (!has_any(before, kKeys.size()) && watched) pods_.at(slot).missed = false;
+    follow(*pod);
+    const auto& run = pods_.at(slot).run;
+    if (run && run->start == scene_.now && pods_.at(slot).changed == scene_.now &&
+        notes.swapped == scene_.now)
+      blur(*pod);
+  }
+}
+
+void GuardClock::memory_lost() {
+  std::array<bool, kNodeCount> stored{};
+  for (size_t slot = 0; slot < kPodCount; ++slot) {
+    const StoredPod* pod = server_.pod(slot);
+    if (pod == nullptr || !pod->node || pod->deleted) continue;
+    if (!is_stored(*pod)) {
+      pods_.at(slot).missed = true;
+    } else if (earliest(*pod) != kForever) {
+      stored.at(*pod->node) = true;
+    }
+  }
+  for (size_t node = 0; node < kNodeCount; ++node)
+    nodes_.at(node).missed = nodes_.at(node).missed || !stored.at(node);
+}
+
+void GuardClock::policy_changed() {
+  for (PodNotes& notes : pods_) {
+    if (notes.run) notes.run->by_operator = false;
+  }
+}
+
+bool GuardClock::was_seen(const StoredPod& pod) const {
+  return !pods_.at(pod.slot).missed && !nodes_.at(*pod.node).missed;
+}
+
+bool GuardClock::is_stored(const StoredPod& pod) const {
+  const NodeNotes& node = nodes_.at(*pod.node);
+  const Time changed = std::max(pods_.at(pod.slot).changed, node.changed);
+  const Time first = *std::ranges::min_element(node.arrived);
+  return was_seen(pod) && !scene_.setup.bare_nodes && changed + 1 < scene_.now &&
+         storage_troubled_ + kUntilStored < first && pod.tolerations.size() <= kMaxTolerations;
+}
+
+Time GuardClock::counts_from(const StoredPod& pod, Key key) const {
+  return std::max(nodes_.at(*pod.node).arrived[key], pod.scheduled);
+}
+
+Time GuardClock::first_untolerated(const StoredPod& pod) const {
+  Time first = kForever;
+  for (const Key key : kKeys) {
+    if (server_.node(*pod.node).find(key) != nullptr &&
+        time_for(pod.tolerations, key) == kUntolerated)
+      first = std::min(first, counts_from(pod, key));
+  }
+  return first;
+}
+
+// What the pod's tolerations ask for as they stand, which is all that a leader can go by if it has
+// missed something.
+Time GuardClock::asked_for(const StoredPod& pod) const {
+  const auto& run = pods_.at(pod.slot).run;
+  Time asked = kForever;
+  for (const Key key : kKeys) {
+    const Seconds time = time_for(tolerations_after_move(pod), key);
+    if (server_.node(*pod.node).find(key) == nullptr || !is_timed(time)) continue;
+    asked = std::min(asked, std::min(counts_from(pod, key), run ? run->start : kForever) + time);
+  }
+  return asked;
+}
+
+Time GuardClock::end_of_max(const StoredPod& pod) const {
+  const RuleSpec rule = server_.policy->spec.rule_for(pod);
+  const auto& run = pods_.at(pod.slot).run;
+  if (!run || run->by_operator || rule.max == kForever || rule.mode != "enforce") return kForever;
+  std::optional<Seconds> allowed;
+  for (const Key key : kKeys) {
+    const Seconds time = time_for(tolerations_after_move(pod), key);
+    if (rule.times[key] && server_.node(*pod.node).find(key) != nullptr && is_timed(time))
+      allowed = std::max({allowed.value_or(0), rule.max, time});
+  }
+  return allowed ? std::max(nodes_.at(*pod.node).manageable_since, run->start) + *allowed
+                 : kForever;
+}
+
+Time GuardClock::earliest(const StoredPod& pod) const {
+  if (!pod.node) return kForever;
+  Time due = first_untolerated(pod);
+  if (const auto& run = pods_.at(pod.slot).run)
+    due =
+        std::min({due, run->earliest, end_of_max(pod), was_seen(pod) ? kForever : asked_for(pod)});
+  if (!server_.governs(pod)) due = std::min(due, timers_.own_time(pod));
+  const Seconds fence = time_for(pod.tolerations, kFenceKey);
+  if (server_.node(*pod.node).find(kFenceKey) != nullptr && is_timed(fence))
+    due = std::min(due, counts_from(pod, kFenceKey) + fence);
+  return due;
+}
+
+Time GuardClock::latest(const StoredPod& pod, Time watched_since) const {
+  if (!pod.node) return kForever;
+  const PodNotes& notes = pods_.at(pod.slot);
+  const bool seen = was_seen(pod);
+  const Time at_once = std::max(first_untolerated(pod), seen ? 0 : watched_since);
+  if (!notes.run) return at_once;
+  const Seconds longest = longest_of(tolerations_after_move(pod));
+  Time due = notes.run->latest;
+  if (pod.recorded.moving()) due = std::max(due, notes.run->start + longest);
+  if (!seen)
+    due = std::max({notes.latest_ever, watched_since + longest, pod.recorded.deadline.value_or(0)});
+  return std::min(due, at_once);
+}
+
+}  // namespace reprieve::sim

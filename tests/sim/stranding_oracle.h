@@ -1,0 +1,46 @@
+// Never stranded: while a leader works, a pod that is past its deadline and under no pause either
+// goes, or has an Event and a metric that say why it cannot.
+#pragma once
+
+#include "tests/sim/bounds_oracle.h"
+#include "tests/sim/guard_clock.h"
+
+namespace reprieve::sim {
+
+class StrandingOracle {
+ public:
+  StrandingOracle(Scene& scene, const ApiServer& server, const TimesOracle& times,
+                  const BoundsOracle& bounds, const GuardClock& clock)
+      : scene_(scene), server_(server), times_(times), bounds_(bounds), clock_(clock) {}
+
+  // Something has happened that the leader may take a while to catch up with.
+  void disturbed() { calm_since_ = scene_.now; }
+  void written(const Write& write);
+  // The guard has refused the controller, which will not come back.
+  void refused(const StoredPod& pod);
+
+  // Whenever a working leader has had its turn. `is_told_of` is for a pod's uid.
+  void check(const std::function<bool(int uid)>& is_told_of);
+  // When the next pod must have gone, for a run that wants to get there. kForever if none must.
+  Time next_check() const;
+
+ private:
+  struct Notes {
+    Time last_paused = 0;
+    Time overdue_since = kForever;
+    Time refused_when_due = kForever;
+  };
+
+  Time due_by(const StoredPod& pod) const;
+  bool has_obstacle(const StoredPod& pod, Time due) const;
+
+  Scene& scene_;
+  const ApiServer& server_;
+  const TimesOracle& times_;
+  const BoundsOracle& bounds_;
+  const GuardClock& clock_;
+  std::array<Notes, kPodCount> pods_;
+  Time calm_since_ = 0;
+};
+
+}  // namespace reprieve::sim

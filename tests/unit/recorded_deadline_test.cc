@@ -1,0 +1,261 @@
+// A pod's deadline under the guard, and the records that it is counted from.
+#include <doctest/doctest.h>
+#include <fmt/format.h>
+
+#include "kube/objects/outage_object.h"
+#include "policy/guard/verdict.h"
+#include "tests/unit/watched_pod.h"
+
+namespace reprieve::notation {
+namespace {
+
+// "60" if it is exact, and "by 60" if that is only the latest.
+std::string due_of(const WatchedPod& watched, Time at) {
+  const auto deadline = verdict(watched.pod, watched.view(at)).deadline;
+  if (!deadline) return "never";
+  return fmt::format("{}{}", deadline->earliest == deadline->latest ? "" : "by ",
+                     deadline->latest - kTainted);
+}
+
+std::string answers_of(const WatchedPod& watched, const ClusterView& view) {
+  const Verdict found = verdict(watched.pod, view);
+  constexpr std::array kKinds{"unknown", "stays", "pending", "paused", "", "goes"};
+  return fmt::format("{}, {}", found.refusal ? name_of(found.refusal->why) : "allow",
+                     found.kind == Verdict::Kind::kBlocked
+                         ? name_of(found.obstacle)
+                         : kKinds.at(static_cast<size_t>(found.kind)));
+}
+
+Policy policy_with_max() {
+  return parse_policy(policy_text("defaults: {evictAfter: {a: 60}, max: 600}"));
+}
+
+}  // namespace
+
+TEST_CASE("the guard counts from the taints that it saw arrive") {
+  struct Row {
+    std::string name;
+    const char* pod;
+    std::vector<std::pair<Time, const char*>> taints;
+    std::string due;
+  };
+  const std::vector<Row> rows{
+      {"an undated taint", "a@60", {{0, "a"}}, "60"},
+      {"an old timeAdded", "a@60", {{-900, "a:NoSchedule@-900"}, {0, "a@-900"}}, "60"},
+      {"the smallest time at the start", "a@60 b@20", {{0, "a b"}}, "20"},
+      {"a later taint does not shorten it", "a@60 b@5", {{0, "a"}, {10, "a b"}}, "60"},
+      {"nor does a swap", "a@60 b@5", {{0, "a"}, {10, "a b"}, {10, "b"}}, "60"},
+      {"a gap within one second starts it again", "a@60", {{0, "a"}, {10, ""}, {10, "a"}}, "70"},
+      {"a taint that is tolerated for ever starts nothing",
+       "a@60 b",
+       {{0, "b"}, {10, "a b"}},
+       "70"},
+      {"an untolerated taint", "a@60", {{0, "a"}, {10, "a b"}}, "10"},
+      {"a second one", "", {{0, "a"}, {10, "a b"}}, "0"},
+      {"one that has gone", "a@60", {{0, "b"}, {10, "a b"}, {20, "a"}}, "70"},
+      {"an unused toleration", "a@60 unused@315360000", {{0, "a"}}, "60"},
+  };
+  for (const Row& row : rows) {
+    INFO(row.name);
+    WatchedPod watched(row.pod);
+    watched.pod.status.edits_tracked = false;
+    for (const auto& [at, text] : row.taints) watched.taint(at, text);
+    CHECK_EQ(due_of(watched, 21), row.due);
+    watched.change_leader(21);
+    CHECK_EQ(due_of(watched, 21), row.due);
+  }
+}
+
+TEST_CASE("a taint that nobody saw arrive counts from when it was first seen") {
+  WatchedPod watched("a@60 not-ready@600 unreachable@40");
+  SUBCASE("whatever its timeAdded") {
+    watched.taint(0, "a@-900");
+    watched.change_leader(30, false);
+    CHECK_EQ(due_of(watched, 31), "by 90");
+    SUBCASE("and the next leader goes on from there") {
+      watched.change_leader(50);
+      CHECK_EQ(due_of(watched, 51), "by 90");
+    }
+    SUBCASE("unless the pod came later") {
+      watched.pod.status.scheduled = kTainted + 40;
+      CHECK_EQ(due_of(watched, 41), "100");
+    }
+  }
+  SUBCASE("a built-in taint counts from its date, with the longer time if it may be a swap") {
+    watched.set_ready(0, Node::Ready::kUnknown);
+    watched.taint(0, "unreachable@0");
+    watched.change_leader(30, false);
+    CHECK_EQ(due_of(watched, 31), "by 600");
+    watched.pod.status.unready_since = kTainted;
+    CHECK_EQ(due_of(watched, 31), "40");
+  }
+  SUBCASE("a stored record is no use once the node differs") {
+    watched.taint(0, "a");
+    Node next = *watched.node;
+    SUBCASE("its taints were written again") { next.taints_written += 20; }
+    SUBCASE("it is another Node of that name") { next.uid = "other"; }
+    SUBCASE("it has failed and recovered") { next.ready_changed = kTainted + 20; }
+    SUBCASE("its taint has another date") { next.taints[0].added = kTainted + 20; }
+    watched.node = std::make_shared<const Node>(next);
+    watched.change_leader(30);
+    CHECK_EQ(due_of(watched, 31), "by 90");
+  }
+}
+
+TEST_CASE("edits that got past admission") {
+  WatchedPod watched("a@60");
+  watched.taint(0, "a");
+  std::string due;
+  SUBCASE("a longer time takes effect") { watched.edit(9, "a@100"), due = "100"; }
+  SUBCASE("a shorter one does not") { watched.edit(9, "a@5"), due = "60"; }
+  SUBCASE("nor after a longer one") {
+    watched.edit(9, "a@100");
+    watched.edit(10, "a@5");
+    due = "100";
+  }
+  SUBCASE("a change from for ever counts from the edit") {
+    watched.edit(9, "a");
+    watched.edit(20, "a@50");
+    due = "70";
+  }
+  SUBCASE("a kept deadline is for its own run") {
+    watched.edit(9, "a@5");
+    watched.taint(15, "");
+    watched.taint(20, "a");
+    due = "25";
+  }
+  SUBCASE("a move's deadline outlasts its record in the state") {
+    watched.edit(9, R"(a +state={"v":1,"restore":{"a":[60]},)"
+                    R"("move":{"phase":"cancelled","at":100009,"deadline":100900}})");
+    CHECK_EQ(due_of(watched, 10), "900");
+    watched.edit(12, "a@60");
+    due = "900";
+  }
+  CHECK_EQ(due_of(watched, 21), due);
+  watched.change_leader(21);
+  CHECK_EQ(due_of(watched, 21), due);
+}
+
+TEST_CASE("max bounds the guard's count, unless a toleration for a managed taint is longer") {
+  WatchedPod watched("a@60 b@315360000");
+  watched.policy = policy_with_max();
+  watched.taint(0, "b");
+  CHECK_EQ(due_of(watched, 1), "315360000");
+  watched.taint(100, "a b");
+  CHECK_EQ(due_of(watched, 101), "700");
+  watched.edit(101, "a@7200 b@315360000");
+  CHECK_EQ(due_of(watched, 102), "7300");
+}
+
+TEST_CASE("the gate opens two seconds before an exact deadline, and the evictor follows it") {
+  WatchedPod watched("a@60");
+  watched.taint(0, "a");
+  CHECK_EQ(answers_of(watched, watched.view(57)), "not-due, pending");
+  CHECK_EQ(answers_of(watched, watched.view(58)), "allow, pending");
+  CHECK_EQ(answers_of(watched, watched.view(60)), "allow, pending");
+  CHECK_EQ(answers_of(watched, watched.view(61)), "allow, goes");
+}
+
+TEST_CASE("the evictor doubts the built-in taints while the node controller may take them off") {
+  WatchedPod watched("unreachable@10");
+  watched.set_ready(0, Node::Ready::kUnknown);
+  watched.taint(0, "unreachable@0");
+  ClusterView view = watched.view(200);
+  std::string expected = "goes";
+  SUBCASE("every node is down") { view.every_node_is_down = true, expected = "all-nodes-down"; }
+  SUBCASE("a manager has just taken over") {
+    view.manager.started = kTainted + 130, expected = "manager-starting";
+  }
+  SUBCASE("and is still finding silent nodes") {
+    view.manager.started = kTainted + 20;
+    view.last_node_failure = kTainted + 190;
+    expected = "manager-starting";
+  }
+  SUBCASE("it has had time") { view.manager.started = kTainted + 120; }
+  SUBCASE("it wrote the taint itself") {
+    view.manager.started = kTainted - 1, view.now = kTainted + 20;
+  }
+  CHECK_EQ(answers_of(watched, view), "allow, " + expected);
+}
+
+TEST_CASE("a pod in audit mode is deleted only to make up for a refusal") {
+  WatchedPod watched("a@60");
+  watched.policy = parse_policy(policy_text("mode: audit"));
+  watched.taint(0, "a");
+  Time installed = kTainted - 100;
+  Time gate_failed = 0;
+  std::string expected = "left-to-kubernetes";
+  SUBCASE("nothing refused it") {}
+  SUBCASE("a pause ended before its deadline") { watched.pauses = {{.ended = kTainted + 30}}; }
+  SUBCASE("a pause of other pods") {
+    watched.pauses = {{.scope = {.namespaces = {"other"}}, .ended = kTainted + 90}};
+  }
+  SUBCASE("a pause covered it") { watched.pauses = {{.ended = kTainted + 90}}, expected = "goes"; }
+  SUBCASE("the API server enforced one that had run out") {
+    watched.pauses = {
+        {.until = kTainted + 30, .ended = kTainted + 30, .labelled_ended = kTainted + 90}};
+    expected = "goes";
+  }
+  SUBCASE("no replica answered a gate that fails closed") {
+    gate_failed = kTainted + 90, expected = "goes";
+  }
+  SUBCASE("it was overdue before the guard came") {
+    watched.pauses = {{.ended = kTainted + 90}};
+    installed = kTainted + 70;
+  }
+  ClusterView view = watched.view(100);
+  view.guard_installed = installed;
+  view.gate_failed_until = gate_failed;
+  CHECK_EQ(answers_of(watched, view), "allow, " + expected);
+}
+
+TEST_CASE("an Outage opens and ends") {
+  WatchedPod watched("a@60 b");
+  watched.set_ready(-100, Node::Ready::kTrue);
+  watched.taint(-50, "b");
+  CHECK(watched.stored.empty());
+  std::string how;
+  SUBCASE("a node fails and recovers") {
+    watched.set_ready(0, Node::Ready::kFalse);
+    watched.set_ready(30, Node::Ready::kTrue);
+    how = "recovered";
+  }
+  SUBCASE("a taint comes and goes") {
+    watched.taint(0, "a b");
+    watched.taint(30, "b");
+    how = "recovered";
+  }
+  SUBCASE("its last pod goes") {
+    watched.taint(0, "a b");
+    watched.book->pods_changed(*watched.node, false, kTainted + 30);
+    how = "emptied";
+  }
+  SUBCASE("the Node is deleted") {
+    watched.taint(0, "a b");
+    watched.book->node_changed(watched.node, nullptr, true, false, kTainted + 30);
+    how = "node-deleted";
+  }
+  REQUIRE_EQ(watched.stored.size(), 2);
+  const Outage& last = *watched.stored.back();
+  CHECK_EQ(last.name, watched.stored.front()->name);
+  CHECK_EQ(last.began, kTainted);
+  CHECK_EQ(last.ended, kTainted + 30);
+  CHECK_EQ(Outage::kEndNames.at(static_cast<size_t>(last.how_ended)), how);
+}
+
+TEST_CASE("an Outage stays small, and is read back as it was written") {
+  WatchedPod watched("a@600 b@600");
+  for (Time at = 0; at < 100; ++at) watched.taint(at, at % 2 == 0 ? "a@0" : "a@0 b=x");
+  watched.edit(100, "a@5 b@5");
+  for (int i = 0; i < 100; ++i) {
+    watched.pod.name = fmt::format("pod-{}", i);
+    watched.book->count(watched.pod, &EvictionCounts::kept);
+  }
+  const Outage& record = *watched.stored.back();
+  CHECK_EQ(record.periods.size(), OutageBook::kMostPeriods);
+  CHECK_EQ(record.workloads.size(), OutageBook::kMostWorkloads + 1);
+  CHECK_EQ(record.workloads.at("(other)").kept, 80);
+  CHECK(read_outage(JsonParser().parse(outage_object(record))) == record);
+}
+
+}  // namespace reprieve::notation
