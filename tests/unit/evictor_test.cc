@@ -32,6 +32,10 @@ class EvictorScene : public Api, public Workers {
 
   void add(const std::string& name, Time overdue_by, std::string_view taint = "example.com/a",
            std::string_view ns = "shop") {
+    // Seen without its taint first, so that the taint counts from its write.
+    cache.changed(
+        ClusterCache::Resource::kNodes,
+        JsonParser().parse(fmt::format(R"({{"metadata":{{"name":"{0}","uid":"{0}"}}}})", name)));
     nodes[name] = fmt::format(
         R"({{"metadata":{{"name":"{0}","uid":"{0}","managedFields":[{{"time":"{2}","fieldsV1":{{"f:spec":{{"f:taints":{{}}}}}}}}]}},)"
         R"("spec":{{"taints":[{{"key":"{1}","effect":"NoExecute"}}]}}}})",
