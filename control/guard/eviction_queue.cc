@@ -55,7 +55,7 @@ void EvictionQueue::file(Id id, const std::string& ns, const Verdict& verdict, T
   const bool asks = verdict.way == Verdict::Way::kThroughBudgets;
   if (blocked && notes.kind != kBlocked) notes.blocked_since = now;
   // A pod that is to go keeps the obstacle of its last try.
-  if (!goes || notes.kind != kGoes || (notes.obstacle == Obstacle::kBudget && !asks))
+  if (!goes || notes.kind != kGoes)
     notes.obstacle = blocked ? std::optional(verdict.obstacle) : std::nullopt;
   notes.kind = verdict.kind;
   notes.overdue = verdict.way == Verdict::Way::kDelete &&

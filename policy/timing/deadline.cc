@@ -109,6 +109,15 @@ void allow_for_restart(Deadline& deadline, const LivePod& pod, const PossibleTim
   if (deadline.why != Doubt::kNoTimeAdded) deadline.why = Doubt::kControllerRestarted;
 }
 
+// An edit can wipe out all that the pod showed of its timer. A leader that saw it remembers.
+void allow_for_seen_edit(Deadline& deadline, const LivePod& pod, const Situation& situation) {
+  if (!situation.record) return;
+  const auto kept = situation.record->kept.find(pod.uid);
+  if (kept == situation.record->kept.end() || kept->second.deadline <= deadline.latest) return;
+  deadline.latest = kept->second.deadline;
+  deadline.why = std::max(deadline.why, Doubt::kEdited);
+}
+
 // During a move the controller has no timer, but the guard still evicts the pod at the move's aim.
 std::optional<Deadline> deadline_in_move(const LivePod& pod, const Situation& situation) {
   const auto aim = aim_of_move(pod, situation);
@@ -141,6 +150,7 @@ std::optional<Deadline> interval_of(const LivePod& pod, const Situation& situati
     show_swap(deadline, tolerations, dated, situation.now);
   allow_for_move(deadline, pod, timer, *run, situation);
   allow_for_restart(deadline, pod, timer, *run, situation);
+  allow_for_seen_edit(deadline, pod, situation);
   deadline.nominal = std::clamp(deadline.nominal, deadline.earliest, deadline.latest);
   return deadline;
 }
@@ -217,7 +227,8 @@ std::optional<Time> promised_deadline(const LivePod& pod, std::span<const Tolera
   for (size_t i = 0; i < taints.size(); ++i) {
     const EvictAfter after = countdown(tolerations, taints[i]).after;
     if (after.is_never()) continue;
-    const Time came = run && run->oldest == i ? *seen : arrival_of(taints[i], situation).latest;
+    Time came = run && run->oldest == i ? *seen : arrival_of(taints[i], situation).latest;
+    if (situation.record) came = std::min(came, arrival_period(taints[i], *situation.record).since);
     const Time start = std::max(came, not_before(pod, situation.now));
     soonest = std::min(soonest.value_or(kUnknownTime), start + after.seconds());
   }

@@ -165,7 +165,6 @@ bool needs_verb(const TimerState& before, const TimerState& after, bool rearms) 
 }
 
 bool passes_max(const LivePod& before, const Draft& after, const Situation& situation) {
-  const Time aim = after.state.move->deadline;
   const Tolerations& tolerations = after.resting.tolerations;
   const auto run = taint_run_of(before, tolerations, situation);
   if (!run || situation.max.is_never()) return false;
@@ -173,6 +172,9 @@ bool passes_max(const LivePod& before, const Draft& after, const Situation& situ
   const auto had_aim = aim_of_move(before, situation);
   if (had_aim && *had_aim <= situation.now) return true;
   const auto running = deadline_of(before, situation);
+  // A move cannot end before it begins, whatever it aims at.
+  const bool was_due = running && running->latest < situation.now;
+  const Time aim = std::max(after.state.move->deadline, was_due ? situation.now : 0);
   if (aim <= had_aim.value_or(running ? running->earliest : 0)) return false;
   const Time began =
       std::max(run->gone.empty() ? run->start.earliest : 0, not_before(before, situation.now));

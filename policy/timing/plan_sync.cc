@@ -20,9 +20,10 @@ void sync_annotation(Draft& draft, const std::string& key, EvictAfter wanted, co
     const bool dropped = first_match(list, taint) && std::ranges::all_of(list, [&](auto& entry) {
                            return entry.is_wildcard() || !entry.tolerates(taint);
                          });
-    const bool edited = countdown(list, taint).after != given->second;
-    if (dropped && edited) draft.limits.merged = true;
-    if (!dropped && (given->second == wanted || edited)) return;
+    const EvictAfter has = countdown(list, taint).after;
+    // It drops an entry only for a longer one.
+    if (dropped && has > given->second) draft.limits.merged = true;
+    if (!dropped && (given->second == wanted || has != given->second)) return;
   }
   draft.set(key, rule.allows(key, wanted) ? wanted : std::clamp(wanted, rule.min, rule.max));
 }

@@ -91,8 +91,10 @@ struct MoveAim {
 };
 
 std::optional<MoveAim> last_move(const LivePod& pod, const Situation& situation) {
-  if (const auto aim = aim_of_move(pod, situation))
-    return MoveAim{std::min(pod.settings.state->move->at, situation.now), *aim};
+  if (const auto& move = pod.settings.state->move) {
+    return MoveAim{std::min(move->at, situation.now),
+                   aim_of_move(pod, situation).value_or(move->deadline)};
+  }
   const auto moved = moved_timer(pod, situation.now);
   return moved ? std::optional(MoveAim{moved->armed, moved->deadline}) : std::nullopt;
 }

@@ -5,6 +5,7 @@ These use the chart, since its hooks choose which writes Reprieve sees.
 
 import contextlib
 import json
+import time
 
 import pytest
 
@@ -92,6 +93,20 @@ def test_a_forged_state_moves_no_timer_past_max(fleet, release, tenant):
 
     latest = failed + MAX + LATE_BY_AT_MOST
     assert {name for name in names if fleet.evictions.wait(name, 40) > latest} == set()
+
+
+def test_a_forged_hold_with_no_room_to_correct_it_is_not_carried_out(fleet, tenant):
+    forged = {"reprieve/state": '{"v":1,"held":true}'}
+    room = 256 * 1024 - sum(len(key) + len(text) for key, text in forged.items()) - len("pad")
+    fields = {"labels": {"pool": "quick"}, "owner": "ReplicaSet/web"}
+    fields |= {"tolerations": [toleration(OUTAGE, 6)], "annotations": forged | {"pad": "x" * room}}
+    host = fleet.node_of(fleet.add("neighbour"))
+    tenant.create(pod("padded", fleet.ns, node=host, **fields))
+    fleet.annotate("padded", "pad", None, tenant).checked()
+    time.sleep(2)  # For the reconciler.
+
+    assert not fleet.state("padded").get("held")
+    fleet.assert_evicted_at(fleet.fail("neighbour") + 6, "padded")
 
 
 def test_posing_as_a_daemonsets_pod_is_refused_or_shown(fleet, tenant):

@@ -25,12 +25,6 @@ def release(cluster: ControlPlane) -> Iterator[Release]:
         yield installed
 
 
-@pytest.fixture
-def site(cluster: ControlPlane) -> Iterator[Site]:
-    with new_site(cluster) as made:
-        yield made
-
-
 def test_after_the_manager_restarts_each_pod_goes_at_its_own_time(
     release: Release, site: Site
 ) -> None:

@@ -12,7 +12,6 @@ from harness.guarded import (
     guarded_release,
     kill_replicas,
     leader_of,
-    new_site,
 )
 from harness.objects import workload
 from harness.outage import OUTAGE, sleep_until
@@ -33,12 +32,6 @@ def release(cluster: ControlPlane) -> Iterator[Release]:
     with guarded_release(cluster) as installed:
         leader_of(installed)
         yield installed
-
-
-@pytest.fixture
-def site(cluster: ControlPlane) -> Iterator[Site]:
-    with new_site(cluster) as made:
-        yield made
 
 
 def fail_until_timers_fire(site: Site, *nodes: str) -> None:

@@ -46,12 +46,6 @@ def release(cluster: ControlPlane) -> Iterator[Release]:
         yield installed
 
 
-@pytest.fixture
-def site(cluster: ControlPlane) -> Iterator[Site]:
-    with new_site(cluster) as made:
-        yield made
-
-
 def wait_counts(site: Site, name: str, **counts: int) -> Json:
     def status() -> Json | None:
         found: Json = site.api.get(f"{PAUSES}/{name}").get("status", {})

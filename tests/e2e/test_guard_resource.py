@@ -13,7 +13,6 @@ from harness.guarded import (
     guarded_release,
     kill_replicas,
     leader_of,
-    new_site,
     pause,
 )
 from harness.objects import stamp
@@ -30,12 +29,6 @@ def release(cluster: ControlPlane) -> Iterator[Release]:
     with guarded_release(cluster, replicas=1) as installed:
         leader_of(installed)
         yield installed
-
-
-@pytest.fixture
-def site(cluster: ControlPlane) -> Iterator[Site]:
-    with new_site(cluster) as made:
-        yield made
 
 
 def term(key: str, operator: str, *values: str) -> Json:

@@ -133,6 +133,23 @@ class ControlPlane:
         self.stop_api_server()
         self.start_api_server()
 
+    def snapshot_etcd(self) -> Path:
+        """A copy of its files, as a crash would leave them."""
+        self.process("etcd").send(signal.SIGSTOP)
+        try:
+            return Path(shutil.copytree(self.folder / "etcd", self.folder / objects.unique("etcd")))
+        finally:
+            self.process("etcd").send(signal.SIGCONT)
+
+    def restore_etcd(self, snapshot: Path) -> None:
+        """Versions go back to those of the snapshot. The API server restarts, as it must."""
+        self.stop_api_server()
+        self.process("etcd").kill()
+        shutil.rmtree(self.folder / "etcd")
+        snapshot.rename(self.folder / "etcd")
+        self._start_etcd()
+        self.start_api_server()
+
     def start_controller_manager(self) -> None:
         flags = [
             f"--kubeconfig={self.kubeconfig_for(_MANAGER)}",

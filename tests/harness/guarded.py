@@ -11,13 +11,14 @@ from harness.chart import Release
 from harness.control_plane import ControlPlane
 from harness.evictions import Evictions
 from harness.metrics import Metrics
-from harness.objects import node, pod, taint, toleration, unique, unix_time
+from harness.objects import node, pod, stamp, taint, toleration, unique, unix_time
 from harness.outage import OUTAGE
 from harness.process import Completed
 from harness.server import Serving
 from harness.waiting import wait_until
 
 PAUSES = "/apis/eviction.reprieve/v1/pauses"
+OUTAGES = "/apis/eviction.reprieve/v1/outages"
 CONTROLLER = "system:serviceaccount:kube-system:node-controller"
 OPERATOR = "alice"
 # With no burst, a few dozen pods make the backlog that hundreds make in an outage.
@@ -55,6 +56,18 @@ def kill_replicas(release: Release) -> None:
         replica.process.kill()
 
 
+def stop_replicas(release: Release) -> None:
+    """The leader gives up its Lease, so the next replica to start leads at once."""
+    for replica in release.running():
+        replica.process.terminate()
+
+
+def change_leader(release: Release, *flags: str) -> Serving:
+    stop_replicas(release)
+    release.start_replicas(1, *flags)
+    return leader_of(release)
+
+
 def pause(name: str, **spec: Any) -> Json:
     kind = {"apiVersion": "eviction.reprieve/v1", "kind": "Pause"}
     return {**kind, "metadata": {"name": name}, "spec": spec}
@@ -71,10 +84,19 @@ class Site:
         self.pods = f"/api/v1/namespaces/{ns}/pods"
         self._nodes: list[Json] = []
 
-    def add_node(self, labels: dict[str, str] | None = None) -> str:
+    def add_node(self, labels: dict[str, str] | None = None, *, bare: bool = False) -> str:
+        """A `bare` Node has no managedFields, so nothing says when its taints were written."""
         name = unique("node")
-        self._nodes.append(self.api.create(node(name, labels)))
+        made = node(name, labels) | ({"metadata": {"name": name}} if bare else {})
+        self._nodes.append(self.api.create(made))
         return name
+
+    def set_ready(self, name: str, status: str) -> None:
+        ready = {"type": "Ready", "status": status, "lastTransitionTime": stamp(time.time())}
+        self.api.patch(f"/api/v1/nodes/{name}/status", {"status": {"conditions": [ready]}})
+
+    def outages(self, node_name: str) -> list[Json]:
+        return [each for each in self.api.items(OUTAGES) if each["spec"]["node"] == node_name]
 
     def add_pod(self, name: str, on: str, seconds: int | None = 2, **fields: Any) -> str:
         """It tolerates OUTAGE for that long, unless it is given tolerations."""

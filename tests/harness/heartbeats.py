@@ -60,6 +60,11 @@ class Heartbeats:
         with self._lock:
             del self._reports[name]
 
+    def silence_all(self) -> None:
+        """The spare node too."""
+        with self._lock:
+            self._reports.clear()
+
     def start_pod(self, path: str) -> None:
         since = stamp(time.time())
         ready = {"type": "Ready", "status": "True", "lastTransitionTime": since}

@@ -140,7 +140,7 @@ Reply ApiServer::delete_pod(size_t slot, const Sender& sender) {
     if (webhook_up) refusal = call_gate(scene_, *this, pod);
     if (pauses.admission_policy_refuses(pod)) refusal = "the admission policy has a Pause";
   }
-  if (!refusal.empty()) watchers.refused(pod);
+  if (!refusal.empty() && !refusal.starts_with("[budget]")) watchers.refused(pod);
   if (refusal.empty() && stops_deletes(pod)) refusal = "another webhook is in the way";
   scene_.say("    the {} deletes {}{}{}", by_controller ? "controller" : "leader", pod.name(),
              refusal.empty() ? "" : ", and is refused: ", refusal);

@@ -23,6 +23,13 @@ bool BoundsOracle::is_beyond(const StoredPod& pod) const {
       kKeys, [&](Key key) { return rule.times[key] && time_for(pod.tolerations, key) > rule.max; });
 }
 
+// Nothing on its Node says when one of the taints came, so a command counts from now.
+bool BoundsOracle::is_undated(const StoredPod& pod) const {
+  return scene_.setup.bare_nodes && pod.node &&
+         std::ranges::any_of(server_.node(*pod.node).taints,
+                             [](const auto& taint) { return !taint.added; });
+}
+
 void BoundsOracle::written(const Write& write) {
   const StoredPod& pod = write.after;
   const PolicySpec& policy = server_.policy->spec;
@@ -55,8 +62,8 @@ void BoundsOracle::written(const Write& write) {
       });
   if ((syncs && write.sender.user.has_verb ? old_policy || policy.rule_for(pod).mode == "warn"
                                            : !enforced || write.sender.user.has_verb) ||
-      is_constrained(scene_, server_, pod) || pod.tolerations.size() > kMaxTolerations ||
-      pod.deleted) {
+      (syncs && is_undated(pod)) || is_constrained(scene_, server_, pod) ||
+      pod.tolerations.size() > kMaxTolerations || pod.deleted) {
     notes.excused = true;
   }
   notes.under_policy_hold =

@@ -38,6 +38,7 @@ class BoundsOracle {
   };
 
   void rule_changed(const StoredPod& pod, const RuleSpec& before, const RuleSpec& after);
+  bool is_undated(const StoredPod& pod) const;
   void review(const StoredPod& pod);
 
   Scene& scene_;

@@ -49,6 +49,7 @@ void queue_deletions(World& world, Dice& dice) {
 
 void toggle_budgets(World& world, Dice&) {
   world.server.budgets_allow = !world.server.budgets_allow;
+  world.wake_leader();
   world.scene.say("disruption budgets {} evictions",
                   world.server.budgets_allow ? "allow" : "forbid");
 }

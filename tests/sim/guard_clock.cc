@@ -55,6 +55,7 @@ void GuardClock::follow(const StoredPod& pod) {
 // Times are whole seconds, so a pod's start and a change of the taints in one second have no order.
 void GuardClock::blur(const StoredPod& pod) {
   Run& run = *pods_.at(pod.slot).run;
+  run.blurred = true;
   for (const Key key : kKeys) {
     const Seconds time = time_for(tolerations_after_move(pod), key);
     if (!is_timed(time)) continue;
@@ -74,6 +75,11 @@ void GuardClock::written(const Write& write, bool watched) {
   notes.changed = scene_.now;
   notes.missed = notes.missed || (!watched && write.before != nullptr);
   if (notes.run && write.before != nullptr) {
+    // An edit does not shorten the time that a leader which had missed something was counting.
+    if (!was_seen(*write.before)) {
+      notes.latest_ever = std::max(notes.latest_ever,
+                                   scene_.now + longest_of(tolerations_after_move(*write.before)));
+    }
     const Recorded& was = write.before->recorded;
     const Recorded& is = pod.recorded;
     if (is.moving() || (was.moving() && is.deadline)) {
@@ -114,6 +120,7 @@ void GuardClock::edited(const Write& write, Run& run) {
   } else {
     run.latest = std::max(run.latest, scene_.now + longest_of(pod.tolerations));
   }
+  if (run.blurred) blur(pod);
 }
 
 void GuardClock::bound(const StoredPod& pod, bool watched) {

@@ -133,7 +133,10 @@ std::optional<Deadline> Leader::deadline_of(const LivePod& pod) {
 
 bool Leader::step() {
   const auto now = host_.scene.instant();
-  for (const Resource resource : kResources) follow_watch(resource);
+  // A node can change while the pods are being listed.
+  for (int round = 0; round < 2; ++round) {
+    for (const Resource resource : kResources) follow_watch(resource);
+  }
   while (!results_.empty() && results_.begin()->first <= host_.scene.now)
     results_.extract(results_.begin()).mapped()();
   if (guard_) {

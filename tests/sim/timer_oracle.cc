@@ -44,6 +44,8 @@ void TimerOracle::written(const Write& write, const Asked& asked) {
   if (!ends_move && !pod.recorded.moving() && pod.tolerations != write.before->tolerations) {
     note_if_too_close(pod.slot, scene_.now);
     if (timer && scene_.now <= last_beginning(pod) + 1) notes.untraceable = true;
+    // With the webhook down, an edit can erase the only record of where a move put the timer.
+    if (timer && write.before->recorded.deadline && !pod.state) notes.untraceable = true;
   }
   lower_floor(write, asked);
   raise_floor(write, asked);

@@ -194,6 +194,10 @@ void TimesOracle::edited_by_tenant(const Write& write) {
     const bool merged =
         scene_.setup.toleration_restriction && intent.entry && pod.tolerations.size() < sent.size();
     if (merged) author(time_for(pod.tolerations, key));
+    // The entry that comes to the front may be one that is suspended.
+    if (merged && pod.recorded.suspended()) {
+      for (const Seconds time : std::vector(expect.authored)) offer(pod, key, time);
+    }
     if (!judged && (lost_state || pod.tolerations != write.before->tolerations)) {
       author(time_for(pod.tolerations, key));
     }
