@@ -12,7 +12,7 @@ from bench import report, workload
 from bench.scale_replay import Replay, stored_pod
 from harness import ControlPlane, Json, Server, policy, wait_until
 from harness.front import Reply, Request, listing
-from harness.guarded import PAUSES, guarded_release, leader_of, new_site
+from harness.guarded import OUTAGES, PAUSES, guarded_release, leader_of, new_site
 
 _SIZES = (15_000, 150_000)
 _ROUNDS = 40
@@ -59,7 +59,11 @@ class _Failing(Replay):
             self.paused_at = time.perf_counter()
             self.pauses.append(json.loads(request.body))
             return Reply(self.pauses[-1], 201)
-        return listing("Pause", self.pauses) if request.path == PAUSES else super()._answer(request)
+        if request.path == PAUSES and "watch" not in request.query:
+            return listing("Pause", self.pauses)
+        if request.path.startswith(OUTAGES):
+            return listing("Outage")
+        return super()._answer(request)
 
 
 def _cpu_seconds(pid: int) -> float:

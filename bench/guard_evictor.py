@@ -12,10 +12,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 from bench import report
 from harness import ControlPlane, pod, wait_until
-from harness.guarded import PAUSES, Site, guarded_release, leader_of, pause
+from harness.guarded import PAUSES, Site, guarded_release, leader_of, new_site, pause
+from harness.hanging import hanging_deletes
 
 _OVERDUE = 2000
 _RATE = 50
+_HANGING = 80
 _REFUSALS_A_SECOND = 20  # All that the controller may send, of which under half are deletes.
 _ROUNDS = 6
 _CREATIONS = 250
@@ -32,10 +34,10 @@ def _lateness(site: Site) -> None:
     report.target("within 5 s when idle", f"{late[0]:.1f} to {late[-1]:.1f} s", late[-1] <= 5)
 
 
-def _rate(site: Site) -> None:
+def _rate(site: Site, beside: str = "") -> None:
     nodes = [site.add_node() for _ in range(20)]
     pods = [site.add_pods(node, _OVERDUE // len(nodes), node, 1) for node in nodes]
-    made = site.api.create(pause("all"))
+    made = site.api.create(pause("all", namespaces=[site.ns]))
     site.fail(*nodes)
 
     def all_wait() -> bool:
@@ -48,10 +50,20 @@ def _rate(site: Site) -> None:
     times = sorted(moment for name, moment in site.evictions.times.items() if name in names)
     rate = (len(times) - 1) / (times[-1] - times[0])
     report.target(
-        f"{_OVERDUE:,} pods within 10% of {_RATE} a second",
+        f"{_OVERDUE:,} pods within 10% of {_RATE} a second{beside}",
         f"{rate:.1f}",
         abs(rate / _RATE - 1) <= 0.1,
     )
+
+
+def _rate_beside_hanging_deletes(cluster: ControlPlane) -> None:
+    with new_site(cluster) as hanging, new_site(cluster) as site:
+        node = hanging.add_node()
+        hanging.add_pods("stuck", _HANGING, node, 1)
+        with hanging_deletes(cluster, hanging.ns) as calls:
+            hanging.fail(node)
+            wait_until(lambda: len(calls) > 20, "deletes to hang")
+            _rate(site, f", while {_HANGING} deletes of another namespace hang")
 
 
 @contextlib.contextmanager
@@ -109,6 +121,8 @@ def main() -> None:
             _admission(site)
             _lateness(site)
             _rate(site)
+        _rate_beside_hanging_deletes(cluster)
+        release.replicas.pop().process.kill()  # So that its log is not printed.
 
 
 if __name__ == "__main__":

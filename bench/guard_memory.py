@@ -1,12 +1,16 @@
-"""The guard and the reconciler on 150,000 replayed pods, all overdue behind one pause."""
+"""The guard and the reconciler on 150,000 replayed pods, all overdue behind one pause.
 
+Each of the 5,000 nodes has an open Outage and an ended one, with as many workloads as fit.
+"""
+
+import json
 import time
 
 from bench import report, workload
-from bench.scale_replay import Replay, peak_mebibytes, stored_pod
-from harness import Server, policy, wait_until
+from bench.scale_replay import Replay, page, peak_mebibytes, stored_pod
+from harness import UNREACHABLE, Server, policy, wait_until
 from harness.front import Reply, Request, listing
-from harness.guarded import PAUSES, pause
+from harness.guarded import OUTAGES, PAUSES, pause
 
 _PODS = 150_000
 
@@ -15,11 +19,35 @@ class _Paused(Replay):
     def __init__(self, stored: str) -> None:
         super().__init__(stored, _PODS, failed=True)
         self._failed = time.time() - 86400
+        self.outage_pages = 0
+
+    def _outage(self, i: int, ended: bool) -> str:
+        made = json.loads(self._node(i))
+        since = made["spec"]["taints"][0]["timeAdded"]
+        status = {
+            "nodeUID": made["metadata"]["uid"],
+            "periods": [
+                {"since": since, "seen": True, "taints": [{"key": UNREACHABLE, "timeAdded": since}]}
+            ],
+            "workloads": [
+                {"name": f"team-{n}/Deployment/app-{i}-{n}", "kept": 1} for n in range(21)
+            ],
+            **({"ended": since, "howEnded": "recovered"} if ended else {}),
+        }
+        name = made["metadata"]["name"]
+        metadata = {"name": f"{name}-{'ended' if ended else 'open'}"}
+        spec = {"node": name, "began": since}
+        return json.dumps({"metadata": metadata, "spec": spec, "status": status})
 
     def _answer(self, request: Request) -> Reply:
-        if request.path == PAUSES:
+        if request.path == OUTAGES:
+            ended = request.query["labelSelector"].startswith("!")
+            self.outage_pages += 1
+            return page(request, "Outage", self.nodes, lambda i: self._outage(i, ended))
+        if request.path == PAUSES and "watch" not in request.query:
             return listing("Pause", [pause("all")])
-        return Reply({}) if request.path.startswith(PAUSES) else super()._answer(request)
+        is_stored = request.path.startswith((f"{PAUSES}/", f"{OUTAGES}/"))
+        return Reply({}) if is_stored else super()._answer(request)
 
 
 def main() -> None:
@@ -37,9 +65,11 @@ def main() -> None:
             wait_for("reprieve_view_stale", 0)
             time.sleep(10)  # It looks at every pod again.
             peak = peak_mebibytes(server.process.pid)
+        if replay.outage_pages < 2 * replay.nodes / 500:
+            raise RuntimeError("it did not read every Outage")
         if evicted := [path for _, path in replay.writes if path.endswith("/status")]:
             raise RuntimeError(f"it began to evict {evicted[0]}")
-    print(f"\n## The guard and the reconciler on {_PODS:,} pods\n")
+    print(f"\n## The guard and the reconciler on {_PODS:,} pods and 10,000 Outages\n")
     report.target("under 200 MiB", f"{peak:.0f}", peak < 200)
 
 

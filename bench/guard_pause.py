@@ -14,7 +14,7 @@ _SIZES = (500, 5000)
 _ROUNDS = 5
 
 
-def _to_first_refusal(site: Site) -> float:
+def to_first_refusal(site: Site) -> float:
     def refused() -> bool:
         return "[paused]" in site.try_as_controller("web-0").message
 
@@ -33,7 +33,7 @@ def _measure(site: Site, pods: int) -> tuple[list[float], float]:
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda i: site.add_pod(f"web-{i}", NODES[i % len(NODES)], 3600), range(pods)))
     site.fail(*NODES)
-    pauses = [_to_first_refusal(site) for _ in range(_ROUNDS)]
+    pauses = [to_first_refusal(site) for _ in range(_ROUNDS)]
     started = time.perf_counter()
     site.plugin("hold", "-n", site.ns, "--yes")
     hold = time.perf_counter() - started
@@ -50,6 +50,7 @@ def main() -> None:
             leader_of(release)
             add_nodes(cluster)
             pauses, hold = _measure(Site(cluster, cluster.create_namespace()), pods)
+            release.replicas.pop().process.kill()  # So that its log is not printed.
         figures = (statistics.median(pauses), max(pauses), hold)
         rows.append([f"{pods:,}", *(f"{seconds:.2f}" for seconds in figures)])
     report.table(

@@ -112,6 +112,7 @@ class Replay(Front):
         name = f"ip-10-0-{i}.eu-west-1.compute.internal"
         labels = {f"example.com/label-{n}": f"value-{n}" for n in range(15)}
         made = node(name, labels | {"kubernetes.io/hostname": name})
+        made["metadata"]["uid"] = f"node-{i}"
         if self._failed:
             added = self._failed - (10 if i == self.nodes - 1 else 0)
             effects = ("NoSchedule", "NoExecute")
@@ -147,9 +148,9 @@ class Replay(Front):
         if request.path == "/api/v1/pods":
             read = int(request.query.get("continue", 0)) + int(request.query["limit"])
             self.pod_lists += read >= self.pods
-            return _page(request, "Pod", self.pods, self.pod)
+            return page(request, "Pod", self.pods, self.pod)
         if request.path == "/api/v1/nodes":
-            return _page(request, "Node", self.nodes, self._node)
+            return page(request, "Node", self.nodes, self._node)
         if request.path == "/api/v1/namespaces":
             return listing("Namespace", [namespace(f"team-{i}") for i in range(_NAMESPACES)])
         if found := re.fullmatch(r"/api/v1/nodes/ip-10-0-(\d+)\..*", request.path):
@@ -159,7 +160,7 @@ class Replay(Front):
         return refusal(404, "not found")
 
 
-def _page(request: Request, kind: str, count: int, item: Callable[[int], str]) -> Reply:
+def page(request: Request, kind: str, count: int, item: Callable[[int], str]) -> Reply:
     first = int(request.query.get("continue", 0))
     end = min(first + int(request.query["limit"]), count)
     metadata = json.dumps({"resourceVersion": "1", "continue": str(end) if end < count else ""})

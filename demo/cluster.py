@@ -6,7 +6,8 @@ import textwrap
 from demo.guard import guard
 from demo.printing import heading, show
 from demo.zone import silent_zone
-from harness import ControlPlane, Evictions, Server, policy
+from harness import ControlPlane, Server, policy
+from harness.history import History
 from harness.outage import OUTAGE, Fleet
 
 BEFORE = 10
@@ -73,7 +74,7 @@ def main() -> None:
     heading("Starting etcd, kube-apiserver, kube-controller-manager and reprieve serve")
     with ControlPlane() as cluster:
         ns = cluster.create_namespace(prefix="shop")
-        with Server(cluster, POLICY) as server, Evictions(cluster.api, ns) as evictions:
+        with Server(cluster, POLICY) as server, History(cluster.api, ns) as evictions:
             server.register()
             fleet = Fleet(cluster, ns, evictions)
             one_pod(fleet)

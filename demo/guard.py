@@ -13,10 +13,10 @@ def plugin(site: Site, *words: str, last_lines: int = 30) -> None:
 
 def pause_and_resume(site: Site) -> None:
     heading(
-        "Two nodes of zone a fail, each with 5 pods that may stay for 2 s. One write pauses them"
+        "Two nodes of zone a fail, each with 5 pods that may stay for 6 s. One write pauses them"
     )
     back, dead = site.add_node({"zone": "a"}), site.add_node({"zone": "a"})
-    saved, lost = site.add_pods("web", 5, back), site.add_pods("cart", 5, dead)
+    saved, lost = site.add_pods("web", 5, back, 6), site.add_pods("cart", 5, dead, 6)
     site.fail(back, dead)
     plugin(site, "pause", "-A", "--node-selector=zone=a", "--name=zone-a", "--reason=cut off")
 

@@ -160,7 +160,5 @@ def test_the_reconciler_learns_what_happened_while_its_watch_was_down(
 
         wait_until(lambda: is_held(api, new), "the new pod to be held")
         wait_held(2)
-    assert (
-        sum(is_on_pods(each) and each.query.get("limit") == "500" for each in front.requests)
-        == lists
-    )
+    pages = [each for each in front.requests if each.query.get("limit") == "500"]
+    assert sum(map(is_on_pods, pages)) == lists

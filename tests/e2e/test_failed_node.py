@@ -26,8 +26,9 @@ def test_the_timer_of_a_node_that_is_not_ready_is_shown_and_moved(fleet, serve, 
 
     kubelets.report(fleet.node_of("db-00"), ready=False)
     failed = kubelets.wait_tainted(fleet.node_of("db-00"), NOT_READY)
-    found = fleet.schedule()
-    fleet.reprieve("set", "--node", fleet.node_of("db-00"), "--evict-after", "10s")
+    with fleet.ahead_of(failed + 6, "db-00"):
+        found = fleet.schedule()
+        fleet.reprieve("set", "--node", fleet.node_of("db-00"), "--evict-after", "10s")
 
     assert [(each["name"], each["taint"]) for each in found["evictions"]] == [("db-00", NOT_READY)]
     assert [each["code"] for each in found["concerns"]] == ["stays-terminating"]

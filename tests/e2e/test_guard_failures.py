@@ -8,7 +8,8 @@ import pytest
 
 from harness import UNREACHABLE, ControlPlane, Release, taint, toleration, wait_until
 from harness.front import Front, Reply, Request, forward
-from harness.guarded import Site, guarded_release, leader_of, new_site
+from harness.guarded import Site, change_leader, guarded_release, leader_of, new_site
+from harness.moments import MissedMomentError, done_before
 from harness.outage import sleep_until
 
 
@@ -31,13 +32,17 @@ def test_after_the_manager_restarts_each_pod_goes_at_its_own_time(
     node = site.add_node()
     times = {site.add_pod(f"after-{seconds}", node, seconds): seconds for seconds in (13, 16)}
     tainted = site.fail(node)
-    sleep_until(tainted + 11)
-    site.cluster.restart_controller_manager()
+    sleep_until(tainted + 10)
+    site.cluster.stop_controller_manager()
+    stopped = time.time()
+    site.cluster.start_controller_manager()
+    if stopped > tainted + 12:
+        raise MissedMomentError("a timer may have fired before the restart")
 
     site.wait_gone(times)
     for name, seconds in times.items():
         assert site.evictions.times[name] >= tainted + seconds
-    # The new manager's timers would have fired 11 s later.
+    # The new manager's timers would have fired 10 s later.
     wait_until(lambda: site.events("TaintEviction").keys() == times.keys(), "the evictor's Events")
 
 
@@ -79,11 +84,8 @@ def test_watches_that_lag_evict_no_pod_that_was_saved_meanwhile(
     if site.cluster.process("kube-controller-manager").running():
         site.cluster.stop_controller_manager()
     with Front(site.cluster.folder, site.cluster.authority, answer) as front:
-        for replica in release.running():
-            replica.process.terminate()
         kubeconfig = front.kubeconfig({"tokenFile": str(release.token_file)})
-        release.start_replicas(1, "--kubeconfig", str(kubeconfig))
-        leader_of(release)
+        change_leader(release, "--kubeconfig", str(kubeconfig))
         nodes = {name: site.add_node() for name in ("due", "recovered", "again", "held", "paused")}
         for name, node in nodes.items():
             site.add_pod(name, node, 8)
@@ -91,9 +93,10 @@ def test_watches_that_lag_evict_no_pod_that_was_saved_meanwhile(
         time.sleep(1.5)
 
         flowing.clear()
-        site.plugin("hold", "-n", site.ns, "held")
-        site.plugin("pause", "-A", "--node", nodes["paused"], check=False)
-        site.recover(nodes["recovered"], nodes["again"])
+        with done_before(tainted + 8, "saving the pods"):
+            site.plugin("hold", "-n", site.ns, "held")
+            site.plugin("pause", "-A", "--node", nodes["paused"], check=False)
+            site.recover(nodes["recovered"], nodes["again"])
         sleep_until(tainted + 9)
         tainted_again = site.fail(nodes["again"])
         site.wait_gone(["due"])

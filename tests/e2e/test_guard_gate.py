@@ -13,6 +13,7 @@ from harness.guarded import (
     kill_replicas,
     leader_of,
 )
+from harness.moments import MissedMomentError, done_before
 from harness.objects import workload
 from harness.outage import OUTAGE, sleep_until
 
@@ -46,7 +47,8 @@ def test_without_the_guard_pods_are_lost_after_their_node_recovers(site: Site) -
     site.recover(node)
     alive_at_recovery = pods - site.gone()
 
-    assert alive_at_recovery
+    if not alive_at_recovery:
+        raise MissedMomentError("the controller's backlog had drained before the recovery")
     site.wait_gone(pods)
     refused = site.cluster.reprieve("pause", "-A", check=False)
     assert (refused.returncode, "guard.enabled is off" in refused.stderr) == (2, True)
@@ -74,8 +76,9 @@ def test_recovered_pods_and_a_successor_outlast_the_backlog(release: Release, si
     spared = pods - site.gone()
     site.wait_controller_idle()
 
-    assert len(spared) > PODS / 2
     assert pods - site.gone() == spared
+    if len(spared) <= PODS / 2:
+        raise MissedMomentError("most of the controller's backlog had drained before the recovery")
     assert site.get("db-0")["metadata"]["uid"] == successor
     assert "deletionTimestamp" not in site.get("db-0")["metadata"]
     assert "db-0" in site.tried()
@@ -114,7 +117,8 @@ def test_while_the_manager_is_stalled_a_hold_holds_and_the_evictor_stands_in(
 
     site.cluster.pause_controller_manager()
     try:
-        site.plugin("hold", "-n", site.ns, "held")
+        with done_before(tainted + 5, "the hold"):
+            site.plugin("hold", "-n", site.ns, "held")
         due = site.fail(third) + 2
         assert site.evictions.wait(by_evictor) >= due
         sleep_until(tainted + 8)

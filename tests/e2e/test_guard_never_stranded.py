@@ -2,14 +2,13 @@
 
 import contextlib
 import itertools
-import json
 import threading
 import time
 
 import pytest
 
-from harness import ControlPlane, taint, toleration, wait_until, webhooks
-from harness.front import Front, Reply, forward, refusal
+from harness import ControlPlane, taint, toleration, wait_until
+from harness.front import Front, forward, refusal
 from harness.guarded import (
     change_leader,
     guarded_release,
@@ -18,8 +17,8 @@ from harness.guarded import (
     pause,
     stop_replicas,
 )
+from harness.hanging import hanging_deletes
 from harness.moments import in_time
-from harness.objects import unique
 from harness.outage import OUTAGE
 from harness.zones import budget
 
@@ -122,35 +121,6 @@ def test_a_tenant_cannot_keep_a_pod_by_editing_it_without_end(site, tenant):
         site.wait_gone(["web"])
     [told] = wait_until(lambda: site.events("TaintEviction").get("web"), "the evictor's Event")
     assert told.startswith("[pause-ended]")
-
-
-@contextlib.contextmanager
-def hanging_deletes(cluster, ns):
-    """Somebody else's webhook. Yields the calls that it has been sent."""
-    answering = threading.Event()
-
-    def answer(request):
-        answering.wait(60)
-        review = json.loads(request.body)
-        response = {"uid": review.pop("request")["uid"], "allowed": True}
-        return Reply(review | {"response": response})
-
-    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
-    settings = {
-        "rules": [rule | {"operations": ["DELETE"]}],
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": ns}},
-        "timeoutSeconds": 10,
-    }
-    with Front(cluster.folder, cluster.authority, answer) as front:
-        ca = cluster.authority.cert
-        _, hook = webhooks.configurations(unique("other"), front.url, ca, False, settings)
-        cluster.api.create(hook | {"metadata": {"name": ns}})
-        try:
-            time.sleep(1)  # For the API server to load it.
-            yield front.requests
-        finally:
-            cluster.api.delete(f"{webhooks.VALIDATING}/{ns}")
-            answering.set()
 
 
 def test_a_namespace_whose_deletes_hang_holds_up_no_other(cluster, release, site):

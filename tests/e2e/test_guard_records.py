@@ -102,17 +102,23 @@ def times_given(site):
 
 
 def test_all_give_the_same_time_before_and_after_a_change_of_leader(cluster, release, site):
-    seconds, node = 25, site.add_node(bare=True)
+    seconds, node = 28, site.add_node()
     site.add_pod("web", node, seconds)
     time.sleep(1)
     cluster.pause_controller_manager()  # So that the eviction is the evictor's.
     try:
         tainted = time.time()
-        site.api.set_taints(node, taint(OUTAGE))  # Only the record can date this one.
+        site.api.set_taints(node, taint(OUTAGE))
         start = unix_time(wait_record(site, node)["status"]["periods"][0]["since"])
         assert start >= int(tainted)
         before = times_given(site)
-        time.sleep(6)  # A leader that counted afresh would be that much later.
+        time.sleep(4)
+        # After a second write of the taints, only the record can date the first.
+        site.api.set_taints(node, taint(OUTAGE), taint("example.com/cordon", effect="NoSchedule"))
+        wait_until(
+            lambda: unix_time(site.outages(node)[0]["status"]["taintsWritten"]) > start,
+            "the record to follow",
+        )
         change_leader(release)
         release.wait_serving()
         in_time(start + seconds - 6, "the new leader")

@@ -8,6 +8,7 @@ import time
 import pytest
 
 from harness import Server, node, pod, policy, reprieve_binary, taint, toleration, wait_until
+from harness.moments import done_before
 from harness.outage import OUTAGE, sleep_until
 
 OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
@@ -26,7 +27,9 @@ def test_a_hold_stops_a_timer_and_a_release_starts_it_again_with_no_webhook(flee
     original = fleet.get("web-00")["spec"]["tolerations"]
     failed = fleet.fail(*pods)
 
-    assert fleet.reprieve("hold", "--yes").stdout.endswith("\n3 pods held.\n")
+    with fleet.ahead_of(failed + 4, *pods):
+        done = fleet.reprieve("hold", "--yes")
+    assert done.stdout.endswith("\n3 pods held.\n")
     fleet.assert_stay_past(failed + 4, *pods)
     assert [each["name"] for each in fleet.schedule()["held"]] == pods
 
@@ -91,7 +94,8 @@ def test_the_summary_names_every_pod_that_is_not_safe(fleet, cluster):
         fleet.api.set_taints(fleet.node_of("undated"), taint(OUTAGE))
         fleet.api.set_taints(fleet.node_of("fenced"), taint(OUT_OF_SERVICE, added=failed))
         sleep_until(failed + 1)
-        done = fleet.reprieve("hold", "--yes", check=False)
+        with done_before(failed + 3, "the hold"):
+            done = fleet.reprieve("hold", "--yes", check=False)
     finally:
         cluster.resume_controller_manager()
 

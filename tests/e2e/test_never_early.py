@@ -21,6 +21,7 @@ from harness import (
 )
 from harness.front import kubeconfig
 from harness.heartbeats import QUICK_NODE_CONTROLLER, Heartbeats
+from harness.moments import done_before, in_time
 from harness.objects import unix_time
 from harness.outage import OUTAGE, sleep_until
 from harness.server import reconciling
@@ -75,7 +76,8 @@ def test_a_swap_of_the_built_in_taints_leaves_the_first_timer_standing(fleet, tm
             kubelets.silence(each)
         swapped = max(kubelets.wait_tainted(each, UNREACHABLE) for each in nodes)
 
-        [shown] = fleet.schedule("short")["evictions"]
+        with done_before(failed + 14, "the swap"):
+            [shown] = fleet.schedule("short")["evictions"]
         watching.set_policy(only_for("watched", 3))
         sync("synced", 3)
         with Server(fleet.cluster, only_for("found-later", 3), reconciling()) as newcomer:
@@ -103,8 +105,9 @@ def test_a_longer_time_counts_from_the_binding_or_the_release(fleet, serve):
     fleet.annotate("released", "reprieve/evict", None).checked()
     fleet.bind("bound", host)
     fleet.api.create(pod("pinned", fleet.ns, node=host, tolerations=timed))
-    for name in ("released", "bound", "pinned"):
-        fleet.set_seconds(name, 12).checked()
+    with done_before(started + 7, "the edits"):
+        for name in ("released", "bound", "pinned"):
+            fleet.set_seconds(name, 12).checked()
 
     fleet.assert_evicted_at(started + 12, "released", "bound", "pinned")
 
@@ -121,7 +124,8 @@ def test_an_edit_during_a_move_is_followed_or_refused(fleet, serve, action):
     def edit_in(phase):
         commands.append(fleet.launch("set", phase, "--evict-after", "6", "--from", "now"))
         fleet.wait_phase(phase, phase)
-        edits[phase] = fleet.set_seconds(phase, 86400)
+        with done_before(time.time() + 1.5, "the edit"):
+            edits[phase] = fleet.set_seconds(phase, 86400)
 
     with fleet.controller_paused():
         edit_in("cancelled")
@@ -170,7 +174,7 @@ def test_ctrl_c_leaves_no_short_remainder_and_says_what_is_left(fleet):
 
     def interrupt(phase):
         command = fleet.launch("set", phase, "--evict-after", "12")
-        wait_until(lambda: fleet.phase(phase) == phase, f"the move to be {phase}", interval=0.02)
+        fleet.wait_phase(phase, phase)
         command.send(signal.SIGINT)
         command.wait()
         return command
@@ -181,6 +185,7 @@ def test_ctrl_c_leaves_no_short_remainder_and_says_what_is_left(fleet):
     sleep_until(failed + 3)
     interrupt("armed")
     fleet.recover("armed")
+    in_time(failed + 11, "the recovery")
     time.sleep(1)  # The controller must see the recovery.
     failed_again = fleet.fail("armed")
 
@@ -206,8 +211,9 @@ def test_a_webhook_whose_clock_is_slow_gives_the_whole_time(fleet, cluster, tmp_
             fleet.add(name, tolerations=[toleration(OUTAGE, 6)])
         failed = fleet.fail("dated")
         fleet.api.set_taints(fleet.node_of("undated"), taint(OUTAGE))
-        for name in ("dated", "undated"):
-            fleet.set_seconds(name, 10).checked()
+        with done_before(failed + 5, "the edits"):
+            for name in ("dated", "undated"):
+                fleet.set_seconds(name, 10).checked()
 
         fleet.assert_evicted_at(failed + 10, "dated", "undated")
 

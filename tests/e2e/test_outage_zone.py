@@ -4,6 +4,7 @@ It happens once, and each test reads the record. Each namespace has its own `aut
 none, so the cases and their controls share one wait.
 """
 
+import contextlib
 import re
 import time
 from types import SimpleNamespace
@@ -12,6 +13,7 @@ import pytest
 
 from harness import UNREACHABLE, namespace, pod, taint, toleration
 from harness.guarded import guarded_release, leader_of
+from harness.moments import MissedMomentError, set_scene
 from harness.objects import unix_time
 from harness.zones import ZONE, Zones, zone
 
@@ -78,6 +80,9 @@ def play(cluster, release, seen):
     leader.process.kill()
     cluster.kubelets.silence(zone("a"))
     seen.pause = cluster.wait_pause("shop")
+    first_taint = min(cluster.wait_tainted(name, UNREACHABLE) for name in zone("a"))
+    if unix_time(seen.pause["metadata"]["creationTimestamp"]) >= first_taint + EVICT_AFTER - 3:
+        raise MissedMomentError("the next leader came after the first deadline")
     cluster.kubelets.silence(["b-0"])
     seen.lone_tainted = cluster.wait_tainted("b-0", UNREACHABLE)
     cluster.wait_evicted("plain", seen.placed["plain"])
@@ -99,13 +104,18 @@ def play(cluster, release, seen):
 
 @pytest.fixture(scope="module")
 def seen():
-    # The controller gets through its refused deletes at once, so only the evictor sets the pace.
-    with Zones(["--kube-api-qps=200", "--kube-api-burst=200"]) as cluster:
+    def once():
+        stack.close()
+        # The controller gets through its refused deletes at once, so the evictor sets the pace.
+        cluster = stack.enter_context(Zones(["--kube-api-qps=200", "--kube-api-burst=200"]))
         add_harmless_nodes(cluster)
-        with guarded_release(cluster, {"policy": POLICY}) as release:
-            record = SimpleNamespace(cluster=cluster)
-            play(cluster, release, record)
-            yield record
+        release = stack.enter_context(guarded_release(cluster, {"policy": POLICY}))
+        record = SimpleNamespace(cluster=cluster)
+        play(cluster, release, record)
+        return record
+
+    with contextlib.ExitStack() as stack:
+        yield set_scene(once)
 
 
 def test_no_pod_of_a_silent_zone_is_evicted(seen):

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from harness import UNREACHABLE, ControlPlane, Release, pod, policy, toleration, wait_until
+from harness.moments import in_time
 from harness.outage import OUTAGE, sleep_until
 
 
@@ -79,7 +80,8 @@ def test_an_edit_of_the_config_map_moves_running_timers(fleet, edit_policy):
     first, second = pods[:12], pods[12:25]
 
     first_failed = fleet.fail(*first)
-    edit_policy(outage_policy(16))
+    with fleet.ahead_of(first_failed + 7, *first):
+        edit_policy(outage_policy(16))
     # The controller can see a taint before an edit of the same moment, and keep the old time.
     wait_until(lambda: all(fleet.seconds(name) == 16 for name in second), "the new time")
     sleep_until(time.time() + 2)
@@ -104,7 +106,8 @@ def test_plain_patches_move_running_timers(fleet, edit_policy):
 
     first_failed = fleet.fail(*first)
     arguments = ["-n", fleet.ns, "--type=json", "-p", json.dumps(patch)]
-    done = fleet.cluster.kubectl("patch", "pod", *pods[:25], *arguments)
+    with fleet.ahead_of(first_failed + 9, *first):
+        done = fleet.cluster.kubectl("patch", "pod", *pods[:25], *arguments)
     for name in pods[25:]:
         fleet.api.patch(fleet.path(name), patch, "json")
     second_failed = fleet.fail(*second)
@@ -123,7 +126,8 @@ def test_a_hold_in_the_policy_covers_every_pod_and_lifts_only_its_own(fleet, rel
     fleet.add("by-hand", annotations={"reprieve/evict": "false"})
     failed = fleet.fail("plain", "own", "by-hand")
 
-    edit_policy(outage_policy(4, hold=True))
+    with fleet.ahead_of(failed + 4, "plain", "own"):
+        edit_policy(outage_policy(4, hold=True))
     fleet.add("new")
 
     assert fleet.seconds("new") is None
@@ -205,8 +209,9 @@ def test_the_leader_is_killed_between_the_steps(fleet, release, edit_policy):
         edit_policy(outage_policy(26))
         for name in [*pods, "by-command"]:
             fleet.wait_phase(name, "cancelled")
-        old.process.kill()
         command.kill()
+        in_time(failed + 7, "the cancels")
+        old.process.kill()
     finally:
         fleet.cluster.resume_controller_manager()
     fleet.recover("recovers", "relapses")

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from harness import UNREACHABLE, policy, taint, toleration
+from harness.moments import in_time
 from harness.outage import OUTAGE, sleep_until
 
 OTHER = "example.com/other"
@@ -20,11 +21,13 @@ def test_a_longer_time_reaches_pods_tainted_before_and_after_it_was_set(fleet, s
     first, second, healthy = pods[:12], pods[12:25], pods[25:]
 
     first_failed = fleet.fail(*first)
-    done = fleet.reprieve("set", "--evict-after", "16", "--yes")
+    with fleet.ahead_of(first_failed + 7, *first):
+        done = fleet.reprieve("set", "--evict-after", "16", "--yes")
     second_failed = fleet.fail(*second)
+    pending = fleet.schedule()["evictions"]
+    in_time(first_failed + 16, "the schedule")
 
     assert done.stdout.endswith("100 pods changed.\n")
-    pending = fleet.schedule()["evictions"]
     assert [each["name"] for each in pending][:12] == first
     assert {(each["certainty"], each["tolerationSeconds"]) for each in pending} == {("exact", 16)}
     fleet.assert_evicted_at(first_failed + 16, *first)
@@ -65,8 +68,10 @@ def test_moves_without_the_webhook(fleet):
     fleet.api.set_taints(fleet.node_of("undated"), taint(OUTAGE))
 
     sleep_until(failed + 2)
-    fleet.reprieve("set", "-l", "!skip", "--evict-after", "11", "--yes")
+    with fleet.ahead_of(failed + 6, "two-taints", "wildcard", "relapses", "undated", "dedicated"):
+        fleet.reprieve("set", "-l", "!skip", "--evict-after", "11", "--yes")
     fleet.recover("relapses")
+    in_time(failed + 10.5, "the recovery")
     failed_again = fleet.fail("relapses")
 
     assert fleet.seconds("dedicated", OTHER) is None
@@ -96,7 +101,8 @@ def test_from_now_never_and_a_repeat(fleet):
     fleet.add("never", tolerations=[toleration(OUTAGE, 4)])
     fleet.add("twice", tolerations=[toleration(OUTAGE, 3600)])
     failed = fleet.fail("later", "never", "twice")
-    fleet.reprieve("set", "never", "--evict-after", "never")
+    with fleet.ahead_of(failed + 4, "never"):
+        fleet.reprieve("set", "never", "--evict-after", "never")
     fleet.reprieve("set", "twice", "--evict-after", "2h")
     version = fleet.versions()["twice"]
 

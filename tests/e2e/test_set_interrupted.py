@@ -3,6 +3,7 @@
 import pytest
 
 from harness import ControlPlane, Server, toleration
+from harness.moments import in_time
 from harness.outage import OUTAGE
 
 
@@ -25,21 +26,27 @@ def test_killed_after_any_step_it_evicts_nothing_early_and_finishes_when_run_aga
             fleet.add(phase, tolerations=[toleration(OUTAGE, 7)])
         failed = fleet.fail(*phases)
         # A pod that has no timer to cancel is probed.
-        fleet.reprieve("set", "probing", "--evict-after", "never")
+        with fleet.ahead_of(failed + 7, "probing"):
+            fleet.reprieve("set", "probing", "--evict-after", "never")
         fleet.api.patch(
             fleet.path("probing"),
             {"metadata": {"annotations": {"reprieve/state": f'{{"v":1,"kept":{{"{OUTAGE}":7}}}}'}}},
         )
         for phase in phases:
             command = fleet.launch("set", phase, "--evict-after", "16")
-            fleet.wait_phase(phase, phase)
-            command.kill()
+            try:
+                with fleet.ahead_of(failed + 7, *{phase} - {"probing"}):
+                    fleet.wait_phase(phase, phase)
+            finally:
+                command.kill()
+            fleet.caught_in(phase, phase)
 
         assert unfinished(fleet) == set(phases)
         assert (
             "3 pods; see kubectl reprieve schedule" in fleet.reprieve("status", check=False).stdout
         )
         fleet.assert_stay_past(failed + 7, *phases)
+        in_time(failed + 14, "the second run")
         fleet.reprieve("set", "--evict-after", "16", "--yes")
 
         assert unfinished(fleet) == set()

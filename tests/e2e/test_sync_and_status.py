@@ -53,8 +53,9 @@ def test_sync_moves_timers_and_to_an_earlier_time_only_if_allowed(fleet, serve, 
     server = serve(outage_policy(5))
     failed = fleet.fail(fleet.add("web"))
 
-    server.set_policy(outage_policy(600))
-    fleet.reprieve("sync", "--policy", str(server.policy_file))
+    with fleet.ahead_of(failed + 5, "web"):
+        server.set_policy(outage_policy(600))
+        fleet.reprieve("sync", "--policy", str(server.policy_file))
     server.set_policy(outage_policy(10))
     refused = fleet.reprieve("sync", "--policy", str(server.policy_file), check=False)
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from harness import ControlPlane, node, pod, reprieve_binary, run, taint, toleration
+from harness.moments import MissedMomentError
 
 PERIOD = 4
 END = 17  # After the last deadline that any case can have.
@@ -127,7 +128,7 @@ def cluster() -> Iterator[ControlPlane]:
 def test_the_model_predicts_each_eviction(api, ns, evictions):
     rng = random.Random(1)
     scripts = MEASURED | {f"random {i}": random_writes(rng) for i in range(RANDOM_CASES)}
-    cases = [Case(title, f"case-{i}", writes) for i, (title, writes) in enumerate(scripts.items())]
+    cases = [Case(title, f"{ns}-{i}", writes) for i, (title, writes) in enumerate(scripts.items())]
     for case in cases:
         api.create(node(case.name))
         api.create(pod(case.name, ns, node=case.name, tolerations=case.writes[0]))
@@ -142,16 +143,19 @@ def test_the_model_predicts_each_eviction(api, ns, evictions):
     replayed = run([reprieve_binary().with_name("replay_timer")], stdin=histories).stdout
     predictions = [json.loads(line) for line in replayed.splitlines()]
     judged = [pair for pair in zip(cases, predictions, strict=True) if not pair[0].slipped]
-    assert len(judged) > len(cases) * 0.7, "the machine was too busy to write on time"
+    if len(judged) <= len(cases) * 0.7:
+        raise MissedMomentError("the machine was too busy to write on time")
     assert {None, 0, 2, 4, 6, 10, 14} <= {predicted for _, predicted in judged}
 
-    wrong = []
+    wrong, late = [], []
     for case, predicted in judged:
         observed = evictions.times[case.name] - case.start if case.name in evictions.times else None
-        if None in (predicted, observed):
-            agrees = predicted == observed
-        else:
-            agrees = predicted <= observed < predicted + PERIOD / 2
-        if not agrees:
-            wrong.append(f"{case.title}: predicted {predicted}, saw {observed}: {case.writes}")
+        text = f"{case.title}: predicted {predicted}, saw {observed}: {case.writes}"
+        if (predicted is None) != (observed is None) or (observed or 0) < (predicted or 0):
+            wrong.append(text)
+        elif observed is not None and observed >= predicted + PERIOD / 2:
+            late.append(text)
     assert not wrong, "\n".join(wrong)
+    # The cases are seeded, so a wrong prediction would be late in every try.
+    if late:
+        raise MissedMomentError("\n".join(late))

@@ -64,7 +64,8 @@ def test_running_timers_go_sooner_only_when_that_is_asked_for(fleet, serve):
 
     planned = json.loads(fleet.reprieve("set", *more, "--dry-run", "-o", "json").stdout)
     table = fleet.reprieve("set", *more, "--dry-run").stdout
-    done = fleet.reprieve("set", *more, "--no-earlier", "--yes").stdout
+    with fleet.ahead_of(failed + 12, "brief"):
+        done = fleet.reprieve("set", *more, "--no-earlier", "--yes").stdout
     refused = fleet.reprieve("undo", "brief", check=False)
     fleet.reprieve("undo", "brief", "--allow-earlier")
     fleet.reprieve("set", "held", "--evict-after", "0s", "--release")

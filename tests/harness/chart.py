@@ -12,7 +12,7 @@ from harness.objects import unique
 from harness.process import Completed, free_port
 from harness.server import Serving
 from harness.service_proxy import ServiceProxy
-from harness.tools import ROOT
+from harness.tools import ROOT, reprieve_binary
 from harness.waiting import wait_until
 
 CHART = ROOT / "charts" / "reprieve"
@@ -44,6 +44,7 @@ class Release:
     ) -> None:
         self.cluster = cluster
         self._first_chart = chart
+        self.program = reprieve_binary()  # Of the replicas that start from now on.
         self.namespace = unique("reprieve")
         self.folder = cluster.folder / self.namespace
         self.token_file = self.folder / "token"
@@ -150,6 +151,7 @@ class Release:
         args += ["--kubeconfig", kubeconfig, *flags]
         new = [Serving(args, self.folder) for _ in range(count)]
         for replica in new:
+            replica.program = [self.program]
             replica.launch()
         self.replicas += new
         return new

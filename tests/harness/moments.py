@@ -4,8 +4,9 @@ A test that was too slow has shown nothing about the product, so it sets its sce
 failure, such as a wrong eviction, is final.
 """
 
+import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -20,6 +21,15 @@ def in_time(moment: float, what: str) -> None:
     """Call it when `what` has been done. It had to be done before the Unix time `moment`."""
     if (late := time.time() - moment) >= 0:
         raise MissedMomentError(f"{what} came {late:.1f} s too late")
+
+
+@contextlib.contextmanager
+def done_before(moment: float, what: str) -> Iterator[None]:
+    """`in_time` for a step that may itself fail by being late. Assert nothing inside it."""
+    try:
+        yield
+    finally:
+        in_time(moment, what)
 
 
 def set_scene(play: Callable[[], T]) -> T:

@@ -10,7 +10,8 @@ from typing import Any
 
 from harness.api import Api, Json, Response
 from harness.control_plane import ControlPlane
-from harness.evictions import Evictions
+from harness.history import History
+from harness.moments import MissedMomentError, in_time
 from harness.objects import node, pod, taint, toleration_seconds, unique
 from harness.process import Completed, Process
 from harness.tools import reprieve_binary
@@ -21,10 +22,20 @@ OUTAGE = "example.com/outage"
 LATE_BY_AT_MOST = 12
 
 
+def _state_of(stored: Json) -> Json:
+    state: Json = json.loads(stored["metadata"].get("annotations", {}).get("reprieve/state", "{}"))
+    return state
+
+
+def _phase_of(stored: Json) -> str | None:
+    phase: str | None = _state_of(stored).get("move", {}).get("phase")
+    return phase
+
+
 class Fleet:
     """Pod NAME runs on the node `node_of(NAME)`. Times are Unix times."""
 
-    def __init__(self, cluster: ControlPlane, ns: str, evictions: Evictions) -> None:
+    def __init__(self, cluster: ControlPlane, ns: str, evictions: History) -> None:
         self.cluster = cluster
         self.api = cluster.api
         self.ns = ns
@@ -95,16 +106,41 @@ class Fleet:
         )
 
     def state(self, name: str) -> Json:
-        annotations = self.get(name)["metadata"].get("annotations", {})
-        state: Json = json.loads(annotations.get("reprieve/state", "{}"))
-        return state
+        return _state_of(self.get(name))
 
     def phase(self, name: str) -> str | None:
-        phase: str | None = self.state(name).get("move", {}).get("phase")
-        return phase
+        return _phase_of(self.get(name))
 
     def wait_phase(self, name: str, phase: str) -> None:
-        wait_until(lambda: self.phase(name) == phase, f"{name} to be {phase}", 40, interval=0.02)
+        """Some phases last only a moment."""
+
+        def has_been() -> bool:
+            return any(_phase_of(each.pod) == phase for each in self.evictions.edits(name))
+
+        wait_until(has_been, f"{name} to be {phase}", 40, interval=0.01)
+        self.caught_in(name, phase)
+
+    def caught_in(self, name: str, phase: str) -> None:
+        if self.phase(name) != phase:
+            raise MissedMomentError(f"{name} is no longer {phase}")
+
+    @contextlib.contextmanager
+    def ahead_of(self, deadline: float, *names: str) -> Iterator[None]:
+        """What the block does must reach these pods before their timers fire at `deadline`."""
+        last_chance, began = deadline - 0.5, time.time()
+
+        def reached(name: str) -> bool:
+            return any(began < each.seen < last_chance for each in self.evictions.edits(name)[1:])
+
+        try:
+            yield
+        except Exception:
+            if not all(map(reached, names)):
+                in_time(last_chance, "the write")
+            raise
+        while not all(map(reached, names)):
+            in_time(last_chance, "the write")
+            time.sleep(0.05)
 
     @contextlib.contextmanager
     def controller_paused(self) -> Iterator[None]:
