@@ -29,7 +29,7 @@ def _ordinary_evictions(release: Release, site: Site) -> None:
     pods = [site.add_pod(name, name, 5) for name in nodes]
     for name in nodes:
         site.api.set_taints(name, taint(OUTAGE))
-        time.sleep(0.13)  # At every point of a second, and within the controller's request rate.
+        time.sleep(0.37)  # At every point of a second, and within the controller's request rate.
     site.wait_gone(pods)
     metrics = leader_of(release).metrics()
     refused = metrics.total("reprieve_decisions_total", operation="DELETE", decision="denied")

@@ -23,7 +23,8 @@ reconcile:
 
 guard:
   # Have the last word on each taint eviction: refuse those that are paused or not due, and evict
-  # pods that are overdue. It adds the Pause resource, and gives Reprieve the right to delete pods.
+  # pods that are overdue. It adds the Pause and Outage resources, and gives Reprieve the right to
+  # delete pods.
   enabled: false
   # What the API server does with a taint eviction when Reprieve does not answer. Ignore lets it
   # through, unless it is paused; Fail refuses it, and the pod stays until Reprieve is back.
