@@ -143,7 +143,9 @@ def test_the_guard_brings_only_the_rights_that_it_needs() -> None:
         *("patch pods/status", "create pods/eviction"),
         *("list nodes", "watch nodes", "create events"),
         *("get leases", "create leases", "patch leases"),
-        *("list pauses", "create pauses", "delete pauses", "patch pauses/status"),
+        *("list pauses", "watch pauses", "create pauses", "patch pauses", "delete pauses"),
+        *("patch pauses/status", "get customresourcedefinitions"),
+        *("list outages", "create outages", "patch outages", "delete outages"),
     }
     fencing = render({"guard": {"enabled": True, "fencing": True}})
     more = rights_of(fencing, "reprieve") - rights_of(on, "reprieve")

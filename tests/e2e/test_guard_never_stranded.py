@@ -1,7 +1,6 @@
 """An overdue pod goes, or something says why it cannot: whatever a tenant or another pod does."""
 
 import contextlib
-import itertools
 import threading
 import time
 
@@ -20,6 +19,7 @@ from harness.guarded import (
 from harness.hanging import hanging_deletes
 from harness.moments import in_time
 from harness.outage import OUTAGE
+from harness.waiting import repeating
 from harness.zones import budget
 
 MAX = 6
@@ -60,25 +60,6 @@ def tenant(cluster):
     cluster.grant("bob", ["get", "patch"], "pods")
     with contextlib.closing(cluster.api_as("bob")) as api:
         yield api
-
-
-@contextlib.contextmanager
-def repeating(work, seconds):
-    stopping = threading.Event()
-
-    def repeat():
-        for count in itertools.count():
-            if stopping.wait(seconds):
-                return
-            work(count)
-
-    thread = threading.Thread(target=repeat)
-    thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        thread.join()
 
 
 def wait_controller_gives_up(site, name):

@@ -1,7 +1,5 @@
 """What others write on a node cannot make the guard delete a pod before its time."""
 
-import contextlib
-import threading
 import time
 
 import pytest
@@ -11,6 +9,7 @@ from harness.guarded import guarded_release, leader_of, new_site, stop_replicas
 from harness.moments import in_time
 from harness.objects import stamp
 from harness.outage import OUTAGE, sleep_until
+from harness.waiting import repeating
 
 SHUTDOWN = "node.cloudprovider.kubernetes.io/shutdown"
 FENCE = "node.kubernetes.io/out-of-service"
@@ -75,29 +74,16 @@ def test_an_old_time_added_takes_nothing_from_a_pods_time(release, site):
     assert site.evictions.wait("web") >= edited + seconds
 
 
-@contextlib.contextmanager
 def kubelets_with_slow_clocks(api, nodes):
-    """They renew their Leases, with dates from a minute ago."""
-    stopping = threading.Event()
+    """Inside a `with` block they renew their Leases, with dates from a minute ago."""
 
     def renewal():
         renewed = stamp(time.time() - 60).replace("Z", ".000000Z")
         return {"spec": {"leaseDurationSeconds": LEASE_SECONDS, "renewTime": renewed}}
 
-    def renew():
-        while not stopping.wait(1):
-            for name in nodes:
-                api.patch(f"{LEASES}/{name}", renewal())
-
     for name in nodes:
         api.request("POST", LEASES, {"metadata": {"name": name}, **renewal()}).checked()
-    thread = threading.Thread(target=renew)
-    thread.start()
-    try:
-        yield
-    finally:
-        stopping.set()
-        thread.join()
+    return repeating(lambda _: [api.patch(f"{LEASES}/{name}", renewal()) for name in nodes], 1)
 
 
 def test_a_kubelet_with_a_slow_clock_is_alive_while_its_lease_changes(release, site):

@@ -4,11 +4,9 @@ The release's chart and Pauses are fixtures, which released/record_guard.py made
 to the path of that release's binary, its replicas run too, and make the Pauses themselves.
 """
 
-import contextlib
 import json
 import os
 import re
-import threading
 import time
 from pathlib import Path
 
@@ -25,6 +23,7 @@ from harness import CHART, ControlPlane, Release, reprieve_binary, wait_until
 from harness.guarded import OUTAGES, PAUSES, leader_of, new_site, stop_replicas
 from harness.moments import in_time
 from harness.objects import stamp, unix_time
+from harness.waiting import repeating
 
 OLD_CHART = HERE / "reprieve-0.1.0.tgz"
 STORED = json.loads((HERE / "stored.json").read_text())
@@ -63,24 +62,6 @@ def replay_pauses_and_fail(site):
     return site.fail(*RACK, BY_HAND)
 
 
-@contextlib.contextmanager
-def controller_keeps_trying(site, names):
-    """Yields the pods whose delete would have gone through."""
-    stopping, let_go = threading.Event(), set()
-
-    def keep_trying():
-        while not stopping.wait(0.2):
-            let_go.update(name for name in names if site.try_as_controller(name).ok)
-
-    thread = threading.Thread(target=keep_trying)
-    thread.start()
-    try:
-        yield let_go
-    finally:
-        stopping.set()
-        thread.join()
-
-
 def in_force(site):
     """All that the release reads of each Pause that has not ended."""
     pauses = [as_written(each) for each in site.api.items(PAUSES)]
@@ -105,7 +86,12 @@ def test_an_upgrade_and_a_rollback_in_mid_outage():
         pauses = in_force(site)
         assert len(pauses) == 2
 
-        with controller_keeps_trying(site, [BY_HAND, RACK[0]]) as let_go:
+        let_go = set()
+
+        def try_as_controller(_):
+            let_go.update(name for name in (BY_HAND, RACK[0]) if site.try_as_controller(name).ok)
+
+        with repeating(try_as_controller, 0.2):
             release.helm("upgrade", CHART, "--reuse-values")
             run_todays_build(release)
             in_time(failed + AFTER_UPGRADE, "the upgrade")

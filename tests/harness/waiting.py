@@ -1,7 +1,10 @@
 """Waiting for something that another process does."""
 
+import contextlib
+import itertools
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,3 +21,23 @@ def wait_until(
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout:g} s for {what}")
         time.sleep(interval)
+
+
+@contextlib.contextmanager
+def repeating(work: Callable[[int], object], seconds: float) -> Iterator[None]:
+    """Inside the block, a thread calls `work` with a count after each wait of `seconds`."""
+    stopping = threading.Event()
+
+    def repeat() -> None:
+        for count in itertools.count():
+            if stopping.wait(seconds):
+                return
+            work(count)
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()

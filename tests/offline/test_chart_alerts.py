@@ -30,6 +30,7 @@ EXPIRY = ours("reprieve_certificate_expiry_timestamp_seconds")
 START = ours("reprieve_pause_start_timestamp_seconds")
 END = ours("reprieve_pause_end_timestamp_seconds")
 WAITING = ours("reprieve_pause_waiting_pods")
+FAILING = ours("reprieve_guard_failing")
 LOST = ours("reprieve_paused_pods_deleted_total")
 NOW = MINUTES * 60
 HEALTHY = {
@@ -83,6 +84,8 @@ CASES: dict[str, tuple[dict[str, str], str | None]] = {
     "ending": ({END: steady(NOW + 600), WAITING: steady(5)}, "ReprievePauseEndingWithPodsWaiting"),
     "catching up": ({ours("reprieve_pods_overdue"): "0+0x397 900 300 1"}, None),
     "overdue": ({ours("reprieve_pods_overdue"): steady(1)}, "ReprievePodsOverdue"),
+    "one failed call": ({FAILING: "0+0x398 1 1"}, None),
+    "failing": ({FAILING: steady(1)}, "ReprieveGuardFailing"),
     "deleted in a pause": ({LOST: "0+0x397 1 1 1"}, "ReprievePausedPodDeleted"),
 }
 

@@ -15,6 +15,7 @@
 {{- $graphs = concat $graphs (list
   (list "Pods waiting behind a pause" "short" "{{pause}}" "max by (pause) (reprieve_pause_waiting_pods{OURS})")
   (list "Overdue pods" "short" "overdue" "max(reprieve_pods_overdue{OURS})")
+  (list "Overdue pods that cannot be evicted" "short" "{{reason}}" "max by (reason) (reprieve_pods_blocked{OURS})")
   (list "Pods spared in 5 minutes" "short" "{{reason}}" "sum by (reason) (increase(reprieve_pods_spared_total{OURS}[5m]))")
   (list "Pods evicted by the guard in 5 minutes" "short" "{{reason}}" "sum by (reason) (increase(reprieve_pods_evicted_total{OURS}[5m]))")
 ) }}

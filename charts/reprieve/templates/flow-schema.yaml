@@ -12,7 +12,7 @@ and the gate's lookups must not wait there behind the leader's lists of pods.
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 metadata:
-  name: {{ $name }}-{{ $level }}
+  name: {{ $name }}-{{ splitList "-" $level | first }}
   labels:
     {{- include "reprieve.labels" $ | nindent 4 }}
 spec:
