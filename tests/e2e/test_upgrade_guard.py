@@ -23,6 +23,7 @@ from harness import CHART, ControlPlane, Release, reprieve_binary, wait_until
 from harness.guarded import OUTAGES, PAUSES, leader_of, new_site, stop_replicas
 from harness.moments import in_time
 from harness.objects import stamp, unix_time
+from harness.outage import sleep_until
 from harness.waiting import repeating
 
 OLD_CHART = HERE / "reprieve-0.1.0.tgz"
@@ -103,12 +104,13 @@ def test_an_upgrade_and_a_rollback_in_mid_outage():
             release.helm("rollback", "1")
             run_the_release(release)
             in_time(failed + AFTER_ROLLBACK, "the rollback")
-            assert site.evictions.wait("after-rollback", 90) >= failed + AFTER_ROLLBACK
+            # With no replica the API server keeps this pod too, since it cannot see nodes' labels.
+            sleep_until(failed + AFTER_ROLLBACK + (8 if RELEASED else -5))
             assert in_force(site) == pauses
 
             release.helm("upgrade", CHART, "--reuse-values")
             run_todays_build(release)
-            time.sleep(3)
+            assert site.evictions.wait("after-rollback", 90) >= failed + AFTER_ROLLBACK
         assert let_go == set()
         assert site.gone() == {"after-upgrade", "after-rollback"}
 
