@@ -8,7 +8,13 @@ namespace reprieve {
 namespace {
 
 // Any user may ask, whereas a list of Pauses is forbidden whether or not there are any.
-bool has_guard(Api& api) { return api.find({.path = "/apis/eviction.reprieve/v1"}).has_value(); }
+bool may_have_guard(Api& api) {
+  try {
+    return api.find({.path = "/apis/eviction.reprieve/v1"}).has_value();
+  } catch (const ApiError&) {
+    return true;
+  }
+}
 
 }  // namespace
 
@@ -60,7 +66,7 @@ void CommandView::read_guard() {
   Api& api = caller.api;
   view_.manager = selection_.manager().value_or(ControllerManager());
   view_.now = api.now();
-  if (!has_guard(api)) return;
+  if (!may_have_guard(api)) return;
   // In an outage, a command must work with whatever it can read.
   const auto fails = [&](const std::function<void()>& read) {
     try {
@@ -71,9 +77,11 @@ void CommandView::read_guard() {
       return error.status() != 404;
     }
   };
+  std::optional<Pauses> pauses;
+  view_.unread.pauses = fails([&] { pauses = list_pauses(api); });
+  if (!pauses && !view_.unread.pauses) return;
   view_.guard = GuardState::kOn;
-  view_.unread.pauses = fails(
-      [&] { view_.pauses = std::make_shared<const Pauses>(list_pauses(api).value_or(Pauses())); });
+  if (pauses) view_.pauses = std::make_shared<const Pauses>(*std::move(pauses));
   const auto in_force = [&](const Pause& pause) { return pause.in_force(view_.now); };
   if (std::ranges::any_of(*view_.pauses, in_force) && !gate_may_work(api))
     view_.guard = GuardState::kNoGate;

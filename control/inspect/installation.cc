@@ -96,16 +96,27 @@ void Installation::read_registration() {
 
 void Installation::read_namespaces(const std::string& ns) {
   const auto keep = [&](Json object) { namespaces_.put(object); };
+  const auto skip = [&](const UnreadableObject& object) {
+    caller_.warn(object.text());
+    unreadable_namespaces_.insert(object.name);
+  };
   if (ns.empty()) {
-    list(caller_.api, core_path("namespaces"), keep, {},
-         [&](const UnreadableObject& object) { caller_.warn(object.text()); });
+    list(caller_.api, core_path("namespaces"), keep, {}, skip);
   } else if (const auto body = caller_.api.find({.path = core_path("namespaces", "", ns)})) {
-    keep(JsonParser().parse(*body));
+    try {
+      keep(JsonParser().parse(*body));
+    } catch (const InputError& error) {
+      skip({.name = ns, .cause = error.what()});
+    }
   }
 }
 
 const Selector& Installation::selector_for(const std::string& ns) const {
   static const Selector kEverything;
+  // Nothing may be promised of a namespace whose labels cannot be read.
+  static const Selector kNothing{
+      {"kubernetes.io/metadata.name", Requirement::Operator::kDoesNotExist}};
+  if (unreadable_namespaces_.contains(ns)) return kNothing;
   const auto known = namespaces_.find(ns);
   const Labels by_name{{"kubernetes.io/metadata.name", ns}};
   for (const Selector& selector : sent_) {

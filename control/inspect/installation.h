@@ -58,6 +58,7 @@ class Installation {
   // One for each mutating hook. Empty if they are unknown.
   std::vector<Selector> sent_;
   NamespaceCache namespaces_;
+  std::set<std::string> unreadable_namespaces_;
 };
 
 }  // namespace reprieve

@@ -70,10 +70,16 @@ std::optional<TaintRun> taint_run_of(const LivePod& pod, std::span<const Tolerat
   // The node controller's write takes off no taint but its own, but a swap hides earlier writes.
   const bool custom_gone =
       builtin_gone || !is_builtin(oldest.key) || !is_last_write(oldest, *situation.node);
+  // A custom taint that has gone may have kept the timer of an earlier failure running.
+  const auto may_have_bridged = [&](const Toleration& entry) {
+    return !is_builtin(entry.key) && entry.seconds && !in_use[&entry - tolerations.data()];
+  };
+  const bool bridged = custom_gone && situation.node->ready_changed >= pod.status.scheduled &&
+                       std::ranges::any_of(tolerations, may_have_bridged);
   for (size_t i = 0; i < tolerations.size(); ++i) {
     const Toleration& entry = tolerations[i];
     const EvictAfter time = effective_time(entry.seconds);
-    const bool possible = is_builtin(entry.key) ? builtin_gone : custom_gone;
+    const bool possible = is_builtin(entry.key) ? builtin_gone || bridged : custom_gone;
     // A node can swap twice, or recover and fail again while another taint stays.
     const bool again = is_builtin(entry.key);
     if (possible && (!in_use[i] || again) && !time.is_never()) run->gone.push_back(time);

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import Server, free_port, pod, policy, reprieve_binary, run, wait_until
+from harness import Server, free_port, pod, reprieve_binary, run, wait_until
 from harness.front import Reply, kubeconfig, listing, refusal
 from harness.stand_in import StandIn, no_pods
 
@@ -136,6 +136,7 @@ WATCHES = {
     "429": (refusal(429, "busy", retry_after=1), "1"),
     "410": (EXPIRED, None),
     "etcd was restored": (refusal(504, "Timeout", retry_after=0, details=TOO_NEW), None),
+    "etcd was restored, and nothing says so": (Reply([EVENT.replace(b"7", b"8")]), None),
     "a line that is no event": (Reply([b"<html>\n"]), None),
 }
 
@@ -143,21 +144,23 @@ WATCHES = {
 @pytest.mark.parametrize("row", WATCHES)
 def test_a_watch_resumes_unless_it_may_have_missed_something(server, row):
     ending, version = WATCHES[row]
-    stored = {"metadata": {"name": "b"}, "data": {"policy.yaml": policy()}}
+
+    def is_probe(request):
+        """It asks for the newest version, to notice a restore of etcd."""
+        return request.query.get("limit") == "1"
 
     def answer(request):
-        if request.path.endswith("/b"):
-            return Reply(stored)
-        return ending if "watch" in request.query else listing("ConfigMap", [stored])
+        if "watch" in request.query:
+            return ending
+        return listing("Namespace", resourceVersion="7" if is_probe(request) else "1")
 
     def asked():
-        return [each for each in server.requests if "/configmaps" in each.path]
+        return [each for each in server.requests if not is_probe(each)]
 
     server.answer = answer
-    flags = ["--kubeconfig", server.folder / ".kube/config", "--policy-configmap", "a/b"]
-    with Server(flags=flags):
-        wait_until(lambda: len(asked()) >= 4, "a request after the first watch", 10)
-    assert [each.query.get("resourceVersion") for each in asked()[1:4]] == [
+    with Server(flags=["--kubeconfig", server.folder / ".kube/config"]):
+        wait_until(lambda: len(asked()) >= 3, "a request after the first watch", 10)
+    assert [each.query.get("resourceVersion") for each in asked()[:3]] == [
         None,
         "1",
         version,

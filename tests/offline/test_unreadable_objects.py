@@ -52,14 +52,17 @@ def test_it_is_named_and_skipped(tmp_path, words, status, of_the_other):
     assert of_the_other in done.stdout
 
 
+@pytest.mark.parametrize("where", ["-A", "-ndefault"])
 @pytest.mark.parametrize(("labels", "paused"), [({}, True), (7, False)])
-def test_no_pod_is_called_paused_in_a_namespace_that_cannot_be_read(tmp_path, labels, paused):
+def test_no_pod_is_called_paused_in_an_unreadable_namespace(tmp_path, where, labels, paused):
+    stored = {"metadata": {"name": "default", "labels": labels}}
     gate = {"webhooks": [{"name": "evictions.validate.reprieve"}]}
     tainted = node("n", taints=[taint("a")])
     replies = {
         "pauses": listing("Pause", [{"metadata": {"name": "incident"}, "spec": {}}]),
         "validatingwebhookconfigurations": listing("Any", [gate]),
-        "namespaces": listing("Namespace", [{"metadata": {"name": "default", "labels": labels}}]),
+        "namespaces": listing("Namespace", [stored]),
+        "default": Reply(stored),
         "nodes": listing("Node", [tainted]),
         "n": Reply(tainted),
         "pods": listing(
@@ -73,7 +76,7 @@ def test_no_pod_is_called_paused_in_a_namespace_that_cannot_be_read(tmp_path, la
     with StandIn(tmp_path) as server:
         server.write(".kube/config", kubeconfig(server.cluster, {"token": "t"}))
         server.answer = with_a_pause
-        done = server.reprieve("schedule")
+        done = server.reprieve("schedule", where)
 
     assert done.returncode == 0, done.stderr
     assert "default/good" in done.stdout

@@ -251,7 +251,9 @@ Time GuardClock::latest(const StoredPod& pod, Time watched_since) const {
   if (!notes.run) return at_once;
   const Seconds longest = longest_of(tolerations_after_move(pod));
   Time due = notes.run->latest;
-  if (pod.recorded.moving()) due = std::max(due, notes.run->start + longest);
+  // A move may take away the time for the taint that began the run, which leaves a later one.
+  if (pod.recorded.moving())
+    due = std::max(due, std::max(notes.run->start, nodes_.at(*pod.node).swapped) + longest);
   if (!seen)
     due = std::max({notes.latest_ever, watched_since + longest, pod.recorded.deadline.value_or(0)});
   return std::min(due, at_once);
