@@ -7,7 +7,7 @@
 namespace reprieve {
 namespace {
 
-std::optional<DueTime> due_by_all_taints(const LivePod& pod, Situation situation) {
+std::optional<DueTime> due_by_all_taints(const LivePod& pod, const Situation& situation) {
   // The evictor counts from the record even for a pod whose time the controller keeps.
   if (situation.record && situation.timekeeper == Timekeeper::kController) {
     const auto counted = recorded_deadline(pod, situation);

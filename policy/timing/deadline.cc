@@ -111,10 +111,9 @@ void allow_for_restart(Deadline& deadline, const LivePod& pod, const PossibleTim
 
 // An edit can wipe out all that the pod showed of its timer. A leader that saw it remembers.
 void allow_for_seen_edit(Deadline& deadline, const LivePod& pod, const Situation& situation) {
-  if (!situation.record) return;
-  const auto kept = situation.record->kept.find(pod.uid);
-  if (kept == situation.record->kept.end() || kept->second.deadline <= deadline.latest) return;
-  deadline.latest = kept->second.deadline;
+  const Time kept = kept_for(pod, situation).deadline;
+  if (kept <= deadline.latest) return;
+  deadline.latest = kept;
   deadline.why = std::max(deadline.why, Doubt::kEdited);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "policy/timing/recorded_deadline.h"
 #include "policy/timing/taint_run.h"
 
 namespace reprieve {
@@ -76,7 +77,8 @@ NewDeadline new_deadline(const LivePod& pod, const Tolerations& tolerations,
   next.deadline = std::max(next.deadline, aim_of_move(pod, situation).value_or(0));
   if (const auto running = deadline_of(pod, situation)) {
     next.unsure = running->latest == kUnknownTime;
-    if (!next.unsure) next.deadline = std::max(next.deadline, running->latest);
+    next.deadline =
+        std::max(next.deadline, next.unsure ? kept_for(pod, situation).deadline : running->latest);
     // A controller manager may have restarted unseen, and just now.
     if (next.unsure || running->overdue(situation.now)) {
       next.deadline = std::max(next.deadline, situation.now + had.seconds());

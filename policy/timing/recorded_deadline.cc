@@ -45,17 +45,11 @@ EvictAfter longest_unseen_time(const LivePod& pod, const Tolerations& toleration
   return longest;
 }
 
-KeptTime kept_for(const LivePod& pod, const Outage& record) {
-  const auto found = record.kept.find(pod.uid);
-  return found == record.kept.end() ? KeptTime() : found->second;
-}
-
 Time counts_from(const LivePod& pod, const Situation& situation) {
   const Time restart = situation.timekeeper == Timekeeper::kController
                            ? situation.controller_started + kClockSkew
                            : 0;
-  return std::max(
-      {not_before(pod, situation.now), kept_for(pod, *situation.record).start, restart});
+  return std::max({not_before(pod, situation.now), kept_for(pod, situation).start, restart});
 }
 
 // `max` after the run of managed taints began, or after `from` if that is later. Only a user with
@@ -150,7 +144,7 @@ std::optional<RecordedDeadline> timed_deadline(const LivePod& pod, const Tolerat
     deadline.due = surely ? move->deadline : std::max(deadline.due, move->deadline);
     if (surely) deadline.why = Doubt::kNone;
   }
-  if (const KeptTime kept = kept_for(pod, record);
+  if (const KeptTime kept = kept_for(pod, situation);
       may_be_in_run(kept.edited) && (!moved || kept.edited >= move->at)) {
     deadline.due = std::max(deadline.due, kept.deadline);
   }
@@ -165,6 +159,12 @@ std::optional<RecordedDeadline> timed_deadline(const LivePod& pod, const Tolerat
 Tolerations settled_tolerations(const EvictionSettings& settings) {
   const State& state = *settings.state;
   return state.move && !state.any_hold() ? resting_tolerations(settings) : settings.tolerations;
+}
+
+KeptTime kept_for(const LivePod& pod, const Situation& situation) {
+  if (!situation.record) return {};
+  const auto found = situation.record->kept.find(pod.uid);
+  return found == situation.record->kept.end() ? KeptTime() : found->second;
 }
 
 bool is_evicted_by(const LivePod& pod, std::span<const Taint> taints) {
@@ -255,7 +255,7 @@ std::optional<KeptTime> time_to_keep(const LivePod& before, const LivePod& after
 
   const auto had = timed_deadline(before, old_tolerations, situation);
   if (!had) return KeptTime{.edited = now, .start = now};
-  KeptTime kept{now, kept_for(before, *situation.record).start, had->due};
+  KeptTime kept{now, kept_for(before, situation).start, had->due};
   // After a move the state still has that move's deadline, so a longer time must be kept too.
   if (time_in(fresh->periods.back(), tolerations) >
       time_in(fresh->periods.back(), old_tolerations)) {

@@ -47,4 +47,7 @@ Time recorded_bound_of_move(const LivePod& pod, const Situation& situation);
 std::optional<KeptTime> time_to_keep(const LivePod& before, const LivePod& after,
                                      const Situation& situation);
 
+// What `time_to_keep` last gave for the pod. All zeroes if nothing.
+KeptTime kept_for(const LivePod& pod, const Situation& situation);
+
 }  // namespace reprieve

@@ -112,7 +112,7 @@ void backdate_taint(World& world, Dice& dice) {
 }
 
 void trouble_deletes(World& world, Dice& dice) {
-  const size_t ns = dice.pick<size_t>({0, 0, 1});
+  const auto ns = dice.pick<size_t>({0, 0, 1});
   const size_t what = dice.below(4);
   constexpr std::array kWhat{"work", "hang", "are denied", "conflict"};
   world.scene.say("deletes in {} {}", kNamespaces.at(ns), kWhat.at(what));
