@@ -24,8 +24,8 @@ set(pytest ${CMAKE_COMMAND} -E env REPRIEVE=$<TARGET_FILE:reprieve> /usr/bin/pyt
 set(beside_others ENVIRONMENT_MODIFICATION "GOMAXPROCS=set:1\;GOGC=set:300" COST 100)
 file(GLOB files CONFIGURE_DEPENDS e2e/test_*.py)
 # These test Reprieve's own output and error handling, which no version of Kubernetes changes.
-set(on_one_version api_faults chart_decisions guard_never_stranded odd_json odd_objects runbook
-                   schedule undo upgrade_guard whole_picture)
+set(on_one_version api_faults chart_decisions guard_never_stranded guard_too_soon odd_json
+                   odd_objects runbook schedule undo upgrade_guard whole_picture)
 foreach(version 1.34 1.29)
   foreach(file ${files})
     string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${file})
