@@ -55,8 +55,9 @@ void EvictionQueue::file(Id id, const std::string& ns, const Verdict& verdict, T
   const bool asks = verdict.way == Verdict::Way::kThroughBudgets;
   if (blocked && notes.kind != kBlocked) notes.blocked_since = now;
   // A pod that is to go keeps the obstacle of its last try.
+  if (!goes && !blocked) notes.last_try.reset();
   if (!goes || notes.kind != kGoes)
-    notes.obstacle = blocked ? std::optional(verdict.obstacle) : std::nullopt;
+    notes.obstacle = blocked ? std::optional(verdict.obstacle) : notes.last_try;
   notes.kind = verdict.kind;
   notes.overdue = verdict.way == Verdict::Way::kDelete &&
                   (goes || (blocked && verdict.obstacle != Obstacle::kUnreadable));
@@ -92,6 +93,7 @@ void EvictionQueue::tried(Id id, std::optional<Obstacle> obstacle, Time now) {
   notes.failures = std::min(notes.failures, most_doublings);
   notes.not_before = now + (Time{2} << notes.failures++);
   notes.wake = notes.not_before;
+  notes.last_try = obstacle;
   if (notes.kind == Verdict::Kind::kGoes) notes.obstacle = obstacle;
   put_in(id, notes, nullptr);
   if (notes.kind != Verdict::Kind::kGoes) touch(id);

@@ -59,7 +59,8 @@ class EvictionQueue {
     Time not_before = 0;
     Time blocked_since = 0;
     std::optional<Obstacle> obstacle;
-    uint16_t told = 0;  // A bit for each Obstacle.
+    std::optional<Obstacle> last_try;  // What the last eviction ran into.
+    uint16_t told = 0;                 // A bit for each Obstacle.
     uint8_t failures = 0;
     bool in_line = false;
     bool overdue = false;

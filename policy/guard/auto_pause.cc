@@ -73,7 +73,8 @@ void GroupOutages::take_stored(const NodeGroups& groups, const NodesByName& node
       }
     }
     outage.add(group);
-    outage.threshold = group.threshold();
+    // Those that are missing may have been deleted, and that is no recovery.
+    outage.threshold = std::clamp<int64_t>(std::ssize(outage.nodes), 1, group.threshold());
   }
 }
 

@@ -96,12 +96,13 @@ def test_a_forged_state_moves_no_timer_past_max(fleet, release, tenant):
 
 
 def test_a_forged_hold_with_no_room_to_correct_it_is_not_carried_out(fleet, tenant):
-    forged = {"reprieve/state": '{"v":1,"held":true}'}
+    forged = {"reprieve/evict": "false", "reprieve/state": '{"v":1,"held":true}'}
     room = 256 * 1024 - sum(len(key) + len(text) for key, text in forged.items()) - len("pad")
     fields = {"labels": {"pool": "quick"}, "owner": "ReplicaSet/web"}
     fields |= {"tolerations": [toleration(OUTAGE, 6)], "annotations": forged | {"pad": "x" * room}}
     host = fleet.node_of(fleet.add("neighbour"))
     tenant.create(pod("padded", fleet.ns, node=host, **fields))
+    assert not fleet.state("padded").get("held")
     fleet.annotate("padded", "pad", None, tenant).checked()
     time.sleep(2)  # For the reconciler.
 

@@ -18,6 +18,7 @@ from harness.guarded import (
 )
 from harness.hanging import hanging_deletes
 from harness.moments import in_time
+from harness.objects import unique
 from harness.outage import OUTAGE
 from harness.waiting import repeating
 from harness.zones import budget
@@ -68,11 +69,12 @@ def wait_controller_gives_up(site, name):
     assert not site.gone()
 
 
-def test_a_tenant_cannot_hide_a_pods_time(site, tenant):
+def test_a_tenant_cannot_hide_a_pods_time(release, site, tenant):
     node = site.add_node()
     site.add_pod("web", node, 4, labels={"app": "bounded"})
     paused = site.api.create(pause("once", nodes=[node]))
     tainted = site.fail(node)
+    time.sleep(2)
     unused = toleration("example.com/unused", 10 * 365 * 86400)
     steps = [
         {"op": "add", "path": "/spec/tolerations/-", "value": unused},
@@ -82,6 +84,7 @@ def test_a_tenant_cannot_hide_a_pods_time(site, tenant):
         tenant.patch(f"{site.pods}/web", [step], "json")
     assert "managedFields" not in site.get("web")["metadata"]
     wait_controller_gives_up(site, "web")
+    change_leader(release)
 
     site.api.delete(paused)
     assert site.evictions.wait("web") >= tainted + 4
@@ -94,10 +97,10 @@ def test_a_tenant_cannot_keep_a_pod_by_editing_it_without_end(site, tenant):
     site.fail(node)
     wait_controller_gives_up(site, "web")
 
-    def edit(count):
-        tenant.try_patch(f"{site.pods}/web", {"metadata": {"labels": {"edit": str(count)}}})
+    def edit(_):
+        tenant.try_patch(f"{site.pods}/web", {"metadata": {"labels": {"edit": unique("e")}}})
 
-    with repeating(edit, 0.005):
+    with repeating(edit, 0), repeating(edit, 0), repeating(edit, 0):
         site.api.delete(paused)
         site.wait_gone(["web"])
     [told] = wait_until(lambda: site.events("TaintEviction").get("web"), "the evictor's Event")
@@ -150,16 +153,19 @@ def test_other_taints_do_not_prolong_the_wait_for_a_budget(site, bare):
     assert ("managedFields" in site.api.get(f"/api/v1/nodes/{node}")["metadata"]) != bare
 
 
-def test_a_pod_goes_after_a_resume_although_nothing_dates_its_taint(release, site):
-    node = site.add_node(bare=True)
-    site.add_pod("web", node, 4)
+def test_a_pod_goes_after_a_resume_although_nothing_tells_its_timer(release, site):
+    node = site.add_node()
+    site.add_pod("web", node, 8)
     site.api.create(pause("long", nodes=[node]))
     stop_replicas(release)
     tainted = time.time()
     site.api.set_taints(node, taint(OUTAGE))
+    time.sleep(2)
+    edit = {"op": "replace", "path": "/spec/tolerations/0/tolerationSeconds", "value": 9}
+    site.api.patch(f"{site.pods}/web", [edit], "json")
     release.start_replicas(1)
     release.wait_serving()
-    in_time(tainted + 3, "the gate")
+    in_time(tainted + 7, "the gate")
     wait_controller_gives_up(site, "web")
     # Kubernetes does this two minutes after a delete that did not happen.
     site.api.patch(f"{site.pods}/web/status", {"status": {"conditions": []}})

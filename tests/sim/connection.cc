@@ -23,6 +23,10 @@ Answer Connection::send(const Call& call) {
   scene_.say("    {} {} {} {}", sender.user.name, kWhat.at(static_cast<size_t>(ambush.kind)),
              call.method, call.path);
   ambushed = true;
+  // The gate refuses every pod while Pauses cannot be listed, so the leader makes up for that.
+  if (call.method == "GET" && call.path.find("/pauses") != std::string::npos &&
+      (ambush.kind == kServerError || ambush.kind == kAnswerLost))
+    server_.pauses.last_unlistable = scene_.now;
   if (ambush.kind == kKillBefore) throw Killed();
   if (ambush.kind == kServerError) refuse(500, "etcd is unavailable");
   if (ambush.kind == kInterleave) {

@@ -111,6 +111,7 @@ void GuardClock::edited(const Write& write, Run& run) {
   const StoredPod& pod = write.after;
   const Seconds time = shortest_on(pod.tolerations, server_.node(*pod.node));
   run.by_operator = false;
+  run.untolerated_since = std::min(run.untolerated_since, first_untolerated(*write.before));
   if (time == kForever) return;
   const bool has_one_taint = nodes_.at(*pod.node).changes == 1;
   if (has_one_taint && !write.before->recorded.deadline && !pod.recorded.deadline &&
@@ -226,8 +227,8 @@ Time GuardClock::end_of_max(const StoredPod& pod) const {
     if (rule.times[key] && server_.node(*pod.node).find(key) != nullptr && is_timed(time))
       allowed = std::max({allowed.value_or(0), rule.max, time});
   }
-  return allowed ? std::max(nodes_.at(*pod.node).manageable_since, run->start) + *allowed
-                 : kForever;
+  const Time start = std::min(run->start, run->untolerated_since);
+  return allowed ? std::max(nodes_.at(*pod.node).manageable_since, start) + *allowed : kForever;
 }
 
 Time GuardClock::earliest(const StoredPod& pod) const {

@@ -42,6 +42,7 @@ class GuardClock {
     Time start = 0;
     Time earliest = 0;
     Time latest = 0;
+    Time untolerated_since = kForever;  // Of a taint that an edit has since given it a time for.
     bool blurred = false;
     bool by_operator = false;  // Its deadline was last moved by someone who has the verb.
   };

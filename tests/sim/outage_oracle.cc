@@ -73,7 +73,9 @@ void OutageOracle::pause_made(const StoredPause& pause, bool lagging) {
     const StoredNode& stored = server_.node(node);
     const bool may_count = stored.ready != "True" || !stored.taints.empty();
     is_news = is_news || (may_count && !nodes_.at(node).paused_in_this_outage);
-    nodes_.at(node) = {true, is_down(node) && !lagging && !policy_is_new};
+    // A Pause that was deleted leaves no record, so the next leader pauses its nodes again.
+    nodes_.at(node) = {true,
+                       is_down(node) && !lagging && !policy_is_new && !server_.pauses.any_deleted};
   }
   if (!is_news && !lagging && !down_in_pool_of(first).empty()) {
     scene_.fail("outage/pause-returns", "pool {} gets a second Pause in one outage",

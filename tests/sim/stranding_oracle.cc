@@ -1,6 +1,7 @@
 #include "tests/sim/stranding_oracle.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tests/sim/kubernetes_rules.h"
 
@@ -62,17 +63,21 @@ void StrandingOracle::check(const std::function<bool(int)>& is_told_of) {
     const StoredPod* pod = server_.pod(slot);
     Notes& notes = pods_.at(slot);
     // A leader that cannot list the Pauses cannot learn that one has ended.
-    if (pod != nullptr && (server_.pauses.in_force_over(*pod) ||
-                           (server_.pauses.unlistable && server_.pauses.ever_named(*pod))))
-      notes.last_paused = scene_.now;
+    const bool paused =
+        pod != nullptr && (server_.pauses.in_force_over(*pod) ||
+                           (server_.pauses.unlistable && server_.pauses.ever_named(*pod)));
+    // A Pause can run out at any time between two checks.
+    if (std::exchange(notes.paused, paused) || paused) notes.last_paused = scene_.now;
     const Time due = pod != nullptr ? due_by(*pod) : kForever;
     const bool overdue = due != kForever && scene_.now > due + kLongestRest;
     notes.overdue_since = overdue ? std::min(notes.overdue_since, scene_.now) : kForever;
+    const bool untold = overdue && !is_told_of(pod->uid);
+    notes.untold_since = untold ? std::min(notes.untold_since, scene_.now) : kForever;
     if (!overdue || scene_.now < notes.overdue_since + kToTell) continue;
     if (!has_obstacle(*pod, due)) {
       scene_.fail("stranded/stays", "{} was due by {}, and nothing evicts it", pod->name(),
                   instant_text(due));
-    } else if (!is_told_of(pod->uid)) {
+    } else if (untold && scene_.now >= notes.untold_since + kToTell) {
       scene_.fail("stranded/untold", "{} was due by {}, and nothing says why it stays", pod->name(),
                   instant_text(due));
     }

@@ -27,6 +27,8 @@ class StrandingOracle {
  private:
   struct Notes {
     Time last_paused = 0;
+    bool paused = false;
+    Time untold_since = kForever;
     Time overdue_since = kForever;
     Time refused_when_due = kForever;
   };

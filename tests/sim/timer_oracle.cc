@@ -47,6 +47,10 @@ void TimerOracle::written(const Write& write, const Asked& asked) {
     // With the webhook down, an edit can erase the only record of where a move put the timer.
     if (timer && write.before->recorded.deadline && !pod.state) notes.untraceable = true;
   }
+  // A hold that the API server limits may still have cancelled the timer.
+  if (!timer && write.before->recorded.holds() && !pod.recorded.holds() &&
+      is_constrained(scene_, server_, pod))
+    allow_own_timer(pod);
   lower_floor(write, asked);
   raise_floor(write, asked);
   // No write to a pod can depend on its node, which may change just after it was read.

@@ -27,6 +27,8 @@ class TimerOracle {
 
   // The API cannot show its timer. The source gives the reason for each case.
   bool is_beyond_knowing(size_t slot) const;
+  // Under the guard, an edit that neither admission nor a leader saw becomes the pod's time.
+  void edited_unseen(size_t slot) { pods_.at(slot).untraceable = true; }
 
   // Its timer has fired in this run, so one that the controller has now is not its deadline.
   bool has_fired(size_t slot) const {

@@ -174,8 +174,10 @@ void TimesOracle::edited_by_tenant(const Write& write) {
       }
       // That value cannot be told from a second apply, and gives way to an older one.
       for (const Toleration& old : write.before->tolerations) {
-        if (is_default_entry(sent.at(*intent.entry)) && old.key == taint_of(key).key)
-          offer(pod, key, time_of(old));
+        if (!is_default_entry(sent.at(*intent.entry)) || old.key != taint_of(key).key) continue;
+        offer(pod, key, time_of(old));
+        if (!write.before->recorded.suspended()) continue;
+        for (const Seconds time : std::vector(expect.authored)) offer(pod, key, time);
       }
     }
     // A manifest that is sent again asks for its own times, but for one that the annotation

@@ -42,6 +42,9 @@ World::World(const Setup& setup, std::string* trace, Tally* tally) : scene(setup
 void World::written(const Write& write) {
   ++writes_;
   timers_.written(write, times_.written(write));
+  if (scene.setup.guard && !server.webhook_up && !leader_is_watching() && write.before != nullptr &&
+      !write.sender.intent.by_reprieve() && write.before->tolerations != write.after.tolerations)
+    timers_.edited_unseen(write.after.slot);
   bounds_.written(write);
   clock_.written(write, leader_is_watching());
   stranding_.written(write);

@@ -278,7 +278,8 @@ TEST_CASE_FIXTURE(PausedGroup, "a Pause that names no nodes is for all that are 
   stay("dddddd", 1);
   stored[0].down.reset();
   leader = {};
-  stay("ddiiii", 90);
+  SUBCASE("most have lost their pods") { stay("ddiiii", 90); }
+  SUBCASE("most have been deleted") { stay("d     ", 90); }
   CHECK(is_paused());
 }
 
