@@ -131,7 +131,6 @@ def main() -> None:
     ):
         leader_of(release)
         delays = [_to_first_refusal(cluster, f"zone-{i}") for i in range(5)]
-        release.replicas.pop().process.kill()  # So that its log is not printed.
     measured = f"median {statistics.median(delays):.2f}, slowest {max(delays):.2f}"
     slowest = max(*delays, figures[1][1])
     report.target("on a real API server, the first refusal within 2 s", measured, slowest < 2)

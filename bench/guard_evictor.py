@@ -122,7 +122,6 @@ def main() -> None:
             _lateness(site)
             _rate(site)
         _rate_beside_hanging_deletes(cluster)
-        release.replicas.pop().process.kill()  # So that its log is not printed.
 
 
 if __name__ == "__main__":

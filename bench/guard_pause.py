@@ -50,7 +50,6 @@ def main() -> None:
             leader_of(release)
             add_nodes(cluster)
             pauses, hold = _measure(Site(cluster, cluster.create_namespace()), pods)
-            release.replicas.pop().process.kill()  # So that its log is not printed.
         figures = (statistics.median(pauses), max(pauses), hold)
         rows.append([f"{pods:,}", *(f"{seconds:.2f}" for seconds in figures)])
     report.table(

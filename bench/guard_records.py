@@ -106,7 +106,6 @@ def main() -> None:
         )
         cluster.api.delete(OUTAGES)
         _large_outage(Site(cluster, cluster.create_namespace()))
-        release.replicas.pop().process.kill()  # So that its log is not printed.
 
 
 if __name__ == "__main__":

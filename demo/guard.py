@@ -39,4 +39,3 @@ def guard(cluster: ControlPlane) -> None:
     with guarded_release(cluster, replicas=1) as release, new_site(cluster, "shop") as site:
         leader_of(release)
         pause_and_resume(site)
-        release.replicas.pop().process.kill()  # So that its log is not printed.

@@ -40,4 +40,3 @@ def silent_zone() -> None:
     with Zones() as cluster, guarded_release(cluster, {"policy": POLICY}, replicas=1) as release:
         leader_of(release)
         lose_a_zone(cluster)
-        release.replicas.pop().process.kill()  # So that its log is not printed.

@@ -18,10 +18,13 @@ struct GuardMetrics::Families {
   Counters& evicted = counters("reprieve_pods_evicted_total", "Pods that the evictor deleted.");
   Counters& failed =
       counters("reprieve_eviction_failures_total", "Tries of the evictor that failed.");
-  Counters& lost = counters("reprieve_paused_pods_deleted_total",
-                            "Pods deleted under a pause after the controller tried to evict them.");
+  Counters& lost =
+      counters("reprieve_paused_pods_deleted_total",
+               "Pods lost under a pause: deleted once they were due, or with their Node.");
   Counters& fenced =
       counters("reprieve_nodes_fenced_total", "Nodes that fenceOn took out of service.");
+  Counters& tainted = counters("reprieve_nodes_tainted_total",
+                               "Nodes that taintUpTo tainted before Kubernetes did.");
 };
 
 GuardMetrics::GuardMetrics(Metrics& metrics)
@@ -32,6 +35,7 @@ GuardMetrics::GuardMetrics(Metrics& metrics)
   families_->failed.Add({});
   families_->lost.Add({});
   families_->fenced.Add({});
+  families_->tainted.Add({});
 }
 
 GuardMetrics::~GuardMetrics() = default;
@@ -49,6 +53,8 @@ void GuardMetrics::eviction_failed() { families_->failed.Add({}).Increment(); }
 void GuardMetrics::paused_pod_deleted() { families_->lost.Add({}).Increment(); }
 
 void GuardMetrics::fenced() { families_->fenced.Add({}).Increment(); }
+
+void GuardMetrics::tainted() { families_->tainted.Add({}).Increment(); }
 
 void GuardMetrics::counted(const OverdueCounts& counts, const Pauses& pauses) {
   using Family = LeaderGauges::Family;

@@ -17,6 +17,7 @@ class GuardMetrics {
   void eviction_failed();
   void paused_pod_deleted();
   void fenced();
+  void tainted();
 
   // Only the leader has these gauges, and one thread sets them.
   void counted(const OverdueCounts& counts, const Pauses& pauses);

@@ -47,17 +47,25 @@ void tell_of_obstacle(const LivePod& pod, Obstacle why, std::string_view detail,
 }
 
 void tell_of_act(const OutageAct& act, GuardMetrics& metrics) {
+  struct Words {
+    const char* done;
+    const char* field;
+    const char* subject;
+  };
   // In the order of OutageAct::Kind.
-  constexpr std::array kDone{"paused", "healthy again", "fenced", "unfenced"};
-  const bool of_node = act.kind >= OutageAct::Kind::kFenced;
-  const char* subject = of_node ? "node" : "pause";
-  if (act.audited) {
-    return log_info(
-        "audit",
-        {{"field", of_node ? "fenceOn" : "autoPause"}, {subject, act.subject}, {"why", act.why}});
-  }
+  constexpr auto kWords = std::to_array<Words>({{"paused", "autoPause", "pause"},
+                                                {"healthy again", "autoPause", "pause"},
+                                                {"its nodes were deleted", "autoPause", "pause"},
+                                                {"fenced", "fenceOn", "node"},
+                                                {"unfenced", "fenceOn", "node"},
+                                                {"tainted", "taintUpTo", "node"},
+                                                {"untainted", "taintUpTo", "node"}});
+  const auto& [done, field, subject] = kWords.at(static_cast<size_t>(act.kind));
+  if (act.audited)
+    return log_info("audit", {{"field", field}, {subject, act.subject}, {"why", act.why}});
   if (act.kind == OutageAct::Kind::kFenced) metrics.fenced();
-  log_info(kDone.at(static_cast<size_t>(act.kind)), {{subject, act.subject}, {"why", act.why}});
+  if (act.kind == OutageAct::Kind::kTainted) metrics.tainted();
+  log_info(done, {{subject, act.subject}, {"why", act.why}});
 }
 
 void tell_of_eviction(const Eviction& eviction, GuardMetrics& metrics, EventQueue& events) {

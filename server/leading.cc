@@ -46,6 +46,7 @@ struct Replica {
   const std::unique_ptr<GuardMetrics> guard_metrics =
       options.guard ? std::make_unique<GuardMetrics>(metrics) : nullptr;
   Latest<const std::string> trouble;
+  std::atomic<Time> unled_until = 0;  // As in ClusterView.
 };
 
 // One term as the leader. The watches are its last member, so they run only while all their
@@ -69,6 +70,8 @@ class LeaderLoop {
         watches_(replica.api, cache_, mutex_, tell_leaders_trouble) {
     log_info("leading", {{"lease", replica.lease.text()}});
     replica.metrics.leading(true);
+    const std::lock_guard lock(mutex_);
+    view_.current().unled_until = replica.unled_until;
   }
 
   ~LeaderLoop() {
@@ -136,7 +139,14 @@ std::jthread lead_when_elected(Api& api, const ObjectName& lease, const LeaderOp
     const Leadership leadership{
         .lead = [&](const std::stop_token& term) { LeaderLoop(*replica, term).run(); },
         .trouble = tell_leaders_trouble,
-        .note = [&] { return *replica->trouble.get(); }};
+        .note = [&] { return *replica->trouble.get(); },
+        .last_led =
+            [&](Time renewed) {
+              // A replica that is alive takes over in under 20 s.
+              constexpr Time kLongestHandover = 60;
+              const Time now = replica->api.now();
+              if (renewed != 0 && now > renewed + kLongestHandover) replica->unled_until = now;
+            }};
     run_while_leader(replica->api, replica->lease, leadership, stop);
   });
 }

@@ -29,9 +29,13 @@ guard:
   # What the API server does with a taint eviction when Reprieve does not answer. Ignore lets it
   # through, unless it is paused; Fail refuses it, and the pod stays until Reprieve is back.
   failurePolicy: Ignore
-  # Let the policy's guard.fenceOn put node.kubernetes.io/out-of-service on machines that are off.
-  # It gives Reprieve the right to patch nodes.
+  # Let the policy's guard.fenceOn and guard.taintUpTo write taints on nodes that have failed. It
+  # gives Reprieve the right to patch nodes.
   fencing: false
+  # How long Reprieve's own pods stay under any other NoExecute taint, so that a mistaken taint
+  # cannot evict them before they have paused. It also lets the scheduler put them on a node that
+  # has such a taint and no NoSchedule twin. 0 leaves the toleration out.
+  tolerateTaintsSeconds: 300
 
 image:
   # No image is published: build one with scripts/image, push it, and name it here.

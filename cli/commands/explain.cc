@@ -9,6 +9,7 @@
 #include "cli/print/output.h"
 #include "cli/print/pause_report.h"
 #include "control/inspect/claims_and_budgets.h"
+#include "control/inspect/outage_forecast.h"
 #include "policy/admission/concerns.h"
 #include "policy/admission/pod_review.h"
 #include "policy/model/authorship.h"
@@ -26,7 +27,12 @@ struct Explanation {
   Forecast failed;  // If its node went silent now, unless it is down already.
   const Pause* pause = nullptr;
   std::vector<Concern> concerns;
+  std::string taint_outlook;  // If it waits for a taint that is slow to come.
 };
+
+bool is_node_down(const Forecast& forecast) {
+  return has_builtin_taint(forecast.taints()) || (forecast.node && forecast.node->has_failed());
+}
 
 std::string origin_text(Origin origin) {
   if (origin == Origin::kUnknown) return "with no record of by whom";
@@ -61,6 +67,7 @@ std::string rule_text(const Explanation& one) {
 std::string outlook_text(const Explanation& one, const Forecast& forecast, Time now) {
   const auto& deadline = forecast.deadline;
   if (forecast.kind == Verdict::Kind::kUnknown) return "unknown: its node could not be read";
+  if (forecast.no_taint != nullptr) return "it stays: no taint will come";
   if (!deadline) return one.pod.settings.state->any_hold() ? "it stays: it is held" : "it stays";
   const std::string taint(short_taint_name(forecast.taints()[deadline->taint].key));
   const std::string when =
@@ -69,6 +76,7 @@ std::string outlook_text(const Explanation& one, const Forecast& forecast, Time 
                         taint)
           : fmt::format("{}{} ({}), for {}", certainty_mark(*deadline),
                         from_now(deadline->nominal, now), format_time(deadline->nominal), taint);
+  if (forecast.escapes_pause) return "its DaemonSet deletes it in spite of the pause, for " + taint;
   if (one.pause == nullptr) return "it is evicted " + when;
   return fmt::format("it stays: Pause {} covers it {}. Without that it is evicted {}",
                      one.pause->name, describe_end(*one.pause, now), when);
@@ -98,16 +106,21 @@ std::string explanation_text(const Explanation& one, Time now) {
     line("Budgets", "may delay it for " + one.review->respect_budgets_for.text() + " while Ready");
   if (one.review && !one.review->force_delete_after.is_never())
     line("Force delete", "after " + one.review->force_delete_after.text() + " stuck Terminating");
+  if (one.review && one.review->count_flaps_within > EvictAfter(0))
+    line("Flaps",
+         "its node's tainted time within " + one.review->count_flaps_within.text() + " adds up");
   if (settings.state->held) line("Hold", "held " + origin_text(origin_of_hold(settings)));
   if (settings.state->held_by_policy) line("Hold", "held by the policy's hold: true");
   if (one.pause != nullptr) line("Pause", one.pause->name + ' ' + describe_end(*one.pause, now));
+  if (one.pause != nullptr && one.pod.owner_kind == "DaemonSet")
+    line("", "its DaemonSet still deletes it for a NoExecute taint that it does not tolerate");
   if (const auto& last = settings.state->last_change) {
     line("Last change",
          fmt::format("{} by {} at {}{}{}", last->command,
                      last->by.empty() ? "an unknown user" : last->by, format_time(last->at),
                      last->reason.empty() ? "" : ": ", last->reason));
   }
-  const bool is_down = has_builtin_taint(one.now.taints());
+  const bool is_down = is_node_down(one.now);
   const bool is_unknown = one.now.kind == Verdict::Kind::kUnknown;
   if (!one.pod.is_running()) {
     line("Now", one.pod.facts.terminating ? "it is terminating" : "it has finished");
@@ -116,6 +129,7 @@ std::string explanation_text(const Explanation& one, Time now) {
   }
   if (one.pod.is_running() && !is_down && !is_unknown)
     line("If node fails", outlook_text(one, one.failed, now));
+  if (!one.taint_outlook.empty()) line("Taint", one.taint_outlook);
   if (const std::string unread = one.now.unread.text(); !unread.empty() && !is_unknown)
     line("Not read", unread + ", so that may be wrong");
   for (const Concern& concern : one.concerns)
@@ -186,7 +200,9 @@ int run_explain(const ViewOptions& options) {
   CommandView read(selection);
   read.read_policy_if_any(options.policy, "rules are not explained");
   read.read_guard();
+  read.read_past_flaps();
   const ClusterView& view = read.get();
+  const TaintOutlooks outlooks = forecast_taints(selection, view, std::nullopt);
   Volumes volumes(selection);
   const Time now = view.now;
   const Taint silence = typical_taint(kUnreachable);
@@ -201,12 +217,12 @@ int run_explain(const ViewOptions& options) {
       one.review = review_pod(pod, node.get(), policy, now);
       if (!one.review->rule.empty()) one.passed = rules_passed_over(pod, node.get(), policy);
     }
-    one.now = forecast(pod, view, nullptr);
-    one.failed = has_builtin_taint(one.now.taints()) ? one.now : forecast(pod, view, &silence);
+    one.now = forecast(pod, view, nullptr, outlooks);
+    if (one.now.awaits_taint && outlooks.contains(pod.node))
+      one.taint_outlook = outlooks.at(pod.node).text;
+    one.failed = is_node_down(one.now) ? one.now : forecast(pod, view, &silence);
     if (!one.failed.fenced) one.pause = view.pause_at(now, pod, one.failed.node.get());
     one.concerns = concerns_of(pod, one.failed, [&] { return volumes.has_single_attach(pod); });
-    if (one.review && !one.review->audited && !one.review->force_delete_after.is_never())
-      std::erase_if(one.concerns, [](auto& each) { return each.code == kStaysTerminating; });
     return one;
   };
   json.members({{"now", format_time(now)}});

@@ -50,15 +50,15 @@ Selector selector_of_workload(Client& client, const std::string& ns,
 }
 
 PauseScope scope_of(const SelectOptions& select, Client& client) {
-  PauseScope scope{.nodes = select.nodes,
-                   .node_selector = selector_flag("--node-selector", select.node_selector),
-                   .pod_selector = selector_flag("--selector", select.selector)};
+  PauseSelection scope{.nodes = select.nodes,
+                       .node_selector = selector_flag("--node-selector", select.node_selector),
+                       .pod_selector = selector_flag("--selector", select.selector)};
   std::ranges::sort(scope.nodes);
   if (!select.all_namespaces)
     scope.namespaces = {select.cluster.ns.empty() ? client.config().ns : select.cluster.ns};
   if (!select.names.empty())
     scope.pod_selector = selector_of_workload(client, scope.namespaces.at(0), select.names);
-  return scope;
+  return {scope};
 }
 
 // Not by generateName: a request that is sent again must not make a second one.
@@ -83,7 +83,7 @@ void check_is_as_asked(const Pause& stored, const Pause& wanted, Time now) {
                      " has ended, and is kept as a record. Give another --name");
   if (stored.scope != wanted.scope) {
     throw InputError(fmt::format("Pause {} is in force for {}. Give another --name", stored.name,
-                                 stored.scope.text()));
+                                 stored.scope.description()));
   }
   if (stored.until != wanted.until) warn("Pause " + stored.name + " was there, and keeps its end");
 }
@@ -123,11 +123,32 @@ std::vector<std::string> unmatched_parts(Client& client, const PauseScope& scope
   if ((!ns.empty() || !scope.pod_selector.empty()) && ns.find('*') == std::string::npos &&
       is_empty(core_path("pods", ns), scope.pod_selector)) {
     unmatched.push_back("there are no " +
-                        PauseScope{{}, {}, scope.namespaces, scope.pod_selector}.text());
+                        PauseSelection{{}, {}, scope.namespaces, scope.pod_selector}.text());
   }
   if (!ns.empty() && !is_guarded(client, ns))
     unmatched.push_back("the guard leaves namespace " + ns + " out. Use kubectl reprieve hold");
   return unmatched;
+}
+
+// The scheme of the providerID of one of the covered nodes, such as "aws". Empty if none has one
+// from a cloud.
+std::string cloud_of(Client& client, const PauseScope& scope) {
+  // These tools set a providerID on machines that nothing replaces.
+  constexpr std::array<std::string_view, 5> kLocal{"kind", "k3s", "rke2", "docker", "kwok"};
+  const Answer page = client.send(
+      {.path = with_query(
+           core_path("nodes"),
+           {{"labelSelector", selector_syntax(scope.node_selector)},
+            {"fieldSelector", scope.nodes.empty() ? "" : "metadata.name=" + scope.nodes[0]},
+            {"limit", "20"}})});
+  std::string cloud;
+  JsonParser parser;
+  parser.parse(page.body)["items"].each([&](Json node) {
+    const std::string_view id = node["spec"]["providerID"].text();
+    const std::string_view scheme = id.substr(0, id.find(':'));
+    if (!scheme.empty() && std::ranges::count(kLocal, scheme) == 0) cloud = scheme;
+  });
+  return cloud;
 }
 
 // False if the pause cannot be relied on.
@@ -160,9 +181,12 @@ int run_pause(const PauseOptions& options) {
   const Pause pause = make_pause(client, wanted);
   check_is_as_asked(pause, wanted, client.now());
   fmt::print("{}\nTo end it: kubectl reprieve resume {}\n",
-             printable(fmt::format("Pause {} covers {} {}.", pause.name, pause.scope.text(),
+             printable(fmt::format("Pause {} covers {} {}.", pause.name, pause.scope.description(),
                                    describe_end(pause, client.now()))),
              shell_word(pause.name));
+  fmt::print(
+      "A DaemonSet still deletes its pod from a node with a NoExecute taint that it does not "
+      "tolerate.\n");
   std::fflush(stdout);
   const bool by_node = !select.nodes.empty() || !select.node_selector.empty();
   if (by_node && !select.all_namespaces && select.cluster.ns.empty())
@@ -175,11 +199,17 @@ int run_pause(const PauseOptions& options) {
       warn(part);
       fine = false;
     }
+    if (const std::string cloud = cloud_of(client, pause.scope); !cloud.empty()) {
+      fmt::print(
+          "Its nodes belong to a cloud ({}). Node repair or an autoscaler may replace one that "
+          "stays down, with its pods, from five minutes on. See docs/limits-of-a-pause.md\n",
+          printable(cloud, 40));
+    }
   } catch (const ApiError& error) {
     warn(std::string("what it covers was not checked: ") + error.what());
   }
   json.members({{"name", pause.name},
-                {"covers", pause.scope.text()},
+                {"covers", pause.scope.description()},
                 {"by", json_text(pause.paused_by)},
                 {"reason", json_text(pause.reason)},
                 {"until", json_time(pause.until)},

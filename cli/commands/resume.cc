@@ -72,9 +72,9 @@ int resume_pauses(const ResumeOptions& options, Resumed& resumed) {
     return kExitFine;
   }
   for (const Pause& pause : ending) {
-    fmt::print("{}\n",
-               printable(fmt::format("Pause {} covers {}{}{}", pause.name, pause.scope.text(),
-                                     pause.reason.empty() ? "." : ": ", pause.reason)));
+    fmt::print("{}\n", printable(fmt::format("Pause {} covers {}{}{}", pause.name,
+                                             pause.scope.description(),
+                                             pause.reason.empty() ? "." : ": ", pause.reason)));
   }
   resumed.freed = show_effect(client, options.cluster, ending);
   if (!options.yes && !agrees_to_resume(ending.size())) {

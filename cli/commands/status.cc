@@ -1,11 +1,14 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/commands/connect.h"
 #include "cli/commands/fence.h"
 #include "cli/print/pause_report.h"
 #include "cli/print/status_pods.h"
 #include "control/inspect/installation.h"
+#include "control/inspect/outage_forecast.h"
 #include "control/inspect/pod_totals.h"
+#include "policy/model/selector_syntax.h"
 
 namespace reprieve {
 namespace {
@@ -101,6 +104,30 @@ void report_unsent(StatusReport& report, const Installation& installation, const
   }
 }
 
+void report_auto_pauses(StatusReport& report, Api& api, const Policy& policy) {
+  constexpr std::string_view kTopic = "autoPause";
+  try {
+    for (const AutoPause* rule : rules_without_nodes(api, policy.guard)) {
+      std::vector<std::string> needs;
+      if (!rule->per.empty()) needs.push_back("has the label " + rule->per);
+      if (!rule->node_selector.empty())
+        needs.push_back("matches " + selector_syntax(rule->node_selector));
+      if (needs.empty()) continue;
+      const std::string text =
+          fmt::format("rule {} pauses nothing: no node {}", rule->name, fmt::join(needs, " and "));
+      // A pool that a selector names may be scaled to zero for now.
+      if (rule->node_selector.empty()) {
+        report.problem(kTopic, text);
+      } else {
+        report.unknown(kTopic, text);
+      }
+    }
+  } catch (const ApiError& error) {
+    if (error.status() != 403) throw;
+    report.unknown(kTopic, "not checked: that needs the right to list nodes");
+  }
+}
+
 // An operator may only patch pods, which takes a namespace that has one.
 Probe probe_somewhere(const Installation& installation, const Selection& selection,
                       const std::string& ns) {
@@ -141,6 +168,7 @@ int run_status(const StatusOptions& options) {
   if (policy) report_holds(report, *policy);
   report_builtin_seconds(report, probe);
   if (policy) report_unsent(report, installation, *policy);
+  if (policy) report_auto_pauses(report, client, *policy);
   report_fences(report, selection.caller());
   view.use_policy(policy);
   view.read_guard();

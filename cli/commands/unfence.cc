@@ -34,7 +34,7 @@ int run_unfence(const FenceOptions& options) {
     if (removed) unfenced.push_back(name);
     fmt::print("Node {} {} fenced.\n", name, removed ? "is no longer" : "was not");
     const Taint* fence = fence_of(node);
-    if (fence != nullptr && fence->value == kFencedByGuard && node.ready != Node::Ready::kTrue)
+    if (fence != nullptr && fence->value == kFencedByGuard && node.ready == Node::Ready::kUnknown)
       warn("guard.fenceOn fences " + name + " again for as long as it has one of those taints");
   }
   json.members({{"unfenced", unfenced}});
@@ -46,14 +46,24 @@ void report_fences(StatusReport& report, const Caller& caller) {
   constexpr std::string_view kTopic = "Fences";
   std::vector<std::string> off;
   std::vector<std::string> back;
+  std::vector<std::string> reporting;
   const auto sort_node = [&](Json object) {
     Node node = read_node(object);
     if (std::ranges::count(node.taints, kOutOfService, &Taint::key) == 0) return;
-    (node.ready == Node::Ready::kTrue ? back : off).push_back(std::move(node.name));
+    auto& names = node.ready == Node::Ready::kTrue    ? back
+                  : node.ready == Node::Ready::kFalse ? reporting
+                                                      : off;
+    names.push_back(std::move(node.name));
   };
   if (!list_if_allowed(caller, core_path("nodes"), sort_node))
     return report.unknown(kTopic, "not checked: that needs the right to list nodes");
   if (!off.empty()) report.fine(kTopic, "out of service, and not Ready: " + some_nodes(off));
+  if (!reporting.empty()) {
+    report.unknown(
+        kTopic, fmt::format("out of service, with a kubelet that reports NotReady. If it is "
+                            "back and waits for its network's pod, run kubectl reprieve unfence {}",
+                            some_nodes(reporting)));
+  }
   if (back.empty()) return;
   report.problem(kTopic, fmt::format("{} Ready again and still fenced, so no pod runs there. Run "
                                      "kubectl reprieve unfence {}",

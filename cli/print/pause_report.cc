@@ -19,8 +19,8 @@ void print_pauses(std::span<const PauseInForce> pauses, Time now) {
   std::vector<Columns::Row> rows;
   for (const auto& [pause, behind] : pauses) {
     rows.push_back({pause.name, pause.until ? from_now(*pause.until, now) : "when resumed",
-                    std::to_string(behind.due), std::to_string(behind.pending), pause.scope.text(),
-                    pause.reason});
+                    std::to_string(behind.due), std::to_string(behind.pending),
+                    pause.scope.description(), pause.reason});
   }
   print_table({"PAUSE", "ENDS", "WAITING", "NOT YET DUE", "COVERS", "REASON"}, rows);
   fmt::print("\n");
@@ -34,7 +34,7 @@ JsonValue pauses_json(std::span<const PauseInForce> pauses) {
                    {"reason", pause.reason},
                    {"since", format_time(pause.created)},
                    {"until", json_time(pause.until)},
-                   {"covers", pause.scope.text()},
+                   {"covers", pause.scope.description()},
                    {"waiting", behind.due},
                    {"notYetDue", behind.pending}});
   }
@@ -52,7 +52,7 @@ void report_guard(StatusReport& report, const CommandView& view) {
   }
   for (const auto& [pause, behind] : pauses_in_force(view)) {
     report.fine("Pause",
-                fmt::format("{} covers {} {}; {} waiting", pause.name, pause.scope.text(),
+                fmt::format("{} covers {} {}; {} waiting", pause.name, pause.scope.description(),
                             describe_end(pause, view.get().now), counted(behind.due, "pod")));
     if (!pause.flaw.empty())
       report.problem("Pause", pause.name + " covers more than it says: " + pause.flaw);

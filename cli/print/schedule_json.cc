@@ -60,6 +60,10 @@ void print_schedule_json(const ScheduleReport& report, JsonOutput& json) {
            {"last", format_time(total.last)}});
     }
   });
+  json.list("taintOutlook", [&](const auto& add) {
+    for (const auto& [outlook, nodes] : report.nodes_by_outlook())
+      add({{"nodes", nodes}, {"taintComes", outlook.comes}, {"message", json_text(outlook.text)}});
+  });
   json.list("held", [&](const auto& add) {
     for (const PodStore::Id id : report.held()) add(json_pod(report.entry(id).pod));
   });

@@ -135,6 +135,12 @@ void print_cluster_state(const ScheduleReport& report) {
     fmt::print("{} down and not tainted yet. Each timer there starts when its taint lands.\n",
                counted(nodes, "node") + (nodes == 1 ? " is" : " are"));
   }
+  for (const auto& [outlook, nodes] : report.nodes_by_outlook()) {
+    const std::string line =
+        fmt::format("For {}: {}.", counted(nodes.size(), "node"), outlook.text);
+    if (!outlook.text.empty())
+      fmt::print("{}\n", outlook.comes ? line : paint(Colour::kYellow, line));
+  }
   if (const std::string unread = report.unread().text(); !unread.empty())
     fmt::print("Some of this may be wrong, since {} could not be read.\n", unread);
   if (report.manager_is_away() != true) return;

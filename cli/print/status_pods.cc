@@ -44,6 +44,11 @@ void report_pods(StatusReport& report, const CommandView& view) {
         "Changed",
         named_text(totals.changed, "not as their authors had them, until kubectl reprieve undo"));
   }
+  if (totals.awaiting_force.count > 0) {
+    report.unknown(
+        "Terminating",
+        named_text(totals.awaiting_force, "on a silent node, until forceDeleteAfter removes each"));
+  }
   if (totals.named[kUnfinished].count == 0) report.fine("Unfinished", "0 pods");
   problem(kUnfinished, "Unfinished", "see kubectl reprieve schedule -A");
   problem(kBeyondBounds, "Bounds",

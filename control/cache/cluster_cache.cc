@@ -9,9 +9,7 @@
 namespace reprieve {
 namespace {
 
-bool is_in_trouble(const NodeRef& node) {
-  return node && (node->has_failed() || std::ranges::any_of(node->taints, &Taint::evicts));
-}
+bool is_in_trouble(const NodeRef& node) { return node && node->is_in_trouble(); }
 
 bool is_at_risk(const LivePod& pod, const NodeRef& node) {
   if (pod.facts.terminating || !is_in_trouble(node)) return false;
@@ -67,10 +65,18 @@ bool ClusterCache::may_be_stale() const { return !std::ranges::all_of(feeds_, &F
 
 void ClusterCache::adopt(Outage stored) {
   const std::string name = stored.node;
+  adopt_flaps(stored);
   outages_.adopt(std::move(stored), node(name).get(), api_.now());
   tell_book_of_pods(name);
   for (Listener* listener : listeners_) listener->node_changed(name);
   affect(pods_on(name));
+}
+
+void ClusterCache::adopt_flaps(const Outage& stored) {
+  const NodeRef its_node = node(stored.node);
+  if (!its_node || its_node->uid != stored.node_uid || stored.flaps.spells.empty()) return;
+  outages_.adopt_flaps(stored);
+  affect(pods_on(stored.node));
 }
 
 void ClusterCache::put_pod(const LivePod& pod) {
@@ -114,6 +120,10 @@ void ClusterCache::node_changed(const std::string& name, const NodeRef& before) 
   if (after) count_node(*after, 1);
   if (before && after && !before->has_failed() && after->has_failed())
     last_node_failure_ = api_.now();
+  for (const Id id : pods_on(name)) {
+    if (after || !at_risk_[id]) continue;
+    for (Listener* listener : listeners_) listener->pod_orphaned(id, *before);
+  }
   for (const Id id : pods_on(name))
     set_at_risk(id, is_in_trouble(after) && is_at_risk(pods_.get(id), after));
   outages_.node_changed(before, after, watched, at_risk_on_.contains(name), api_.now());
@@ -122,7 +132,7 @@ void ClusterCache::node_changed(const std::string& name, const NodeRef& before) 
 }
 
 void ClusterCache::count_node(const Node& node, int step) {
-  if (node.labels.find("node.kubernetes.io/exclude-disruption")) return;
+  if (!node.counts_for_disruption()) return;
   counted_nodes_ += step;
   if (node.has_failed()) failed_nodes_ += step;
 }

@@ -29,6 +29,9 @@ class ClusterCache {
     virtual void pod_changed(Id, const LivePod&) {}
     // The pod can still be read.
     virtual void pod_deleted(Id) {}
+    // Its node has been deleted while the pod was waiting for its eviction. The node's record is
+    // still open.
+    virtual void pod_orphaned(Id, const Node&) {}
     // Its node, that node's record or its namespace has changed.
     virtual void pod_affected(Id) {}
     // It has come, gone or changed. Comes before `pod_affected` for its pods.
@@ -79,6 +82,8 @@ class ClusterCache {
   const OutageBook& outages() const { return outages_; }
   // Takes over an open record that an earlier leader stored. The cache must be complete.
   void adopt(Outage stored);
+  // Takes only the flaps, as from a record that has ended.
+  void adopt_flaps(const Outage& stored);
 
  private:
   struct Feed {

@@ -17,9 +17,11 @@ enum class LeaderTask : uint8_t {
   kEvictInTime,
   kStoreOutages,
   kFence,
+  kTaint,
 };
-inline constexpr std::array<std::string_view, 6> kLeaderTaskNames{
-    "read-pauses", "write-pauses", "read-manager-lease", "evict-in-time", "store-outages", "fence"};
+inline constexpr std::array<std::string_view, 7> kLeaderTaskNames{
+    "read-pauses", "write-pauses", "read-manager-lease", "evict-in-time", "store-outages",
+    "fence",       "taint"};
 inline std::string_view name_of(LeaderTask task) {
   return kLeaderTaskNames.at(static_cast<size_t>(task));
 }

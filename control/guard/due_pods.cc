@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "policy/guard/fence.h"
+
 namespace reprieve {
 namespace {
 
@@ -11,6 +13,7 @@ std::string_view reason_for(const Verdict& found, bool was_paused) {
   if (found.fenced) return kEvictedByFence;
   if (found.way == Verdict::Way::kThroughBudgets) return kEvictedWithinBudgets;
   if (found.budgets_until != 0) return kEvictedDespiteBudgets;
+  if (found.deadline && found.deadline->by_flaps) return kEvictedForFlaps;
   return was_paused ? kEvictedAfterPause : kEvictedOverdue;
 }
 
@@ -48,7 +51,8 @@ std::optional<Eviction> DuePods::look_at(Id id) {
   const bool ours = is_evictors_business(pod, view);
   Verdict found = ours ? verdict(pod, view) : Verdict();
   queue_.file(id, pod.ns, found, view.now);
-  if (ours && pod.facts.terminating && found.kind == kStays) note_audited_force(id, pod, view);
+  if (ours && found.kind == (pod.facts.terminating ? kStays : kPending))
+    note_audited(id, pod, view);
   if (ours && !pod.facts.terminating) note_refusal(id, pod, found, view);
   if (found.kind == kBlocked && queue_.should_tell(id, found.obstacle, view.now))
     hooks_.blocked(pod, found.obstacle, "");
@@ -92,11 +96,25 @@ void DuePods::pod_deleted(Id id) {
   audited_.erase(id);
 }
 
+// The garbage collector removes it within a minute, when neither the Outage nor an automatic pause
+// is open any more.
+void DuePods::pod_orphaned(Id id, const Node& node) {
+  const ClusterView& view = leader_.current();
+  const LivePod pod = cache().pods().get(id);
+  const Pause* pause = pause_over(pod, &node, pauses_.stored(), view.now);
+  if (pause == nullptr || !pod.is_running() || !is_evictors_business(pod, view) ||
+      fence_of(node) != nullptr)
+    return;
+  cache().outages().count(pod, &EvictionCounts::lost);
+  pauses_.ledger().pod_lost(*pause);
+  hooks_.lost(pod.key());
+}
+
 void DuePods::pod_affected(Id id) {
   const NodeRef node = cache().node(cache().pods().node(id));
-  if (std::ranges::any_of(taints_of(node), &Taint::evicts) || tried_.contains(id))
-    return queue_.touch(id);
+  if ((node && node->has_no_execute_taint()) || tried_.contains(id)) return queue_.touch(id);
   queue_.forget(id);
+  audited_.erase(id);
   pauses_.ledger().pod_stays(id);
 }
 
@@ -123,6 +141,7 @@ void DuePods::pod_left(Id id, LivePod pod) {
   pauses_.ledger().pod_left(id, pod.key(), breached);
   queue_.forget(id);
   tried_.erase(id);
+  audited_.erase(id);
 }
 
 // The API server refuses a paused pod without calling the gate, so it is the leader that tells of
@@ -136,13 +155,16 @@ void DuePods::note_refusal(Id id, const LivePod& pod, const Verdict& found,
     hooks_.spared(pod, *found.refusal);
 }
 
-void DuePods::note_audited_force(Id id, const LivePod& pod, const ClusterView& view) {
-  auto enforced = verdict_if_enforced(pod, view);
-  if (!enforced || audited_.contains(id)) return;
+// What only the guard would do to a pod in audit mode: remove it by force, or evict it for flaps.
+void DuePods::note_audited(Id id, const LivePod& pod, const ClusterView& view) {
+  const bool forces = pod.facts.terminating;
+  if (audited_.contains(id) || (!forces && view.policy->flap_settings.empty())) return;
+  const auto enforced = verdict_if_enforced(pod, view);
+  if (!enforced || !(forces || (enforced->deadline && enforced->deadline->by_flaps))) return;
   if (enforced->kind == Verdict::Kind::kPending) queue_.file(id, pod.ns, *enforced, view.now);
   if (enforced->kind != Verdict::Kind::kGoes) return;
   audited_.insert(id);
-  hooks_.audited(pod, "forceDeleteAfter");
+  hooks_.audited(pod, forces ? "forceDeleteAfter" : "countFlapsWithin");
 }
 
 }  // namespace reprieve

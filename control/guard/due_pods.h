@@ -38,11 +38,12 @@ class DuePods final : private ClusterCache::Listener {
 
   void pod_changed(Id id, const LivePod& pod) override;
   void pod_deleted(Id id) override;
+  void pod_orphaned(Id id, const Node& node) override;
   void pod_affected(Id id) override;
 
   void pod_left(Id id, LivePod pod);
   void note_refusal(Id id, const LivePod& pod, const Verdict& found, const ClusterView& view);
-  void note_audited_force(Id id, const LivePod& pod, const ClusterView& view);
+  void note_audited(Id id, const LivePod& pod, const ClusterView& view);
 
   LeaderView& leader_;
   PauseKeeper& pauses_;
@@ -54,7 +55,7 @@ class DuePods final : private ClusterCache::Listener {
   std::vector<bool> alive_;
   // For each pod that the controller has tried to evict, which try was told of.
   std::unordered_map<Id, Time> tried_;
-  std::set<Id> audited_;  // Terminating pods that were told of.
+  std::set<Id> audited_;  // Pods in audit mode that were told of.
 };
 
 }  // namespace reprieve

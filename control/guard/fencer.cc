@@ -90,19 +90,21 @@ void Fencer::unfence(std::vector<NodeRef> nodes) {
   next_unfencing_ = kUnknownTime;
   const auto take_fence_off = [this](const NodeRef& node) {
     leader_.workers.ask(
-        [&api = leader_.api, stop = leader_.workers.stop(), node] {
-          const auto stored = if_unchanged(api, *node, stop);
-          Taints taints = node->taints;
-          std::erase(taints, *fence_of(*node));
-          if (stored) write_taints(api, *stored, taints, stop);
-          return stored.has_value();
+        [&api = leader_.api, leases = leases_, terms = leader_.workers.one_try(), node] {
+          const auto stored = if_unchanged(api, *node, terms.stop);
+          // A machine that was NotReady when it went off says so until it is marked as silent.
+          if (!stored || (node->has_failed() &&
+                          leases->read(api, node->name, terms) != KubeletLeases::Sign::kRenewed))
+            return false;
+          remove_taint(api, *stored, *fence_of(*node), terms.stop);
+          return true;
         },
         [this, name = node->name](bool unfenced, const ApiError* failure) {
           being_fenced_.erase(name);
           leader_.troubles.note(LeaderTask::kFence, "node " + name, failure);
           if (!unfenced) return;
           hooks_.acted({OutageAct::Kind::kUnfenced, name,
-                        "it is Ready, and its pods and volumes have gone"});
+                        "its kubelet is heard again, and its pods and volumes have gone"});
         });
   };
   leader_.workers.ask(

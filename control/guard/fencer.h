@@ -1,8 +1,8 @@
 // Puts `out-of-service` on the nodes that `guard.fenceOn` proves to be off, and takes it off again.
 #pragma once
 
-#include "control/guard/fencing.h"
 #include "control/guard/kubelet_leases.h"
+#include "control/guard/node_taints.h"
 #include "control/guard/pause_keeper.h"
 
 namespace reprieve {

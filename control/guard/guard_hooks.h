@@ -5,9 +5,17 @@
 
 namespace reprieve {
 
-// Something that `autoPause` or `fenceOn` did.
+// Something that `autoPause`, `fenceOn` or `taintUpTo` did.
 struct OutageAct {
-  enum class Kind : uint8_t { kPaused, kHealthy, kFenced, kUnfenced };
+  enum class Kind : uint8_t {
+    kPaused,
+    kHealthy,
+    kNodesDeleted,
+    kFenced,
+    kUnfenced,
+    kTainted,
+    kUntainted
+  };
   Kind kind;
   std::string subject;  // The name of the Pause or the node.
   std::string why;
@@ -29,7 +37,7 @@ struct GuardHooks {
   // Once for each reason that keeps an overdue pod for more than a moment.
   std::function<void(const LivePod&, Obstacle, std::string_view detail)> blocked = [](auto&, auto,
                                                                                       auto) {};
-  // A pod was deleted although a pause covered it.
+  // A pod, or its Node, was deleted although a pause covered it.
   std::function<void(const std::string& pod)> lost = [](auto&) {};
   // Once a second, while the view is current.
   std::function<void(const OverdueCounts&, const Pauses&)> counted = [](auto&, auto&) {};

@@ -11,6 +11,7 @@ GuardLoop::GuardLoop(LeaderView& leader, const GuardHooks& hooks)
       outages_(leader),
       pauser_(leader, pauses_, hooks),
       fencer_(leader, pauses_, hooks),
+      tainter_(leader, pauses_, hooks),
       due_(leader, pauses_, hooks),
       evictor_(leader, pauses_, due_, hooks) {
   ClusterView& view = leader.current();
@@ -21,9 +22,12 @@ GuardLoop::GuardLoop(LeaderView& leader, const GuardHooks& hooks)
 
 bool GuardLoop::step(Clock::time_point now) {
   read_install_time();
+  const ClusterView& view = leader_.current();
+  leader_.cache.outages().count_flaps(*view.policy, view.now);
   outages_.load();
   pauser_.step();
   fencer_.step();
+  tainter_.step();
   bool more = false;
   if (leader_.cache.is_current() && outages_.is_ready()) {
     // The oldest deadline may be among the pods that have yet to be looked at.

@@ -5,6 +5,7 @@
 #include "control/guard/evictor.h"
 #include "control/guard/fencer.h"
 #include "control/guard/outage_writer.h"
+#include "control/guard/tainter.h"
 
 namespace reprieve {
 
@@ -32,6 +33,7 @@ class GuardLoop {
   OutageWriter outages_;
   AutoPauser pauser_;
   Fencer fencer_;
+  Tainter tainter_;
   DuePods due_;
   Evictor evictor_;
   Time next_install_read_ = 0;

@@ -1,7 +1,7 @@
 // A person's fence. Each call throws ApiError and InputError.
 #pragma once
 
-#include "control/guard/fencing.h"
+#include "control/guard/node_taints.h"
 #include "kube/client/list.h"
 
 namespace reprieve {

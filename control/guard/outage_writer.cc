@@ -79,12 +79,13 @@ void OutageWriter::load_ended() {
   next_load_of_ended_ = kUnknownTime;
   leader_.workers.ask(
       [&api = leader_.api, stop = leader_.workers.stop()] {
-        return list_ended_outages(api, {.stop = stop});
+        return list_ended_outages(api, {.stop = stop}, ListFrom::kEtcd);
       },
-      [this](const auto& ended, const ApiError* failure) {
+      [this](const EndedOutages& ended, const ApiError* failure) {
         if (!leader_.troubles.note(LeaderTask::kStoreOutages, "ended Outages", failure))
           next_load_of_ended_ = leader_.api.now() + kCountsWait;
-        ended_.insert(ended.begin(), ended.end());
+        ended_.insert(ended.names.begin(), ended.names.end());
+        for (const auto& [node, record] : ended.with_flaps) cache().adopt_flaps(record);
       });
 }
 

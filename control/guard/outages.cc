@@ -29,11 +29,15 @@ std::vector<Outage> list_open_outages(Api& api, const Call& terms, ListFrom from
   return open;
 }
 
-std::vector<std::pair<Time, std::string>> list_ended_outages(Api& api, const Call& terms) {
-  std::vector<std::pair<Time, std::string>> ended;
-  list_outages(api, '!' + std::string(kOpenOutageLabel), ListFrom::kEtcd, terms, [&](Json object) {
-    if (const auto time = object["status"]["ended"].time())
-      ended.emplace_back(*time, object["metadata"]["name"].string());
+EndedOutages list_ended_outages(Api& api, const Call& terms, ListFrom from) {
+  EndedOutages ended;
+  list_outages(api, '!' + std::string(kOpenOutageLabel), from, terms, [&](Json object) {
+    const auto time = object["status"]["ended"].time();
+    if (time) ended.names.emplace_back(*time, object["metadata"]["name"].string());
+    if (!time || !object["status"]["flaps"]) return;
+    Outage outage = read_outage(object);
+    Outage& newest = ended.with_flaps[outage.node];
+    if (outage.ended > newest.ended) newest = std::move(outage);
   });
   return ended;
 }

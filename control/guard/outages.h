@@ -12,8 +12,11 @@ enum class ListFrom : uint8_t { kEtcd, kCache };
 
 // Those that cannot be read are left out.
 std::vector<Outage> list_open_outages(Api& api, const Call& terms, ListFrom from);
-// When each of the others ended, and its name.
-std::vector<std::pair<Time, std::string>> list_ended_outages(Api& api, const Call& terms);
+struct EndedOutages {
+  std::vector<std::pair<Time, std::string>> names;  // With when each ended.
+  std::map<std::string, Outage> with_flaps;         // The newest of each node that has any.
+};
+EndedOutages list_ended_outages(Api& api, const Call& terms, ListFrom from);
 
 // The node's open record, if the node still matches it. It comes from the API server's cache.
 OutageRef find_outage(Api& api, const Node& node, const Call& terms);

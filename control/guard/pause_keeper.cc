@@ -1,5 +1,7 @@
 #include "control/guard/pause_keeper.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -154,9 +156,14 @@ void PauseKeeper::write(const Pauses& wanted) {
       // It was copied from one that had ended.
       start_write(is, [&api, is, terms] { label_as_ended(api, is, std::nullopt, terms); });
     } else if (next.counts != is.counts || next.ended != is.ended || next.down != is.down ||
-               next.healthy != is.healthy) {
-      const auto tell = [this, name = is.name, healthy = next.healthy != is.healthy] {
-        if (healthy) hooks_.acted({OutageAct::Kind::kHealthy, name, "its nodes are back or gone"});
+               next.outage_closed() != is.outage_closed()) {
+      const auto tell = [this, next, was_open = !is.outage_closed()] {
+        if (was_open && next.healthy)
+          hooks_.acted({OutageAct::Kind::kHealthy, next.name, "its nodes are back"});
+        if (was_open && next.nodes_deleted) {
+          hooks_.acted({OutageAct::Kind::kNodesDeleted, next.name,
+                        fmt::format("{} paused pods were lost with them", next.counts.lost)});
+        }
       };
       start_write(
           is, [&api, is, next, terms] { write_pause_status(api, is, next, terms); }, tell);

@@ -13,15 +13,18 @@ std::vector<std::string> PauseLedger::take(Pauses pauses, Time now) {
     auto& tally = tallies_[pause.uid] = before[pause.uid];
     if (!tally) {
       // The pods that were waiting under an earlier leader will be counted again.
-      const auto [waiting, spared, evicted] = pause.counts;
-      tally = std::make_shared<Tally>(Tally{{0, spared - waiting, evicted}, spared});
+      const auto [waiting, spared, evicted, lost] = pause.counts;
+      tally = std::make_shared<Tally>(Tally{{0, spared - waiting, evicted, lost}, spared});
     }
     if (pause.in_force(now)) in_force.insert(tally);
   }
   std::vector<std::string> lost;
   for (; before_list_ > 0; --before_list_, departures_.pop_front()) {
     const Departure& each = departures_.front();
-    if (in_force.contains(each.breached)) lost.push_back(each.pod);
+    if (in_force.contains(each.breached)) {
+      ++each.breached->counts.lost;
+      lost.push_back(each.pod);
+    }
     if (each.waited_behind && !in_force.contains(each.waited_behind))
       ++each.waited_behind->counts.evicted_afterwards;
   }
@@ -72,6 +75,10 @@ void PauseLedger::pod_left(Id id, const std::string& key, const Pause* breached)
   if (pod_goes(id)) departure.waited_behind = places_.at(id).tally;
   if (departure.waited_behind || departure.breached) departures_.push_back(std::move(departure));
   places_.erase(id);
+}
+
+void PauseLedger::pod_lost(const Pause& pause) {
+  if (const auto tally = tally_of(&pause)) ++tally->counts.lost;
 }
 
 Pauses PauseLedger::current(Time now) const {

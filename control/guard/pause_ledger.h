@@ -32,6 +32,9 @@ class PauseLedger {
   // it.
   void pod_left(Id id, const std::string& key, const Pause* breached);
 
+  // One that the pause covered has gone, or is sure to.
+  void pod_lost(const Pause& pause);
+
   // The pauses as their status should be.
   Pauses current(Time now) const;
 

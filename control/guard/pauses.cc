@@ -71,10 +71,11 @@ void write_pause_status(Api& api, const Pause& stored, const Pause& wanted, cons
   nlohmann::json status{{"waiting", wanted.counts.waiting},
                         {"spared", wanted.counts.spared},
                         {"evictedAfterwards", wanted.counts.evicted_afterwards}};
+  if (wanted.counts.lost > 0) status["lost"] = wanted.counts.lost;
   if (wanted.ended && !stored.ended) status["ended"] = format_time(*wanted.ended);
-  if (wanted.healthy && !stored.healthy) {
-    status["healthy"] = format_time(*wanted.healthy);
-    if (stored.in_force(*wanted.healthy)) status["endedBy"] = "reprieve";
+  if (const auto closed = wanted.outage_closed(); closed && !stored.outage_closed()) {
+    status[wanted.healthy ? "healthy" : "nodesDeleted"] = format_time(*closed);
+    if (stored.in_force(*closed)) status["endedBy"] = "reprieve";
   }
   if (const auto& down = wanted.down; down && down != stored.down) {
     status["down"] = {

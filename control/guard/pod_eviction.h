@@ -9,13 +9,14 @@ namespace reprieve {
 
 inline constexpr std::string_view kEvictedOverdue = "overdue";
 inline constexpr std::string_view kEvictedAfterPause = "pause-ended";
+inline constexpr std::string_view kEvictedForFlaps = "flapping";
 inline constexpr std::string_view kEvictedByFence = "out-of-service";
 inline constexpr std::string_view kEvictedWithinBudgets = "budget-allows";
 inline constexpr std::string_view kEvictedDespiteBudgets = "budget-wait-over";
 inline constexpr std::string_view kEvictedByForce = "forced";
-inline constexpr std::array kEvictionReasons{kEvictedOverdue,        kEvictedAfterPause,
-                                             kEvictedByFence,        kEvictedWithinBudgets,
-                                             kEvictedDespiteBudgets, kEvictedByForce};
+inline constexpr std::array kEvictionReasons{
+    kEvictedOverdue,        kEvictedAfterPause, kEvictedByFence, kEvictedWithinBudgets,
+    kEvictedDespiteBudgets, kEvictedByForce,    kEvictedForFlaps};
 
 inline constexpr const char* kApiIsTooSlow =
     "the API server takes over 2 s to answer, so a pause may have begun since they were read";

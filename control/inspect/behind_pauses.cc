@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "policy/guard/verdict.h"
+#include "policy/guard/forecast.h"
 
 namespace reprieve {
 namespace {
@@ -33,7 +33,8 @@ void visit_pausable(const CommandView& view,
     const LivePod pod = pods.get(id);
     if (pod.facts.terminating || !view.get().covers(pod)) return;
     const Verdict found = verdict(pod, view.get());
-    if (found.node && !found.fenced && (found.deadline || pod.status.eviction_tried != 0))
+    if (found.node && !found.fenced && !is_deleted_by_daemon_set(pod, found.taints()) &&
+        (found.deadline || pod.status.eviction_tried != 0))
       visit(pod, found);
   });
 }

@@ -12,10 +12,14 @@
 namespace reprieve {
 namespace {
 
-// The node gets the taint after every pod that is there, even one that was bound in this second.
-void suppose(const Taint& taint, Node& node, OutageRef& record, Time now) {
+void suppose_failure(const Taint& taint, Node& node) {
   if (taint.key == kUnreachable) node.ready = Node::Ready::kUnknown;
   if (taint.key == kNotReady) node.ready = Node::Ready::kFalse;
+}
+
+// The node gets the taint after every pod that is there, even one that was bound in this second.
+void suppose(const Taint& taint, Node& node, OutageRef& record, Time now) {
+  suppose_failure(taint, node);
   if (has_evicting_taint(node.taints, taint.key)) return;
   Outage longer = record ? *record : Outage{.periods = {{now, false, evicting_taints(node)}}};
   node.taints.push_back(taint);
@@ -54,7 +58,7 @@ void count_nodes(Api& api, const ClusterView& view, const std::optional<Supposed
 std::string TrippedPause::text() const {
   switch (outcome) {
     case Outcome::kBegins:
-      return fmt::format("{}. That pauses {} {}.", pause.reason, pause.scope.text(),
+      return fmt::format("{}. That pauses {} {}.", pause.reason, pause.scope.description(),
                          pause.until
                              ? "for up to " + EvictAfter(*pause.until - pause.created).text()
                              : "until the group is healthy");
@@ -94,6 +98,34 @@ std::vector<TrippedPause> forecast_pauses(Api& api, const ClusterView& view,
     }
   }
   return all;
+}
+
+TaintOutlooks forecast_taints(const Selection& selection, const ClusterView& view,
+                              const std::optional<SupposedFailure>& supposed) {
+  bool matters = supposed && is_builtin(supposed->taint.key);
+  selection.pods().for_each([&](PodStore::Id id) {
+    const NodeRef node = selection.node(selection.pods().node(id));
+    matters = matters || (node && !awaited_taint(*node).empty());
+  });
+  NodesByName nodes;
+  const auto keep = [&](Json object) {
+    Node node = read_node(object);
+    if (supposed && supposed->strikes(node.name)) suppose_failure(supposed->taint, node);
+    nodes[node.name] = std::make_shared<const Node>(node);
+  };
+  if (matters) list_if_allowed(selection.caller(), core_path("nodes"), keep);
+  return taint_outlooks(nodes, view);
+}
+
+std::vector<const AutoPause*> rules_without_nodes(Api& api, const GuardPolicy& policy) {
+  std::vector<const AutoPause*> rules;
+  for (const AutoPause& rule : policy.auto_pauses) rules.push_back(&rule);
+  if (rules.empty()) return rules;
+  list_readable(api, "nodes", [&](Json object) {
+    const Node node = read_node(object);
+    std::erase_if(rules, [&](const AutoPause* rule) { return group_of(node, *rule).has_value(); });
+  });
+  return rules;
 }
 
 }  // namespace reprieve

@@ -1,8 +1,9 @@
-// Which automatic pauses an outage trips, for a command that reads the cluster once.
+// Which automatic pauses an outage trips and which taints it brings, for a command that reads the
+// cluster once.
 #pragma once
 
-#include "kube/client/api.h"
-#include "policy/guard/cluster_view.h"
+#include "control/inspect/selection.h"
+#include "policy/guard/taint_outlook.h"
 
 namespace reprieve {
 
@@ -26,10 +27,19 @@ struct TrippedPause {
   std::string text() const;
 };
 
+// Each call throws ApiError and InputError.
+
 // The groups of `guard.autoPause` that are over their threshold, or would be. It reads every node,
-// and the pods of those in trouble, but nothing if the policy has no such rule. Throws ApiError and
-// InputError.
+// and the pods of those in trouble, but nothing if the policy has no such rule.
 std::vector<TrippedPause> forecast_pauses(Api& api, const ClusterView& view,
                                           const std::optional<SupposedFailure>& supposed);
+
+// It reads every node, but only if one of the selection's is down and untainted, or is supposed to
+// be. Empty if the user may not list nodes.
+TaintOutlooks forecast_taints(const Selection& selection, const ClusterView& view,
+                              const std::optional<SupposedFailure>& supposed);
+
+// The rules of `guard.autoPause` that count no node.
+std::vector<const AutoPause*> rules_without_nodes(Api& api, const GuardPolicy& policy);
 
 }  // namespace reprieve

@@ -43,8 +43,13 @@ PodTotals total_pods(const CommandView& view) {
   std::optional<std::optional<std::set<std::string>>> owners;
   selection.pods().for_each([&](PodStore::Id id) {
     const LivePod pod = selection.pods().get(id);
-    if (!pod.is_running()) return;
     const Verdict found = verdict(pod, view.get());
+    if (found.way == Verdict::Way::kByForce) {
+      totals.awaiting_force.add(pod.key() + (found.pause != nullptr
+                                                 ? " after Pause " + found.pause->name
+                                                 : " at " + format_time(found.due)));
+    }
+    if (!pod.is_running()) return;
     const Situation situation = view.situation_of(pod, found.node);
     totals.held += pod.settings.state->any_hold() ? 1 : 0;
     totals.pending += found.deadline && found.pause == nullptr ? 1 : 0;

@@ -14,7 +14,7 @@ ScheduleReport::ScheduleReport(const CommandView& view, std::optional<Taint> wha
       what_if_(std::move(what_if)),
       volumes_(selection_) {
   const Selection& selection = selection_;
-  find_tripped();
+  foresee_outage();
   const PodStore& pods = selection.pods();
   pods.for_each([&](PodStore::Id id) {
     if (!selection.on_chosen_node(pods.node(id))) return;
@@ -26,6 +26,8 @@ ScheduleReport::ScheduleReport(const CommandView& view, std::optional<Taint> wha
     }
     if (one.node && !awaited_taint(*selection.node(one.pod.node)).empty())
       untainted_nodes_.insert(one.pod.node);
+    if (const auto found = outlooks_.find(one.pod.node); found != outlooks_.end())
+      nodes_by_outlook_[found->second].insert(one.pod.node);
   });
   std::ranges::stable_sort(pending_, {}, &Pending::deadline);
   std::ranges::stable_sort(paused_, {}, &Pending::deadline);
@@ -41,13 +43,14 @@ std::optional<bool> ScheduleReport::manager_is_away() const {
   return manager ? std::optional(manager->away) : std::nullopt;
 }
 
-void ScheduleReport::find_tripped() {
+void ScheduleReport::foresee_outage() {
   const Caller& caller = selection_.caller();
   const auto strikes = [&](const std::string& node) { return selection_.on_chosen_node(node); };
+  const auto supposed =
+      what_if_ ? std::optional(SupposedFailure{*what_if_, strikes}) : std::nullopt;
+  outlooks_ = forecast_taints(selection_, view_, supposed);
   try {
-    tripped_ = forecast_pauses(
-        caller.api, view_,
-        what_if_ ? std::optional(SupposedFailure{*what_if_, strikes}) : std::nullopt);
+    tripped_ = forecast_pauses(caller.api, view_, supposed);
   } catch (const ApiError& error) {
     if (error.status() != 403) throw;
     caller.warn(std::string("automatic pauses are not foreseen: ") + error.what());
@@ -63,15 +66,12 @@ ScheduleEntry ScheduleReport::entry_in(const Selection& selection, const Cluster
                                        PodStore::Id id) const {
   LivePod pod = selection.pods().get(id);
   const bool supposed = what_if_ && selection_.on_chosen_node(pod.node) && view.node(pod.node);
-  Forecast found = forecast(pod, view, supposed ? &*what_if_ : nullptr);
+  Forecast found = forecast(pod, view, supposed ? &*what_if_ : nullptr, outlooks_);
   return {std::move(found), std::move(pod)};
 }
 
 std::vector<Concern> ScheduleReport::concerns(const ScheduleEntry& one) const {
   auto found = concerns_of(one.pod, one, [&] { return volumes_.has_single_attach(one.pod); });
-  std::erase_if(found, [&](const Concern& concern) {
-    return concern.code == kStaysTerminating && one.force_deletes;
-  });
   if (auto concern = budget_concern(one)) found.push_back(*std::move(concern));
   return found;
 }
@@ -123,6 +123,7 @@ void ScheduleReport::total_workloads(const Selection* whole) {
 void ScheduleReport::find_concerns() {
   const std::hash<std::string> hash;
   fingerprint_ = held_.size() + 31 * tripped().size() + hash(view_.manager.away ? "away" : "");
+  for (const auto& [outlook, nodes] : nodes_by_outlook_) fingerprint_ += hash(outlook.text);
   for (const auto& [pause, behind] : pauses_)
     fingerprint_ +=
         hash(fmt::format("{} {} {} {}", pause.uid, pause.generation, behind.due, behind.pending));

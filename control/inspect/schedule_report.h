@@ -61,6 +61,9 @@ class ScheduleReport {
   const std::vector<PodStore::Id>& with_concerns() const { return with_concerns_; }
   // The selected pods' nodes that are down and have no taint for it yet.
   const std::set<std::string>& untainted_nodes() const { return untainted_nodes_; }
+  // The same, with those that are supposed to fail, by whether and when their taint comes.
+  using NodesByOutlook = std::map<TaintOutlook, std::set<std::string>>;
+  const NodesByOutlook& nodes_by_outlook() const { return nodes_by_outlook_; }
   // Nothing if its Lease cannot be read.
   std::optional<bool> manager_is_away() const;
   // What the user could not read, so that some times may be wrong.
@@ -73,7 +76,7 @@ class ScheduleReport {
   ScheduleEntry entry_in(const Selection& selection, const ClusterView& view,
                          PodStore::Id id) const;
   std::optional<Concern> budget_concern(const ScheduleEntry& one) const;
-  void find_tripped();
+  void foresee_outage();
   void total_workloads(const Selection* whole);
   void find_concerns();
 
@@ -90,6 +93,8 @@ class ScheduleReport {
   std::vector<PodStore::Id> held_;
   std::vector<PodStore::Id> with_concerns_;
   std::set<std::string> untainted_nodes_;
+  TaintOutlooks outlooks_;
+  NodesByOutlook nodes_by_outlook_;
   size_t fingerprint_ = 0;
 };
 

@@ -41,6 +41,7 @@ class Candidate {
                           {"renewTime", now}};
       if (!ours) spec["acquireTime"] = now;
       const auto sent = Clock::now();
+      renewed_before_ = renewed_;
       try {
         write(spec, note, times_.request, stop);
         return sent;
@@ -51,6 +52,9 @@ class Candidate {
       }
     }
   }
+
+  // When the Lease had been renewed, before the last claim.
+  Time renewed_before() const { return renewed_before_; }
 
   void resign() {
     take(api_.send({.path = path_, .timeout = 1s, .attempts = 1}).body);
@@ -87,6 +91,7 @@ class Candidate {
       version_ = version;
       changed_ = Clock::now();
     }
+    renewed_ = lease["spec"]["renewTime"].time().value_or(0);
     // One that was deleted and made again is empty, but its holder has not given it up.
     const std::string_view holder = lease["spec"]["holderIdentity"].text();
     const std::string_view uid = lease["metadata"]["uid"].text();
@@ -105,6 +110,8 @@ class Candidate {
   std::string holder_;
   std::string holder_uid_;
   Clock::time_point changed_;
+  Time renewed_ = 0;
+  Time renewed_before_ = 0;
 };
 
 // Ends on time by itself, since a renewal can be stuck for good, as in a credential plugin.
@@ -156,7 +163,10 @@ void run_while_leader(Api& api, const ObjectName& lease, const Leadership& leade
       const auto renewed = candidate.claim(leadership.note(), stop);
       if (term && (!renewed || term->over())) term.reset();
       if (!renewed || Clock::now() >= *renewed + times.term) continue;
-      if (!term) term.emplace(leadership, *renewed + times.term);
+      if (!term) {
+        leadership.last_led(candidate.renewed_before());
+        term.emplace(leadership, *renewed + times.term);
+      }
       term->extend(*renewed + times.term);
     } catch (const std::runtime_error& error) {
       if (!stop.stop_requested()) trouble(fmt::format("lease {}: {}", lease.text(), error.what()));

@@ -26,6 +26,8 @@ struct Leadership {
   std::function<void(std::string_view)> trouble;
   // Asked at each renewal for the annotation's value. Empty leaves it out.
   std::function<std::string()> note = [] { return std::string(); };
+  // Called before each `lead`, with when any holder last renewed the Lease. 0 if none has.
+  std::function<void(Time)> last_led = [](Time) {};
 };
 
 // Runs until `stop`, and then gives the Lease up, so that the next leader starts at once.

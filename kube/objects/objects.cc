@@ -103,7 +103,8 @@ bool manages_field(Json manager, std::string_view field) {
   return fields.is_object() && fields["f:spec"].is_object() && fields["f:spec"][field];
 }
 
-// The time of the last write by any manager of this field of the spec.
+}  // namespace
+
 Time last_written(Json object, std::string_view field) {
   Time last = 0;
   object["metadata"]["managedFields"].each([&](Json manager) {
@@ -111,8 +112,6 @@ Time last_written(Json object, std::string_view field) {
   });
   return last;
 }
-
-}  // namespace
 
 void read_tolerations_into(Json list, Pod& pod) {
   auto tolerations = read_tolerations(list);
@@ -213,8 +212,11 @@ LivePod read_live_pod(Json object) {
       status.eviction_tried = since();
     }
   });
-  if (metadata["deletionGracePeriodSeconds"].integer().value_or(0) > 0)
-    status.grace_ends = metadata["deletionTimestamp"].time().value_or(0);
+  const auto grace_given = metadata["deletionGracePeriodSeconds"].integer();
+  if (grace_given > 0) status.grace_ends = metadata["deletionTimestamp"].time().value_or(0);
+  const auto grace_wanted = object["spec"]["terminationGracePeriodSeconds"].integer();
+  status.grace_period =
+      std::clamp<Time>(grace_given.value_or(grace_wanted.value_or(30)), 0, kMaxSeconds);
   status.tolerations_written = last_written(object, "f:tolerations");
   status.edits_tracked = static_cast<bool>(metadata["managedFields"]);
   // A binding leaves no manager for the field.
@@ -227,6 +229,9 @@ LivePod read_live_pod(Json object) {
 Node read_node(Json object) {
   Node node{object["metadata"]["name"].string(), read_labels(object["metadata"]["labels"])};
   node.uid = object["metadata"]["uid"].text();
+  node.created = object["metadata"]["creationTimestamp"].time().value_or(0);
+  node.tainted_by_guard =
+      parse_time(object["metadata"]["annotations"][kTaintedAnnotation].text()).value_or(0);
   const Json taints = object["spec"]["taints"];
   taints.each([&](Json taint) {
     if (node.taints.size() == kMaxTolerations) {

@@ -25,4 +25,8 @@ Node read_node(Json object);
 Namespace read_namespace(Json object);
 Labels read_labels(Json labels);
 
+// The time of the last write by any manager of this field of the spec, such as "f:taints". 0 if
+// managedFields does not show one.
+Time last_written(Json object, std::string_view field);
+
 }  // namespace reprieve

@@ -19,9 +19,8 @@ void put_time(nlohmann::json& object, const char* key, Time time) {
   if (time != 0) object[key] = format_time(time);
 }
 
-nlohmann::json period_object(const TaintPeriod& period) {
-  nlohmann::json object{{"since", format_time(period.since)}, {"seen", period.seen}};
-  for (const Taint& taint : period.taints) {
+nlohmann::json with_taints(nlohmann::json object, const Taints& taints) {
+  for (const Taint& taint : taints) {
     nlohmann::json& entry = object["taints"].emplace_back();
     entry["key"] = taint.key;
     if (!taint.value.empty()) entry["value"] = taint.value;
@@ -30,14 +29,14 @@ nlohmann::json period_object(const TaintPeriod& period) {
   return object;
 }
 
-TaintPeriod read_period(Json object) {
-  TaintPeriod period{object["since"].time().value_or(0), object["seen"].flag()};
-  object["taints"].each([&](Json taint) {
-    period.taints.push_back({.key = taint["key"].string(),
-                             .value = taint["value"].string(),
-                             .added = taint["timeAdded"].time()});
+Taints read_taints(Json list) {
+  Taints taints;
+  list.each([&](Json taint) {
+    taints.push_back({.key = taint["key"].string(),
+                      .value = taint["value"].string(),
+                      .added = taint["timeAdded"].time()});
   });
-  return period;
+  return taints;
 }
 
 nlohmann::json status_object(const Outage& outage) {
@@ -50,7 +49,13 @@ nlohmann::json status_object(const Outage& outage) {
   put_time(status, "readyChanged", outage.ready_changed);
   put_time(status, "taintsWritten", outage.taints_written);
   for (const TaintPeriod& period : outage.periods)
-    status["periods"].push_back(period_object(period));
+    status["periods"].push_back(
+        with_taints({{"since", format_time(period.since)}, {"seen", period.seen}}, period.taints));
+  for (const TaintSpell& spell : outage.flaps.spells) {
+    status["flaps"]["settings"] = outage.flaps.settings;
+    status["flaps"]["spells"].push_back(with_taints(
+        {{"from", format_time(spell.from)}, {"to", format_time(spell.to)}}, spell.taints));
+  }
   for (const auto& [uid, kept] : outage.kept) {
     if (status["keptTimes"].size() == kMostKeptTimes) break;
     nlohmann::json& entry = status["keptTimes"].emplace_back();
@@ -89,7 +94,16 @@ Outage read_outage(Json object) {
       how != Outage::kEndNames.end()) {
     outage.how_ended = static_cast<Outage::End>(how - Outage::kEndNames.begin());
   }
-  status["periods"].each([&](Json period) { outage.periods.push_back(read_period(period)); });
+  status["periods"].each([&](Json period) {
+    outage.periods.push_back(
+        {period["since"].time().value_or(0), period["seen"].flag(), read_taints(period["taints"])});
+  });
+  outage.flaps.settings = status["flaps"]["settings"].text();
+  status["flaps"]["spells"].each([&](Json spell) {
+    const Time to = spell["to"].time().value_or(0);
+    outage.flaps.spells.push_back(
+        {spell["from"].time().value_or(to), to, read_taints(spell["taints"])});
+  });
   if (outage.periods.empty()) object.fail("has no status.periods");
   status["keptTimes"].each([&](Json entry) {
     outage.kept[entry["podUID"].string()] = {entry["edited"].time().value_or(0),

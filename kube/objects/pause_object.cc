@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "kube/objects/objects.h"
 #include "kube/objects/selector.h"
 
 namespace reprieve {
@@ -28,6 +29,30 @@ Selector selector_or_flaw(Json selector, std::string& flaw) {
   }
 }
 
+PauseSelection read_selection(Json spec, std::string& flaw) {
+  return {sorted_names(spec["nodes"]), selector_or_flaw(spec["nodeSelector"], flaw),
+          sorted_names(spec["namespaces"]), selector_or_flaw(spec["podSelector"], flaw),
+          sorted_names(spec["nodeTaints"])};
+}
+
+// An entry that is empty or partly unreadable would except more than was meant.
+void read_except(Json list, Pause& pause) {
+  size_t index = 0;
+  list.each([&](Json object) {
+    std::string flaw;
+    PauseSelection entry = read_selection(object, flaw);
+    for (std::string& key : entry.node_taints) key = std::string(full_taint_key(key));
+    if (flaw.empty() && entry == PauseSelection())
+      flaw = fmt::format("spec.except[{}] is empty, and excepts nothing", index);
+    ++index;
+    if (flaw.empty()) {
+      pause.scope.except.push_back(std::move(entry));
+    } else {
+      pause.flaw = flaw;
+    }
+  });
+}
+
 nlohmann::json selector_object(const Selector& selector) {
   // In the order of Requirement::Operator.
   constexpr std::array kOperators{"In", "NotIn", "Exists", "DoesNotExist"};
@@ -43,6 +68,17 @@ nlohmann::json selector_object(const Selector& selector) {
     if (!each.values.empty()) term["values"] = each.values;
     object["matchExpressions"].push_back(std::move(term));
   }
+  return object;
+}
+
+nlohmann::json selection_object(const PauseSelection& selection) {
+  auto object = nlohmann::json::object();
+  const auto& [nodes, node_selector, namespaces, pod_selector, node_taints] = selection;
+  if (!nodes.empty()) object["nodes"] = nodes;
+  if (!node_selector.empty()) object["nodeSelector"] = selector_object(node_selector);
+  if (!namespaces.empty()) object["namespaces"] = namespaces;
+  if (!pod_selector.empty()) object["podSelector"] = selector_object(pod_selector);
+  if (!node_taints.empty()) object["nodeTaints"] = node_taints;
   return object;
 }
 
@@ -65,29 +101,28 @@ Pause read_pause(Json object) {
       .until = spec["until"].time(),
       .ended = status["ended"].time(),
       .counts = {status["waiting"].integer().value_or(0), status["spared"].integer().value_or(0),
-                 status["evictedAfterwards"].integer().value_or(0)},
-      .healthy = status["healthy"].time()};
+                 status["evictedAfterwards"].integer().value_or(0),
+                 status["lost"].integer().value_or(0)},
+      .healthy = status["healthy"].time(),
+      .nodes_deleted = status["nodesDeleted"].time()};
   if (const Json down = status["down"]) {
     pause.down = {sorted_names(down["nodes"]), sorted_names(down["taints"]),
                   down["threshold"].integer().value_or(0)};
   }
   if (const Json label = metadata["labels"][kEndedPauseLabel])
     pause.labelled_ended = canonical_integer(label.text()).value_or(0);
-  pause.scope = {sorted_names(spec["nodes"]), selector_or_flaw(spec["nodeSelector"], pause.flaw),
-                 sorted_names(spec["namespaces"]),
-                 selector_or_flaw(spec["podSelector"], pause.flaw)};
+  pause.scope = {read_selection(spec, pause.flaw)};
+  read_except(spec["except"], pause);
+  if (pause.generation > 1) pause.except_edited = last_written(object, "f:except");
   return pause;
 }
 
 std::string pause_object(const Pause& pause) {
-  const PauseScope& scope = pause.scope;
-  auto spec = nlohmann::json::object();
+  nlohmann::json spec = selection_object(pause.scope);
   if (!pause.reason.empty()) spec["reason"] = pause.reason;
   if (pause.until) spec["until"] = format_time(*pause.until);
-  if (!scope.nodes.empty()) spec["nodes"] = scope.nodes;
-  if (!scope.node_selector.empty()) spec["nodeSelector"] = selector_object(scope.node_selector);
-  if (!scope.namespaces.empty()) spec["namespaces"] = scope.namespaces;
-  if (!scope.pod_selector.empty()) spec["podSelector"] = selector_object(scope.pod_selector);
+  for (const PauseSelection& entry : pause.scope.except)
+    spec["except"].push_back(selection_object(entry));
   nlohmann::json metadata{{"name", pause.name}};
   metadata["labels"][kManagedByLabel] = "reprieve";
   if (!pause.paused_by.empty()) metadata["annotations"][kPausedByAnnotation] = pause.paused_by;

@@ -52,6 +52,7 @@ Findings faults(const RequestContext& context, const Pod& pod) {
   if (context.is_template()) {
     append(found, find_builtin_lookalikes(pod.settings, context.rule(), context.policy));
     append(found, find_pinned_node(pod, context.rule()));
+    append(found, find_tolerated_twins(pod.settings, context.rule(), context.policy));
   }
   return found;
 }
@@ -128,7 +129,7 @@ Findings judged(RequestContext& context, const Pod& pod) {
   return found;
 }
 
-AdmissionResult mutation_verdict(RequestContext& context) {
+AdmissionResult mutation_result(RequestContext& context) {
   AdmissionResult result = context.first_result();
   EvictionSettings next = mutated(context, result.findings);
   if (next != context.pod().settings) result.change = std::move(next);
@@ -136,7 +137,7 @@ AdmissionResult mutation_verdict(RequestContext& context) {
   return result;
 }
 
-AdmissionResult validation_verdict(RequestContext& context) {
+AdmissionResult validation_result(RequestContext& context) {
   AdmissionResult result = context.first_result();
   // In audit mode the pod comes as it was sent, and is judged as mutation would have left it.
   std::optional<Pod> audited;
@@ -156,27 +157,27 @@ AdmissionResult mutate(const Policy& policy, const AdmissionRequest& request,
                        ClusterLookups& cluster) {
   if (request.object.is_template() || !concerns_reprieve(policy, request)) return {};
   RequestContext context(policy, request, cluster);
-  return mutation_verdict(context);
+  return mutation_result(context);
 }
 
 AdmissionResult validate(const Policy& policy, const AdmissionRequest& request,
                          ClusterLookups& cluster) {
   if (!concerns_reprieve(policy, request)) return {};
   RequestContext context(policy, request, cluster);
-  return validation_verdict(context);
+  return validation_result(context);
 }
 
 AdmissionResults mutate_and_validate(const Policy& policy, AdmissionRequest& request,
                                      ClusterLookups& cluster) {
   if (!concerns_reprieve(policy, request)) return {};
   RequestContext context(policy, request, cluster);
-  AdmissionResults verdicts{mutation_verdict(context)};
-  auto& change = verdicts.mutation.change;
-  const bool applied = change && verdicts.mutation.mode != Mode::kAudit;
+  AdmissionResults results{mutation_result(context)};
+  auto& change = results.mutation.change;
+  const bool applied = change && results.mutation.mode != Mode::kAudit;
   if (applied) std::swap(request.object.pod.settings, *change);
-  verdicts.validation = validation_verdict(context);
+  results.validation = validation_result(context);
   if (applied) std::swap(request.object.pod.settings, *change);
-  return verdicts;
+  return results;
 }
 
 bool is_controllers_new_pod(const AdmissionRequest& request) {

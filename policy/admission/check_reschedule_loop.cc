@@ -5,9 +5,18 @@
 
 #include "base/text.h"
 #include "policy/admission/checks.h"
+#include "policy/guard/forecast.h"
 #include "policy/model/eviction.h"
+#include "policy/rules/inject.h"
 
 namespace reprieve {
+namespace {
+
+Taint twin_of(std::string_view key, std::string value = "") {
+  return {std::string(key), std::move(value), "NoSchedule"};
+}
+
+}  // namespace
 
 Findings find_pinned_node(const Pod& pod_template, const Rule& rule) {
   if (pod_template.node.empty() || pod_template.settings.wants_hold() == true) return {};
@@ -26,18 +35,39 @@ Findings find_pinned_node(const Pod& pod_template, const Rule& rule) {
                        excerpt(pod_template.node))}};
 }
 
+Findings find_tolerated_twins(const EvictionSettings& settings, const Rule& rule,
+                              const Policy& policy) {
+  for (const auto key : {kUnreachable, kNotReady}) {
+    const auto entry = first_match(settings.tolerations, twin_of(key));
+    if (!entry || settings.wants_hold() == true) continue;
+    Draft made(settings);
+    Findings repairs;
+    inject(made, rule, policy, &repairs);
+    if (countdown(made.resting.tolerations, typical_taint(key)).after.is_never()) continue;
+    return {{Code::kRescheduleLoop, toleration_field(*entry),
+             fmt::format("this also tolerates {}:NoSchedule, so an evicted pod's replacement can "
+                         "land on the same dead node. Name the taints that it is meant for",
+                         short_taint_name(key)),
+             settings.tolerations[*entry].identity()}};
+  }
+  return {};
+}
+
 std::string_view way_back(const LivePod& pod, std::span<const Taint> taints) {
   if (pod.owner_kind.empty()) return "";
   if (pod.status.pins_node)
     return "its template sets nodeName, so its replacement comes back to the same node";
   // The node controller gives its own taints twins, also where these are only supposed.
   const bool kept_off = std::ranges::any_of(taints, [&](const Taint& taint) {
-    return is_builtin(taint.key) ||
-           (taint.effect == "NoSchedule" && !first_match(pod.settings.tolerations, taint));
+    return (is_builtin(taint.key) || taint.effect == "NoSchedule") &&
+           !first_match(pod.settings.tolerations, twin_of(taint.key, taint.value));
   });
-  return kept_off ? ""
-                  : "no NoSchedule taint keeps its replacement off the same node. Add one, or "
-                    "cordon the node";
+  if (kept_off) return "";
+  return has_builtin_taint(taints)
+             ? "it tolerates its node's NoSchedule taint, so its replacement can land on the same "
+               "dead node. Narrow that toleration"
+             : "no NoSchedule taint keeps its replacement off the same node. Add one, or "
+               "cordon the node";
 }
 
 Findings find_missing_twins(const Node& node) {

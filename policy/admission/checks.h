@@ -38,6 +38,11 @@ Findings find_builtin_lookalikes(const EvictionSettings& settings, const Rule& r
 // A pod that skips the scheduler goes back to its tainted node.
 Findings find_pinned_node(const Pod& pod_template, const Rule& rule);
 
+// So does a pod that tolerates the NoSchedule twin of not-ready or unreachable, if the NoExecute
+// taint evicts it. `settings` are a template's.
+Findings find_tolerated_twins(const EvictionSettings& settings, const Rule& rule,
+                              const Policy& policy);
+
 // Why the replacement of a live pod, evicted for a taint that it tolerates, could come straight
 // back. Empty if it could not.
 std::string_view way_back(const LivePod& pod, std::span<const Taint> taints);

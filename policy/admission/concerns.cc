@@ -19,6 +19,24 @@ bool never_leaves(const LivePod& pod, const Forecast& forecast) {
          !pod.settings.state->suspended() && pod.left_alone().empty();
 }
 
+// Only a pod on a silent node is removed so: a kubelet that is alive finishes the deletion itself.
+std::optional<Concern> removed_by_force(const LivePod& pod, const Forecast& forecast) {
+  if (!forecast.force_deletes() || !has_evicting_taint(forecast.taints(), kUnreachable) ||
+      has_evicting_taint(forecast.taints(), kOutOfService) || pod.status.grace_period == 0 ||
+      (pod.facts.terminating && forecast.way != Verdict::Way::kByForce)) {
+    return std::nullopt;
+  }
+  const Time wait = pod.status.grace_period + forecast.force_delete_after.seconds();
+  const std::string when = pod.facts.terminating ? "until " + format_time(forecast.due)
+                           : forecast.deadline->why == Doubt::kHypothetical
+                               ? "for " + EvictAfter(wait).text()
+                               : "until " + format_time(forecast.deadline->nominal + wait);
+  return Concern{"removed-by-force",
+                 fmt::format("it stays Terminating {}: its grace period of {}, and then "
+                             "forceDeleteAfter. kubectl reprieve fence removes it sooner",
+                             when, EvictAfter(pod.status.grace_period).text())};
+}
+
 }  // namespace
 
 std::optional<Concern> stays_terminating(const Pod& pod, std::span<const Taint> taints,
@@ -30,7 +48,7 @@ std::optional<Concern> stays_terminating(const Pod& pod, std::span<const Taint> 
                             : has_volume()                  ? "keeps its volume from a replacement"
                                                             : nullptr;
   if (consequence == nullptr) return std::nullopt;
-  return Concern{kStaysTerminating,
+  return Concern{"stays-terminating",
                  std::string("it stays Terminating, and ") + consequence +
                      ", until its node is back or is fenced with kubectl reprieve fence"};
 }
@@ -40,10 +58,21 @@ std::vector<Concern> concerns_of(const LivePod& pod, const Forecast& forecast,
   std::vector<Concern> found;
   const auto& deadline = forecast.deadline;
   if (deadline || pod.facts.terminating) {
-    if (auto stays = stays_terminating(pod, forecast.taints(), has_volume))
-      found.push_back(*std::move(stays));
+    auto stays = forecast.force_deletes() ? removed_by_force(pod, forecast)
+                                          : stays_terminating(pod, forecast.taints(), has_volume);
+    if (stays) found.push_back(*std::move(stays));
   }
   if (!pod.is_running()) return found;
+  if (forecast.no_taint != nullptr) found.push_back({"no-taint", forecast.no_taint->text});
+  if (forecast.escapes_pause) {
+    found.push_back({"escapes-pause",
+                     "its DaemonSet's controller deletes it for a taint that it does not tolerate, "
+                     "and no pause stops that"});
+  }
+  if (deadline && deadline->by_flaps) {
+    found.push_back(
+        {"flapping", "its node was tainted before, and countFlapsWithin counts that time too"});
+  }
   if (never_leaves(pod, forecast)) {
     found.push_back({"never-leaves",
                      "it tolerates its node's failure forever, so it is never replaced. Give it a "

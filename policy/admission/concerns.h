@@ -12,8 +12,6 @@ struct Concern {
   std::string text;
 };
 
-inline constexpr std::string_view kStaysTerminating = "stays-terminating";
-
 // Whether the pod has a volume that attaches to one node at a time. Asked only if it matters.
 using HasSingleAttachVolume = std::function<bool()>;
 

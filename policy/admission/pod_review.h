@@ -16,6 +16,7 @@ struct PodReview {
   // The rule's.
   EvictAfter respect_budgets_for;
   EvictAfter force_delete_after = EvictAfter::never();
+  EvictAfter count_flaps_within;
 };
 PodReview review_pod(LivePod pod, const Node* node, const PolicyView& view, Time now);
 

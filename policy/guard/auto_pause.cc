@@ -7,7 +7,7 @@ namespace {
 
 constexpr size_t kMostTaintKeys = 64;
 
-bool outage_lasts(const Pause& pause) { return !pause.group.empty() && !pause.healthy; }
+bool outage_lasts(const Pause& pause) { return !pause.group.empty() && !pause.outage_closed(); }
 
 }  // namespace
 
@@ -102,9 +102,9 @@ void GroupOutages::review(const NodeGroups& groups, const NodesByName& nodes, co
     if (group != nullptr && outage.pauses(now)) outage.add(without_old_failures(*group, now));
     if (rule != nullptr && may_end) outage.drop_recovered(group, *rule, nodes, now);
     const auto exists = [&](const auto& node) { return nodes.contains(node.first); };
-    outage.over =
-        may_end && !groups.tripped().contains(key) &&
-        (std::ssize(outage.nodes) < outage.threshold || std::ranges::none_of(outage.nodes, exists));
+    outage.recovered = std::ssize(outage.nodes) < outage.threshold;
+    outage.over = may_end && !groups.tripped().contains(key) &&
+                  (outage.recovered || std::ranges::none_of(outage.nodes, exists));
     if (outage.pauses(now)) paused.insert(key);
     const bool done =
         rule == nullptr || (outage.over && outage.state != GroupOutage::State::kStored);
@@ -141,13 +141,14 @@ void GroupOutages::forget_owed() {
 
 void GroupOutages::bring_up_to_date(Pause& pause, Time now) const {
   const auto found = outages_.find(pause.name);
-  if (found == outages_.end() || found->second.pause.uid != pause.uid || pause.healthy) return;
+  if (found == outages_.end() || found->second.pause.uid != pause.uid || !outage_lasts(pause))
+    return;
   const GroupOutage& outage = found->second;
   pause.down = {{}, {outage.taints.begin(), outage.taints.end()}, outage.threshold};
   for (const auto& [name, well_since] : outage.nodes) pause.down->names.push_back(name);
   if (!outage.over) return;
   pause.ended = pause.end_by(now);
-  pause.healthy = now;
+  (outage.recovered ? pause.healthy : pause.nodes_deleted) = now;
 }
 
 }  // namespace reprieve

@@ -9,8 +9,6 @@ namespace reprieve {
 // new leader that those nodes have had their Pause.
 bool stands_for_outage(const Pause& pause, const GuardPolicy& policy);
 
-using NodesByName = std::map<std::string, NodeRef, std::less<>>;
-
 // Each time that a group trips, it gets one Pause for the nodes that are down. The Pause stores
 // their names, so a new leader needs nothing else. It has no clock, lock or I/O.
 class GroupOutages {
@@ -36,6 +34,7 @@ class GroupOutages {
     std::set<std::string> taints;
     int64_t threshold = 0;
     bool over = false;
+    bool recovered = false;  // If it is over without this, its nodes have been deleted.
 
     // Deleting a Pause counts as resuming it.
     bool pauses(Time now) const { return state != State::kDeleted && pause.in_force(now); }

@@ -50,10 +50,13 @@ struct ClusterView {
   std::shared_ptr<const Pauses> pauses = std::make_shared<Pauses>();
   ControllerManager manager;
   Unread unread;
+  // For a forecast: the flaps of a node that has no record now.
+  std::function<Flaps(const Node&)> past_flaps = [](const Node&) { return Flaps(); };
 
   // Only the leader knows these.
   bool every_node_is_down = false;
   Time last_node_failure = 0;
+  Time unled_until = 0;  // When the last long time without any leader ended.
   Time guard_installed = 0;
   // Until then the gate may have refused a pod that no pause covers, for want of an answer.
   Time gate_failed_until = 0;

@@ -8,8 +8,7 @@
 namespace reprieve {
 
 NodeTrouble::NodeTrouble(const Node& node, OutageRef record, Time now) : now_(now) {
-  if (node.ready == Node::Ready::kFalse) failure_ = typical_taint(kNotReady);
-  if (node.ready == Node::Ready::kUnknown) failure_ = typical_taint(kUnreachable);
+  if (node.has_failed()) failure_ = typical_taint(node.failure_key());
   const Situation situation{.now = now, .node = &node, .record = std::move(record)};
   for (const Taint& taint : node.taints) {
     if (!taint.evicts() || (node.ready == Node::Ready::kTrue && is_builtin(taint.key))) continue;

@@ -13,7 +13,7 @@ std::optional<DueTime> due_by_all_taints(const LivePod& pod, const Situation& si
     const auto counted = recorded_deadline(pod, situation);
     if (!counted) return std::nullopt;
     const Time due = counted->due;
-    const Deadline deadline{due, due, counted->why, due, counted->taint};
+    const Deadline deadline{due, due, counted->why, due, counted->taint, {}, counted->by_flaps};
     return DueTime{deadline, due, due - kGateOpensEarly, due - kGateOpensEarly};
   }
   const auto deadline = deadline_of(pod, situation);
@@ -21,16 +21,6 @@ std::optional<DueTime> due_by_all_taints(const LivePod& pod, const Situation& si
   const bool exact = situation.record && deadline->earliest == deadline->latest;
   const Time early = exact ? kGateOpensEarly : 0;
   return DueTime{*deadline, deadline->latest, deadline->earliest - early, deadline->latest - early};
-}
-
-// 0 if none has covered the pod.
-Time last_pause_ended(const LivePod& pod, const Situation& situation, const Pauses& pauses) {
-  Time last = 0;
-  for (const Pause& pause : pauses) {
-    if (!pause.in_force(situation.now) && pause.scope.covers(pod, situation.node))
-      last = std::max(last, pause.end_by(situation.now));
-  }
-  return last;
 }
 
 // The deadline that the pod would have if it asked for its rule's `max`.
@@ -61,6 +51,7 @@ std::optional<DueTime> due_time(const LivePod& pod, const Situation& situation,
   if (situation.record) {
     Outage record = *situation.record;
     for (TaintPeriod& period : record.periods) std::erase_if(period.taints, left_out);
+    for (TaintSpell& spell : record.flaps.spells) std::erase_if(spell.taints, left_out);
     narrowed.record = std::make_shared<const Outage>(std::move(record));
   }
   auto part = due_by_all_taints(pod, narrowed);
@@ -69,7 +60,10 @@ std::optional<DueTime> due_time(const LivePod& pod, const Situation& situation,
   deadline.taint = std::ranges::find(taints, fewer.taints[deadline.taint]) - taints.begin();
   for (const auto bound : {&Deadline::earliest, &Deadline::nominal, &Deadline::latest})
     deadline.*bound = std::max(deadline.*bound, whole->deadline.*bound);
-  if (whole->time > part->time) deadline.why = whole->deadline.why;
+  if (whole->time > part->time) {
+    deadline.why = whole->deadline.why;
+    deadline.by_flaps = whole->deadline.by_flaps;
+  }
   for (const auto time : {&DueTime::time, &DueTime::gate_opens, &DueTime::gate_opens_by})
     (*part).*time = std::max((*part).*time, (*whole).*time);
   return part;
@@ -80,7 +74,8 @@ Time budget_wait_ends(const LivePod& pod, const Rule& rule, Time due, const Situ
   const Time wait = rule.respect_budgets_for.seconds();
   if (wait == 0 || !pod.status.ready || !pod.is_running()) return 0;
   if (due == kUnknownTime) return kUnknownTime;
-  if (const Time freed = last_pause_ended(pod, situation, pauses); freed > due) return freed + wait;
+  const Time freed = last_paused(pod, situation.node, pauses, situation.now);
+  if (freed > due) return freed + wait;
   const Time end = std::min(due + wait, end_of_max(pod, rule, situation));
   // Where the deadline is in doubt, the controller may come well before `due`.
   return end > std::min(due, situation.now + kGateOpensEarly) ? end : 0;

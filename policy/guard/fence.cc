@@ -42,8 +42,10 @@ FenceStep fence_step(const Node& node, const GuardPolicy& policy, std::span<cons
                      std::span<const Pause> pauses, Time now) {
   if (const Taint* fence = fence_of(node)) {
     const auto has_yet_to_go = [&](const LivePod& pod) { return goes_with_fence(pod, *fence); };
-    const bool done = fence->value == kFencedByGuard && node.ready == Node::Ready::kTrue &&
-                      std::ranges::none_of(pods, has_yet_to_go);
+    // A node may not become Ready while the fence keeps its network's pod away.
+    const bool reports = node.ready == Node::Ready::kTrue || node.ready == Node::Ready::kFalse;
+    const bool done =
+        fence->value == kFencedByGuard && reports && std::ranges::none_of(pods, has_yet_to_go);
     return done ? FenceStep::kUnfence : FenceStep::kNone;
   }
   const bool off = node.has_failed() && proof_of_shutdown(node, policy) != nullptr;

@@ -24,6 +24,11 @@ std::string compact_time(Time time) {
 
 }  // namespace
 
+std::optional<std::string_view> group_of(const Node& node, const AutoPause& rule) {
+  if (!selects(rule.node_selector, node.labels)) return std::nullopt;
+  return rule.per.empty() ? std::string_view() : node.labels.find(rule.per);
+}
+
 std::string NodeGroup::key() const { return rule->name + '/' + value; }
 
 int64_t NodeGroup::threshold() const {
@@ -36,7 +41,8 @@ Pause NodeGroup::pause(Time now) const {
              .paused_by = "reprieve",
              .made_by_reprieve = true,
              .group = key(),
-             .scope = {{}, rule->node_selector, rule->namespaces, rule->pod_selector}};
+             .scope = {{{}, rule->node_selector, rule->namespaces, rule->pod_selector}}};
+  if (!rule->ignore_taints.empty()) made.scope.except = {{.node_taints = rule->ignore_taints}};
   std::ranges::sort(made.scope.namespaces);
   if (!rule->per.empty())
     made.scope.node_selector.push_back({rule->per, Requirement::Operator::kIn, {value}});
@@ -49,8 +55,8 @@ Pause NodeGroup::pause(Time now) const {
 template <typename Change>
 void NodeGroups::change_groups_of(const Node& node, Change change) {
   for (const AutoPause& rule : rules_) {
-    const auto value = rule.per.empty() ? std::string_view() : node.labels.find(rule.per);
-    if (!value || !selects(rule.node_selector, node.labels)) continue;
+    const auto value = group_of(node, rule);
+    if (!value) continue;
     const NodeGroup empty{&rule, std::string(*value)};
     const std::string key = empty.key();
     NodeGroup& group = all_.try_emplace(key, empty).first->second;
@@ -68,7 +74,9 @@ void NodeGroups::add(const Node& node, const NodeTrouble& trouble) {
   if (trouble.health() == NodeHealth::kIdle) return;
   change_groups_of(node, [&](NodeGroup& group) {
     ++group.nodes;
-    if (trouble.health() == NodeHealth::kDown) group.down[node.name] = trouble.taints();
+    // An ignored node stays in the total, or its leaving would raise the share of the others.
+    if (trouble.health() == NodeHealth::kDown && !node.has_taint_like(group.rule->ignore_taints))
+      group.down[node.name] = trouble.taints();
   });
 }
 

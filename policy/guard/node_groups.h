@@ -10,6 +10,9 @@
 
 namespace reprieve {
 
+// The node's value of the rule's label `per`. Nothing if it is in none of the rule's groups.
+std::optional<std::string_view> group_of(const Node& node, const AutoPause& rule);
+
 struct NodeGroup {
   const AutoPause* rule = nullptr;
   std::string value;  // Of the label `per`.

@@ -74,7 +74,8 @@ bool may_have_been_refused(const LivePod& pod, const DueTime& due, const Situati
   if (fired.latest < view.guard_installed) return false;
   // The API server's own enforcement cannot see a node's labels, so it covers more than a pause.
   const auto may_have_covered = [&](const Pause& pause) {
-    return pause.enforced_until(view.now) >= fired.earliest && pause.scope.covers(pod, nullptr);
+    const Time last = pause.last_covered(pod, nullptr, pause.enforced_until(view.now));
+    return last != 0 && last >= fired.earliest;
   };
   return view.gate_failed_until >= fired.earliest ||
          std::ranges::any_of(*view.pauses, may_have_covered);

@@ -76,6 +76,7 @@ void OutageBook::put(Outage record, bool urgent) {
     entries_.erase(record.node);
     return;
   }
+  record.flaps = flaps_.of(record.node_uid);
   OutageRef& stored = entries_[record.node].record;
   if (stored && *stored == record) return;
   stored = std::make_shared<const Outage>(std::move(record));
@@ -87,6 +88,7 @@ void OutageBook::end(Outage record, Outage::End how, Time now) {
   record.ended = std::max(now, record.began);
   record.how_ended = how;
   record.kept.clear();
+  record.flaps = flaps_.of(record.node_uid);
   changed_(std::make_shared<const Outage>(std::move(record)), true);
 }
 
@@ -98,9 +100,8 @@ void OutageBook::node_changed(const NodeRef& before, const NodeRef& after, bool 
     entries_.erase(known->node);
     known = nullptr;
   }
-  if (!after ||
-      (!known && !after->has_failed() && std::ranges::none_of(after->taints, &Taint::evicts)))
-    return;
+  if (before && (!after || after->uid != before->uid)) flaps_.forget(before->uid);
+  if (!after || (!known && !after->is_in_trouble())) return;
 
   Outage record = known ? *known : Outage{.node = after->name, .node_uid = after->uid};
   // A Node that is registered again may have pods whose timers began under the one before it.
@@ -117,6 +118,7 @@ void OutageBook::node_changed(const NodeRef& before, const NodeRef& after, bool 
     add_period(record, {time_of_first_sight(*after, taints, now), false, taints});
   } else if (record.periods.empty() || record.periods.back().taints != taints) {
     const Time since = taints.empty() ? now : time_of_write(*before, *after, now);
+    if (!record.periods.empty()) flaps_.period_ended(record.periods.back(), since, *after);
     add_period(record, {since, true, taints});
   }
   record.zone = after->labels.find("topology.kubernetes.io/zone").value_or("");
@@ -193,6 +195,18 @@ void OutageBook::count(const Pod& pod, int64_t EvictionCounts::*what) {
     workload = kOtherWorkloads;
   ++(record.workloads[workload].*what);
   put(std::move(record), false);
+}
+
+void OutageBook::count_flaps(const Policy& policy, Time now) {
+  if (!flaps_.follow(policy, now)) return;
+  std::vector<OutageRef> all;
+  for (const auto& [name, entry] : entries_) all.push_back(entry.record);
+  for (const OutageRef& record : all) put(*record, true);
+}
+
+void OutageBook::adopt_flaps(const Outage& stored) {
+  if (!flaps_.adopt(stored.node_uid, stored.flaps)) return;
+  if (const OutageRef known = find(stored.node)) put(*known, true);
 }
 
 void OutageBook::adopt(Outage stored, const Node* node, Time now) {

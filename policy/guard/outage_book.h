@@ -4,7 +4,7 @@
 #include <functional>
 #include <unordered_map>
 
-#include "policy/model/outage.h"
+#include "policy/guard/flap_book.h"
 
 namespace reprieve {
 
@@ -34,6 +34,11 @@ class OutageBook {
   void pod_deleted(const std::string& node, const std::string& uid);
   void count(const Pod& pod, int64_t EvictionCounts::*what);
 
+  // Counts flaps from now on, if the policy's settings for them differ from the last ones given.
+  void count_flaps(const Policy& policy, Time now);
+  // Takes over the flaps of a record that an earlier leader stored. Give the newest record first.
+  void adopt_flaps(const Outage& stored);
+
   // Takes over an open record that an earlier leader stored, or ends it. `node` is null if it has
   // gone. Call `pods_changed` afterwards.
   void adopt(Outage stored, const Node* node, Time now);
@@ -52,6 +57,7 @@ class OutageBook {
 
   const Changed changed_;
   std::unordered_map<std::string, Entry> entries_;
+  FlapBook flaps_;
 };
 
 }  // namespace reprieve

@@ -41,11 +41,11 @@ class Judge {
         rule_(view.policy_for(pod).rule_for(pod, node_)),
         covered_(view.covers(pod)),
         governed_(as_if_enforced || view.governs(pod, *rule_)),
-        situation_(view.situation_of(pod, node_)) {}
+        situation_(with_flaps(view.situation_of(pod, node_))) {}
 
   Verdict judge() && {
     verdict_.rule = rule_->name;
-    verdict_.force_deletes = governed_ && !rule_->force_delete_after.is_never();
+    if (governed_) verdict_.force_delete_after = rule_->force_delete_after;
     if (node_ == nullptr && view_.unread.nodes && !pod_.node.empty()) {
       judge_without_node();
     } else if (pod_.facts.terminating) {
@@ -59,6 +59,15 @@ class Judge {
  private:
   const Pause* pause_at(Time time) const { return view_.pause_at(time, pod_, node_); }
 
+  Situation with_flaps(Situation situation) const {
+    if (governed_ && situation.record && !situation.record->flaps.spells.empty() &&
+        situation.record->flaps.settings == view_.policy->flap_settings) {
+      situation.flap_window = rule_->count_flaps_within;
+      situation.flaps_from = last_paused(pod_, node_, *view_.pauses, now_);
+    }
+    return situation;
+  }
+
   void judge_without_node() {
     verdict_.kind = Kind::kUnknown;
     verdict_.unread = view_.unread;
@@ -70,7 +79,7 @@ class Judge {
 
   void judge_terminating() {
     const Time grace_ends = pod_.status.grace_ends;
-    if (!verdict_.force_deletes || grace_ends == 0 || node_ == nullptr || !is_written_off(*node_))
+    if (!verdict_.force_deletes() || grace_ends == 0 || node_ == nullptr || !is_written_off(*node_))
       return;
     verdict_.way = Verdict::Way::kByForce;
     verdict_.taint = kUnreachable;

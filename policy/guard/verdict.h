@@ -82,14 +82,15 @@ struct Verdict {
   Obstacle obstacle = Obstacle::kManagerAway;  // If it is blocked.
   // Its node's out-of-service taint evicts it now, which no pause or budget delays.
   bool fenced = false;
-  // `forceDeleteAfter` removes it if it gets stuck Terminating.
-  bool force_deletes = false;
+  // How long after its grace period it is removed, if it gets stuck Terminating.
+  EvictAfter force_delete_after = EvictAfter::never();
 
   // The gate's answer to a delete by the controller now. Nothing lets the delete through.
   std::optional<Refusal> refusal;
   // When time alone may change `kind`, other than by a pause running out.
   std::optional<Time> next_look;
 
+  bool force_deletes() const { return !force_delete_after.is_never(); }
   std::span<const Taint> taints() const { return node ? node->taints : std::span<const Taint>(); }
 };
 

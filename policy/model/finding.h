@@ -35,6 +35,7 @@ enum class Code {
   kTooLarge,
   kHiddenRule,
   kUnknownKind,
+  kUnknownLabel,
 };
 inline constexpr size_t kCheckCount = static_cast<size_t>(Code::kLookupFailed);
 inline constexpr auto kCodeNames = std::to_array<std::string_view>({"timer-running",
@@ -57,8 +58,9 @@ inline constexpr auto kCodeNames = std::to_array<std::string_view>({"timer-runni
                                                                     "restricted",
                                                                     "too-large",
                                                                     "hidden-rule",
-                                                                    "unknown-kind"});
-static_assert(kCodeNames.size() == static_cast<size_t>(Code::kUnknownKind) + 1);
+                                                                    "unknown-kind",
+                                                                    "unknown-label"});
+static_assert(kCodeNames.size() == static_cast<size_t>(Code::kUnknownLabel) + 1);
 inline std::string_view name_of(Code code) { return kCodeNames.at(static_cast<size_t>(code)); }
 
 enum class Action { kDeny, kWarn, kIgnore, kRearm, kClamp };

@@ -81,4 +81,9 @@ bool is_qualified_name(std::string_view key) {
          is_name_part(key.substr(slash + 1), 63, "-_.", true);
 }
 
+bool is_key_pattern(std::string pattern) {
+  std::ranges::replace(pattern, '*', 'x');
+  return is_qualified_name(pattern);
+}
+
 }  // namespace reprieve

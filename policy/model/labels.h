@@ -55,5 +55,7 @@ bool selects(const Selector& selector, const Labels& labels);
 bool is_dns_subdomain(std::string_view name);
 // Kubernetes' rule for the keys of labels and taints.
 bool is_qualified_name(std::string_view key);
+// The same, where a `*` may stand for any run of characters.
+bool is_key_pattern(std::string pattern);
 
 }  // namespace reprieve

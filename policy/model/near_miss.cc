@@ -25,6 +25,17 @@ constexpr std::array<std::string_view, 10> kTaintsOfKubernetes{
     "node.cloudprovider.kubernetes.io/uninitialized",
     "node.cloudprovider.kubernetes.io/shutdown"};
 
+constexpr std::array<std::string_view, 9> kNodeLabelsOfKubernetes{
+    "topology.kubernetes.io/zone",
+    "topology.kubernetes.io/region",
+    "kubernetes.io/hostname",
+    "node.kubernetes.io/instance-type",
+    "kubernetes.io/arch",
+    "kubernetes.io/os",
+    "failure-domain.beta.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region",
+    "beta.kubernetes.io/instance-type"};
+
 constexpr size_t kLongestNearMiss = 64;
 
 bool is_letter_or_digit(char c) {
@@ -100,6 +111,20 @@ std::string_view taint_meant_by(std::string_view key) {
     return is_close_name(name_in(key), name_in(known));
   });
   return found != kTaintsOfKubernetes.end() ? *found : std::string_view();
+}
+
+std::string_view node_label_meant_by(std::string_view key) {
+  const std::string_view prefix = prefix_in(key);
+  if (std::ranges::count(kNodeLabelsOfKubernetes, key) > 0 || prefix == "beta.kubernetes.io")
+    return {};
+  const bool borrows_prefix = prefix == "topology" || prefix == "topology.k8s.io" ||
+                              prefix == "k8s.io" || prefix == "kubernetes.io" ||
+                              prefix == "node.kubernetes.io";
+  const auto* found = std::ranges::find_if(kNodeLabelsOfKubernetes, [&](std::string_view known) {
+    return (borrows_prefix || is_close(prefix, prefix_in(known))) &&
+           is_close(name_in(key), name_in(known));
+  });
+  return found != kNodeLabelsOfKubernetes.end() ? *found : std::string_view();
 }
 
 std::string_view annotation_meant_by(std::string_view key) {

@@ -8,6 +8,9 @@ namespace reprieve {
 // The taint that Kubernetes sets, of which `key` is a misspelling or an old name; otherwise empty.
 std::string_view taint_meant_by(std::string_view key);
 
+// The same for the labels that Kubernetes gives nodes.
+std::string_view node_label_meant_by(std::string_view key);
+
 // `reprieve/evict` or `reprieve/evict-after`, if `key` is that or close to it; otherwise empty.
 // Quick for other keys, since it is asked of every label and annotation.
 std::string_view annotation_meant_by(std::string_view key);

@@ -18,6 +18,23 @@ struct TaintPeriod {
   bool operator==(const TaintPeriod&) const = default;
 };
 
+// A period that is over, and whose end was seen.
+struct TaintSpell {
+  Time from = 0;
+  Time to = 0;
+  Taints taints;
+
+  bool operator==(const TaintSpell&) const = default;
+};
+
+// For `countFlapsWithin`: when a node was tainted, in this outage and in those before it.
+struct Flaps {
+  std::string settings;            // The Policy::flap_settings under which they were counted.
+  std::vector<TaintSpell> spells;  // Oldest first.
+
+  bool operator==(const Flaps&) const = default;
+};
+
 // What an edit of a pod's tolerations must not take away. A time is 0 if it does not apply.
 struct KeptTime {
   Time edited = 0;
@@ -64,6 +81,7 @@ struct Outage {
 
   std::map<std::string, KeptTime> kept;             // By the pod's uid.
   std::map<std::string, EvictionCounts> workloads;  // By NAMESPACE/KIND/NAME.
+  Flaps flaps;
 
   bool is_open() const { return !name.empty() && !ended; }
   // Whether the node looks as it did when it was last seen.

@@ -17,21 +17,48 @@ std::string first_few(std::span<const std::string> names) {
 
 }  // namespace
 
-bool PauseScope::covers(const Pod& pod, const Node* node) const {
+bool PauseSelection::selects(const Pod& pod, const Node* node) const {
   const auto is_its = [&](const std::string& pattern) { return glob_matches(pattern, pod.ns); };
   return (nodes.empty() || std::ranges::binary_search(nodes, pod.node)) &&
-         (node == nullptr || selects(node_selector, node->labels)) &&
+         (node == nullptr || reprieve::selects(node_selector, node->labels)) &&
+         (node == nullptr || node_taints.empty() || node->has_taint_like(node_taints)) &&
          (namespaces.empty() || std::ranges::any_of(namespaces, is_its)) &&
-         selects(pod_selector, pod.labels);
+         reprieve::selects(pod_selector, pod.labels);
 }
 
-std::string PauseScope::text() const {
+std::string PauseSelection::text() const {
   std::vector<std::string> parts;
   if (!pod_selector.empty()) parts.push_back("with " + selector_syntax(pod_selector));
   if (!namespaces.empty()) parts.push_back("in " + first_few(namespaces));
   if (!nodes.empty()) parts.push_back("on " + first_few(nodes));
   if (!node_selector.empty()) parts.push_back("on nodes with " + selector_syntax(node_selector));
+  if (!node_taints.empty()) parts.push_back("on nodes tainted " + first_few(node_taints));
   return parts.empty() ? "every pod" : fmt::format("pods {}", fmt::join(parts, " "));
+}
+
+bool PauseScope::covers(const Pod& pod, const Node* node) const {
+  return selects(pod, node) && std::ranges::none_of(except, [&](const PauseSelection& entry) {
+           return (node != nullptr || !entry.needs_node()) && entry.selects(pod, node);
+         });
+}
+
+std::string PauseScope::description() const {
+  if (except.empty()) return text();
+  const std::string others =
+      except.size() > 1 ? fmt::format(" and {} more", except.size() - 1) : "";
+  return text() + " (except " + except.front().text() + others + ")";
+}
+
+Time Pause::last_covered(const Pod& pod, const Node* node, Time end) const {
+  if (scope.covers(pod, node)) return end;
+  return scope.selects(pod, node) ? std::min(except_edited, end) : 0;
+}
+
+Time last_paused(const Pod& pod, const Node* node, std::span<const Pause> pauses, Time now) {
+  Time last = 0;
+  for (const Pause& pause : pauses)
+    last = std::max(last, pause.last_covered(pod, node, pause.end_by(now)));
+  return last;
 }
 
 const Pause* pause_over(const Pod& pod, const Node* node, std::span<const Pause> pauses, Time now) {

@@ -8,18 +8,29 @@
 
 namespace reprieve {
 
-// A pod is covered if every part holds, and a part that is empty always does.
-struct PauseScope {
+// A pod is selected if every part holds, and a part that is empty always does.
+struct PauseSelection {
   std::vector<std::string> nodes;  // Sorted.
   Selector node_selector;
   std::vector<std::string> namespaces;  // `*` stands for any run of characters.
   Selector pod_selector;
+  std::vector<std::string> node_taints;  // As in Node::has_taint_like. Only `except` has them.
 
-  // With no `node`, its labels are unknown and are taken to match.
-  bool covers(const Pod& pod, const Node* node) const;
+  bool needs_node() const { return !node_selector.empty() || !node_taints.empty(); }
+  // With no `node`, its labels and taints are taken to match.
+  bool selects(const Pod& pod, const Node* node) const;
   // "pods in shop on nodes with zone=a", or "every pod".
   std::string text() const;
+  bool operator==(const PauseSelection&) const = default;
+};
 
+struct PauseScope : PauseSelection {
+  std::vector<PauseSelection> except;  // None is empty.
+
+  // With no `node`, it covers every pod that it might, as in the API server's own enforcement.
+  bool covers(const Pod& pod, const Node* node) const;
+  // "every pod, except pods in shop"
+  std::string description() const;
   bool operator==(const PauseScope&) const = default;
 };
 
@@ -28,6 +39,7 @@ struct PauseCounts {
   int64_t waiting = 0;
   int64_t spared = 0;
   int64_t evicted_afterwards = 0;
+  int64_t lost = 0;
 
   bool operator==(const PauseCounts&) const = default;
 };
@@ -55,17 +67,22 @@ struct Pause {
   std::string reason;
   std::optional<Time> until;
   PauseScope scope;
-  // Why a selector could not be read. It is then left out, so the pause covers more.
+  // When `except` may last have been edited. 0 if it is as the Pause was made.
+  Time except_edited = 0;
+  // Why a selector or an entry of `except` was left out, so that the pause covers more.
   std::string flaw;
 
   std::optional<Time> ended;  // The mark that the API server's own enforcement goes by.
   PauseCounts counts;
-  std::optional<Time> healthy;  // When its group was found healthy, and could have another.
+  std::optional<Time> healthy;        // When its group was found healthy, and could have another.
+  std::optional<Time> nodes_deleted;  // Or when the last of the nodes that it waited for had gone.
   std::optional<DownNodes> down;
   // When the leader gave it the label that takes it out of the API server's own enforcement.
   std::optional<Time> labelled_ended;
 
   bool in_force(Time now) const { return !ended && (!until || now < *until); }
+  // When the failure that an automatic pause is for was over, in either way.
+  std::optional<Time> outage_closed() const { return healthy ? healthy : nodes_deleted; }
   // When it ended, or `now` if it is in force.
   Time end_by(Time now) const { return ended.value_or(std::min(now, until.value_or(now))); }
   // The API server cannot read a clock. It enforces a pause that has run out until that is marked.
@@ -73,10 +90,14 @@ struct Pause {
     if (!ended) return now;
     return until && *ended >= *until ? labelled_ended.value_or(now) : *ended;
   }
+  // The last moment at which it may have covered the pod, if it acted until `end`. 0 if never.
+  Time last_covered(const Pod& pod, const Node* node, Time end) const;
 };
 using Pauses = std::vector<Pause>;
 
 // The first that is in force and covers the pod, or null.
 const Pause* pause_over(const Pod& pod, const Node* node, std::span<const Pause> pauses, Time now);
+// When a pause last covered the pod: `now` if one does, and 0 if none has.
+Time last_paused(const Pod& pod, const Node* node, std::span<const Pause> pauses, Time now);
 
 }  // namespace reprieve

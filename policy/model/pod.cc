@@ -1,5 +1,7 @@
 #include "policy/model/pod.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace reprieve {
@@ -37,6 +39,25 @@ bool Pod::has_room_for(const EvictionSettings& next, size_t spare_bytes) const {
              bytes(kEvictAfterAnnotation, next.evict_after) +
              bytes(kStateAnnotation, next.state.text()) <=
          kAnnotationLimit;
+}
+
+std::string_view Node::failure_key() const {
+  if (ready == Ready::kFalse) return kNotReady;
+  return ready == Ready::kUnknown ? kUnreachable : "";
+}
+
+bool Node::has_taint_like(std::span<const std::string> patterns) const {
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    const auto matches = [&](const Taint& taint) { return glob_matches(pattern, taint.key); };
+    return (has_failed() && glob_matches(pattern, failure_key())) ||
+           std::ranges::any_of(taints, matches);
+  });
+}
+
+bool Node::has_no_execute_taint() const { return std::ranges::any_of(taints, &Taint::evicts); }
+
+bool Node::counts_for_disruption() const {
+  return !labels.find("node.kubernetes.io/exclude-disruption");
 }
 
 }  // namespace reprieve

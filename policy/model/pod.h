@@ -1,6 +1,9 @@
 // The few facts about pods, templates and nodes that Reprieve needs.
 #pragma once
 
+#include <map>
+#include <memory>
+
 #include "policy/model/labels.h"
 #include "policy/model/state.h"
 #include "policy/model/toleration.h"
@@ -11,6 +14,7 @@ inline constexpr std::string_view kEvictAnnotation = "reprieve/evict";
 inline constexpr std::string_view kEvictAfterAnnotation = "reprieve/evict-after";
 inline constexpr std::string_view kStateAnnotation = "reprieve/state";
 inline constexpr std::string_view kProbeAnnotation = "reprieve/probe";
+inline constexpr std::string_view kTaintedAnnotation = "reprieve/tainted";  // Of a Node.
 inline constexpr std::string_view kDeschedulerAnnotation = "descheduler.alpha.kubernetes.io/evict";
 
 // Everything on a pod that Reprieve may write.
@@ -92,6 +96,7 @@ struct LivePod : Pod {
     Time eviction_tried = 0;
     // When the grace period of a Terminating pod ends. 0 once it has been deleted by force.
     Time grace_ends = 0;
+    Time grace_period = 0;      // Its terminationGracePeriodSeconds.
     bool edits_tracked = true;  // It has managedFields.
     bool ready = false;
     bool finished = false;
@@ -112,12 +117,24 @@ struct Node {
   Ready ready = Ready::kNotReported;
   Time ready_changed = 0;
   std::string uid;
+  Time created = 0;
+  Time tainted_by_guard = 0;  // The timeAdded of the last taint that `taintUpTo` wrote.
 
   bool has_failed() const { return ready == Ready::kFalse || ready == Ready::kUnknown; }
+  // The key of the taint that the node controller gives it for its state. Empty if it is Ready.
+  std::string_view failure_key() const;
+  // Whether it has a taint of any effect with one of these keys, in which `*` stands for any run of
+  // characters. A node that has failed counts as having the taint that it is about to get.
+  bool has_taint_like(std::span<const std::string> patterns) const;
+  bool has_no_execute_taint() const;
+  bool is_in_trouble() const { return has_failed() || has_no_execute_taint(); }
+  // Whether the node controller counts it when it judges how much of the cluster is down.
+  bool counts_for_disruption() const;
   bool operator==(const Node&) const = default;
 };
 // Null is a node that does not exist or is not known.
 using NodeRef = std::shared_ptr<const Node>;
+using NodesByName = std::map<std::string, NodeRef, std::less<>>;
 
 struct Namespace {
   Labels labels;

@@ -17,12 +17,14 @@ struct AutoPause {
   Selector node_selector;
   std::vector<std::string> namespaces;
   Selector pod_selector;
+  std::vector<std::string> ignore_taints;  // As in Node::has_taint_like.
 };
 
 struct GuardPolicy {
   int evictions_per_second = 10;
   std::vector<AutoPause> auto_pauses;
   std::vector<std::string> fence_on;  // Taints' keys.
+  int taint_up_to = 0;                // A percentage of all nodes. 0 is off.
 };
 
 }  // namespace reprieve

@@ -17,12 +17,12 @@ int count_up_to(const Entry& entry, int most) {
   return static_cast<int>(*number);
 }
 
-int percentage_of(const Entry& entry) {
+int percentage_of(const Entry& entry, std::string_view hint) {
   const std::string& text = text_of(entry);
   const auto number =
       text.ends_with('%') ? canonical_integer(text.substr(0, text.size() - 1)) : std::nullopt;
   if (!number || *number < 1 || *number > 100)
-    reject(entry, "expected a whole percentage from 1% to 100%; a number of nodes is minNodes");
+    reject(entry, "expected a whole percentage from 1% to 100%; " + std::string(hint));
   return static_cast<int>(*number);
 }
 
@@ -38,9 +38,25 @@ const Entry& required_field(const Entry& map, std::string_view key) {
   return *entry;
 }
 
+// They go into a Pause as they are, so these are its limits too.
+std::vector<std::string> read_taint_patterns(const Entry& list) {
+  constexpr size_t kMostPatterns = 64;
+  std::vector<std::string> patterns;
+  for (const Entry& item : items_of(list)) {
+    if (patterns.size() == kMostPatterns) reject(list, "has more than 64 items");
+    const std::string& pattern = patterns.emplace_back(full_taint_key(text_of(item)));
+    if (!is_key_pattern(pattern)) {
+      reject(item,
+             excerpt(pattern) +
+                 " is not a taint's key, or a pattern for one with *; give no value or effect");
+    }
+  }
+  return patterns;
+}
+
 AutoPause read_auto_pause(const Entry& item) {
   expect_fields(item, Names{"name", "per", "whenDown", "minNodes", "for", "endAfterHealthy",
-                            "nodeSelector", "namespaces", "podSelector"});
+                            "nodeSelector", "namespaces", "podSelector", "ignoreTaints"});
   const Entry& name = required_field(item, "name");
   const Entry& length = required_field(item, "for");
   AutoPause rule{.name = text_of(name),
@@ -55,11 +71,14 @@ AutoPause read_auto_pause(const Entry& item) {
     rule.per = text_of(*per);
     if (!is_qualified_name(rule.per)) reject(*per, "is not a valid label key");
   }
-  if (const Entry* share = given(item, "whenDown")) rule.percent_down = percentage_of(*share);
+  if (const Entry* share = given(item, "whenDown"))
+    rule.percent_down = percentage_of(*share, "a number of nodes is minNodes");
   if (const Entry* least = given(item, "minNodes")) rule.min_nodes = count_up_to(*least, 100'000);
   if (const Entry* calm = given(item, "endAfterHealthy"))
     rule.end_after_healthy = finite_duration_of(*calm, "the group would get one pause, ever");
   if (const Entry* list = given(item, "namespaces")) rule.namespaces = read_namespaces(*list);
+  if (const Entry* list = given(item, "ignoreTaints"))
+    rule.ignore_taints = read_taint_patterns(*list);
   return rule;
 }
 
@@ -77,10 +96,14 @@ std::vector<AutoPause> read_auto_pauses(const Entry& list) {
   return rules;
 }
 
+void require_fencing(const Entry& entry, Features features) {
+  if (!features.fencing) reject(entry, "needs the chart's guard.fencing, to patch nodes");
+}
+
 std::vector<std::string> read_fence_on(const Entry& list, Features features) {
   std::vector<std::string> keys;
   for (const Entry& item : items_of(list)) {
-    if (!features.fencing) reject(list, "needs the chart's guard.fencing, to patch nodes");
+    require_fencing(list, features);
     const std::string& key = keys.emplace_back(full_taint_key(text_of(item)));
     if (!is_qualified_name(key))
       reject(item, excerpt(key) + " is not a taint's key; give no value or effect");
@@ -97,13 +120,17 @@ void require_guard(const Entry& entry, Features features) {
 }
 
 GuardPolicy read_guard(const Entry& entry, Features features) {
-  expect_fields(entry, Names{"evictionsPerSecond", "autoPause", "fenceOn"});
+  expect_fields(entry, Names{"evictionsPerSecond", "autoPause", "fenceOn", "taintUpTo"});
   require_guard(entry, features);
   GuardPolicy guard;
   if (const Entry* rate = given(entry, "evictionsPerSecond"))
     guard.evictions_per_second = count_up_to(*rate, 1000);
   if (const Entry* list = given(entry, "autoPause")) guard.auto_pauses = read_auto_pauses(*list);
   if (const Entry* list = given(entry, "fenceOn")) guard.fence_on = read_fence_on(*list, features);
+  if (const Entry* share = given(entry, "taintUpTo")) {
+    require_fencing(*share, features);
+    guard.taint_up_to = percentage_of(*share, "leave the field out to turn it off");
+  }
   return guard;
 }
 
@@ -116,6 +143,10 @@ void read_guard_times(const Entry& entry, Features features, Rule& rule) {
   if (const Entry* wait = given(entry, "forceDeleteAfter")) {
     require_guard(*wait, features);
     rule.force_delete_after = duration_of(*wait);
+  }
+  if (const Entry* window = given(entry, "countFlapsWithin")) {
+    require_guard(*window, features);
+    rule.count_flaps_within = finite_duration_of(*window, "0s turns it off");
   }
 }
 

@@ -42,6 +42,7 @@ struct Rule {
   bool hold = false;
   EvictAfter respect_budgets_for;  // 0 is off.
   EvictAfter force_delete_after = EvictAfter::never();
+  EvictAfter count_flaps_within;  // 0 is off.
 
   bool is_bounded() const { return min > EvictAfter(0) || !max.is_never(); }
   // Whether an author may ask for `time` for this managed taint.
@@ -85,6 +86,8 @@ class Policy {
   // How many running timers a minute the reconciler may bring forward.
   int earlier_per_minute = 0;
   GuardPolicy guard;
+  // Changes whenever some rule's `countFlapsWithin` does. Empty if no rule has that field.
+  std::string flap_settings;
 
   void add_rule(Rule rule);
   const std::vector<Rule>& rules() const { return rules_; }
@@ -95,6 +98,7 @@ class Policy {
   bool exempts_namespace(std::string_view name) const;
   bool exempts_user(std::string_view name) const;
   bool holds_any() const;
+  EvictAfter longest_flap_window() const;
   // Whether this is exactly what the DefaultTolerationSeconds plugin adds.
   bool looks_builtin(const Toleration& toleration) const;
 

@@ -65,7 +65,7 @@ void read_rules(const Entry& list, Features features, Policy& policy) {
   std::set<std::string> names{"defaults", "unknown", "none", "other"};
   for (const Entry& item : items_of(list)) {
     expect_fields(item, Names{"name", "match", "evictAfter", "min", "max", "mode", "hold",
-                              "respectBudgetsFor", "forceDeleteAfter"});
+                              "respectBudgetsFor", "forceDeleteAfter", "countFlapsWithin"});
     Rule rule = policy.defaults;
     const Entry* name = given(item, "name");
     rule.name =
@@ -142,8 +142,8 @@ Policy read_policy(const Yaml& document, Features features) {
     policy.exempt_namespaces = read_namespaces(*list);
   if (const Entry* list = given(root, "exemptUsers")) policy.exempt_users = texts_of(*list);
   if (const Entry* entry = given(root, "defaults")) {
-    expect_fields(*entry,
-                  Names{"evictAfter", "min", "max", "respectBudgetsFor", "forceDeleteAfter"});
+    expect_fields(*entry, Names{"evictAfter", "min", "max", "respectBudgetsFor", "forceDeleteAfter",
+                                "countFlapsWithin"});
     read_values(*entry, policy.defaults);
     read_guard_times(*entry, features, policy.defaults);
   }
@@ -169,6 +169,19 @@ uint64_t fingerprint(const Yaml& node, uint64_t hash = 0xcbf29ce484222325) {
   return hash;
 }
 
+// Other edits of the policy must not make the count of flaps start again.
+std::string flap_settings_of(const Policy& policy) {
+  Yaml settings;
+  const auto add = [&](const Rule& rule) {
+    if (rule.count_flaps_within == EvictAfter(0)) return;
+    settings.text += fmt::format("{} {} {}\n", rule.name, rule.count_flaps_within.seconds(),
+                                 rule.mode == Mode::kAudit);
+  };
+  add(policy.defaults);
+  std::ranges::for_each(policy.rules(), add);
+  return settings.text.empty() ? "" : fmt::format("{:016x}", fingerprint(settings));
+}
+
 }  // namespace
 }  // namespace policy_text
 
@@ -179,6 +192,7 @@ Policy parse_policy(std::string_view text, Features features) {
     if (policy) throw InputError("a second document; a policy is one document", document.line);
     policy = policy_text::read_policy(document, features);
     policy->hash = fmt::format("{:016x}", policy_text::fingerprint(document));
+    policy->flap_settings = policy_text::flap_settings_of(*policy);
   });
   if (!policy) throw InputError("the policy is empty; it needs apiVersion and kind", 1);
   return *std::move(policy);

@@ -132,6 +132,22 @@ void warn_of_taints(const Rule& rule, const TimeByTaint& inherited, const Field&
   }
 }
 
+void warn_of_auto_pause(const AutoPause& rule, const Field& at, Findings& found) {
+  const auto warn_of_label = [&](std::string_view key, const char* field) {
+    const std::string_view meant = node_label_meant_by(key);
+    if (meant.empty()) return;
+    found.push_back(
+        {Code::kUnknownLabel, below(at, {field}),
+         fmt::format("Kubernetes gives nodes no label {}. Did you mean {}?", key, meant)});
+  };
+  warn_of_label(rule.per, "per");
+  for (const Requirement& each : rule.node_selector) warn_of_label(each.key, "nodeSelector");
+  for (size_t i = 0; i < rule.ignore_taints.size(); ++i) {
+    if (rule.ignore_taints[i].find('*') == std::string::npos)
+      warn_of_taint(rule.ignore_taints[i], below(at, {"ignoreTaints", std::to_string(i)}), found);
+  }
+}
+
 }  // namespace
 
 Findings find_policy_warnings(const Policy& policy) {
@@ -144,6 +160,10 @@ Findings find_policy_warnings(const Policy& policy) {
   }
   for (size_t i = 0; i < policy.guard.fence_on.size(); ++i) {
     warn_of_taint(policy.guard.fence_on[i], {"guard", "fenceOn", std::to_string(i)}, found);
+  }
+  for (size_t i = 0; i < policy.guard.auto_pauses.size(); ++i) {
+    warn_of_auto_pause(policy.guard.auto_pauses[i], {"guard", "autoPause", std::to_string(i)},
+                       found);
   }
   std::erase_if(found, [&](auto& each) { return policy.action(each.code) == Action::kIgnore; });
   return found;

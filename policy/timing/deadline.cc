@@ -160,7 +160,8 @@ std::optional<Deadline> counted_by_guard(const LivePod& pod, const Situation& si
   const auto counted = recorded_deadline(pod, situation);
   if (!counted) return std::nullopt;
   const Time due = counted->due;
-  Deadline deadline{due, due, Doubt::kNone, due, counted->taint, counted->toleration};
+  Deadline deadline{
+      due, due, Doubt::kNone, due, counted->taint, counted->toleration, counted->by_flaps};
   const auto interval = counted->why == Doubt::kNone ? std::nullopt : interval_of(pod, situation);
   if (interval && interval->earliest < due) {
     deadline.earliest = interval->earliest;

@@ -14,6 +14,7 @@ struct Deadline {
   Time nominal = 0;
   size_t taint = 0;                  // Which of the node's taints that is for.
   std::optional<size_t> toleration;  // Nothing if that taint is not tolerated.
+  bool by_flaps = false;             // `countFlapsWithin` has brought it forward.
 
   bool exact() const { return earliest == latest && why == Doubt::kNone; }
   // Deletions queue behind the timer, so a few seconds late is usual.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "policy/timing/deadline.h"
+#include "policy/timing/flaps.h"
 #include "policy/timing/timer.h"
 
 namespace reprieve {
@@ -150,6 +151,12 @@ std::optional<RecordedDeadline> timed_deadline(const LivePod& pod, const Tolerat
   }
   deadline.due =
       std::min(deadline.due, bound_of(tolerations, from, moved ? move->at : 0, situation));
+  // Whoever moved or edited the timer in this run was told of a deadline, and that one stands.
+  if (!moved && run->exact && !record.kept.contains(pod.uid)) {
+    const Time due = flaps_add_up(time, *run, from, tolerations, situation);
+    deadline.by_flaps = due < deadline.due;
+    deadline.due = std::min(deadline.due, due);
+  }
   allow_for_fence(deadline, pod, tolerations, moved, situation);
   return deadline;
 }
@@ -216,7 +223,7 @@ std::optional<RecordedDeadline> recorded_deadline(const LivePod& pod, const Situ
     if (!deadline || at_once.due < deadline->due) {
       deadline = at_once;
     } else if (deadline->toleration) {
-      deadline = {deadline->due, deadline->why, i};
+      deadline = {deadline->due, deadline->why, i, std::nullopt, deadline->by_flaps};
     }
   }
   return deadline;

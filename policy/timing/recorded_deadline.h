@@ -33,6 +33,7 @@ struct RecordedDeadline {
   Doubt why = Doubt::kNone;  // With any doubt, `due` is the latest that the deadline can be.
   size_t taint = 0;          // Which of the node's taints evicts the pod.
   std::optional<size_t> toleration;
+  bool by_flaps = false;
 };
 // Nothing if no taint evicts the pod.
 std::optional<RecordedDeadline> recorded_deadline(const LivePod& pod, const Situation& situation);

@@ -53,6 +53,10 @@ struct Situation {
   std::vector<std::string> managed_taints;
   OutageRef record;  // Null unless it matches `node`.
   Timekeeper timekeeper = Timekeeper::kController;
+  // The rule's `countFlapsWithin`, and the moment before which it counts nothing. Only a verdict
+  // sets them: a plan that saw a deadline brought forward would move it back.
+  EvictAfter flap_window;
+  Time flaps_from = 0;
 
   std::span<const Taint> taints() const {
     return node != nullptr ? node->taints : std::span<const Taint>();

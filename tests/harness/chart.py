@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 from pathlib import Path
 from typing import Self
 
@@ -77,15 +78,17 @@ class Release:
             if self._initial_replicas:
                 self.start_replicas(self._initial_replicas)
                 self.wait_serving()
-        except BaseException:
-            self.__exit__()
+        except BaseException as error:
+            self.__exit__(error)
             raise
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, failure: object = None, *_: object) -> None:
         for replica in self.replicas:
             replica.process.kill()
-            print(replica.process.output()[-4000:])  # pytest shows it if the test failed.
+            # pytest shows it only if the test failed.
+            if failure or "PYTEST_CURRENT_TEST" in os.environ:
+                print(replica.process.output()[-4000:])
         if self._proxy:
             self._proxy.close()
         if self._installed:

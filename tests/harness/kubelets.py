@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import threading
 import time
+import zlib
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
@@ -13,7 +14,6 @@ from harness.evictions import Evictions
 from harness.history import Version
 from harness.objects import node, stamp
 
-LEASE_SECONDS = 8
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 
 
@@ -35,28 +35,33 @@ def _ready(status: str) -> Json:
     return {"type": "Ready", "status": status, "lastTransitionTime": stamp(time.time())}
 
 
-def _renewal() -> Json:
+def _renewal(seconds: int) -> Json:
     """The node controller never sees a Lease renewed if it first saw it without a time."""
     now = stamp(time.time()).replace("Z", ".000000Z")
-    return {"spec": {"leaseDurationSeconds": LEASE_SECONDS, "renewTime": now}}
+    return {"spec": {"leaseDurationSeconds": seconds, "renewTime": now}}
 
 
 class Kubelets(Evictions):
     """Inside a `with` block, each node that is not silent renews its Lease. One that is Ready also
-    marks its pods Ready and finishes their deletion.
+    marks its pods Ready and finishes their deletion. A real kubelet has a `beat_seconds` of 10.
     """
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, beat_seconds: int = 2) -> None:
         super().__init__(api)
         self.versions: list[Version] = []
         # So that a test can see a replacement that is not Ready yet.
         self.start_seconds = 0.0
+        self.silences: list[tuple[float, str, bool]] = []  # When a node went silent, or came back.
+        self._lease_seconds = 4 * beat_seconds
+        # Slow kubelets do not all renew in the same second.
+        self._turns = beat_seconds if beat_seconds > 2 else 1
+        self._turn = 0
         self._reports: dict[str, str] = {}
         self._pods: dict[str, Version] = {}
         self._lock = threading.Lock()
         self._workers = [
             threading.Thread(target=self._repeat, args=each, daemon=True)
-            for each in ((self._beat, 2), (self._tend_pods, 0.1))
+            for each in ((self._beat, beat_seconds / self._turns), (self._tend_pods, 0.1))
         ]
 
     def __enter__(self) -> Self:
@@ -76,19 +81,29 @@ class Kubelets(Evictions):
         self._api.create(
             node(name, {"kubernetes.io/hostname": name, **labels}) | {"status": status}
         )
-        lease = {"metadata": {"name": name}, **_renewal()}
+        lease = {"metadata": {"name": name}, **_renewal(self._lease_seconds)}
         self._api.request("POST", _LEASES, lease).checked()
         self.report([name], ready=ready)
 
     def report(self, names: Iterable[str], *, ready: bool = True) -> None:
         """From the next heartbeat on, also for a node that was silent."""
         with self._lock:
-            self._reports |= dict.fromkeys(names, str(ready))
+            for name in names:
+                self.silences.append((time.time(), name, False))
+                self._reports[name] = str(ready)
 
     def silence(self, names: Iterable[str]) -> None:
         with self._lock:
             for name in names:
+                self.silences.append((time.time(), name, True))
                 del self._reports[name]
+
+    def is_heard(self, name: str) -> bool:
+        return name in self._reports
+
+    def pods(self) -> list[Json]:
+        """The newest version of each. One that has gone may stay here, as Terminating."""
+        return [version.pod for version in self._pods.copy().values()]
 
     def _record(self, pod: Json) -> None:
         super()._record(pod)
@@ -103,6 +118,7 @@ class Kubelets(Evictions):
 
     def _beat(self) -> None:
         # One after another, they would miss the grace period on a busy machine.
+        self._turn += 1
         with self._lock, ThreadPoolExecutor(15) as pool:
             list(pool.map(self._beat_for, self._api.items("/api/v1/nodes")))
 
@@ -110,8 +126,10 @@ class Kubelets(Evictions):
         name = stored["metadata"]["name"]
         if (status := self._reports.get(name)) is None:
             return
-        self._api.try_patch(f"{_LEASES}/{name}", _renewal())
-        if ready_status(stored) != status:
+        has_news = ready_status(stored) != status
+        if has_news or (zlib.crc32(name.encode()) + self._turn) % self._turns == 0:
+            self._api.try_patch(f"{_LEASES}/{name}", _renewal(self._lease_seconds))
+        if has_news:
             report = {"status": {"conditions": [_ready(status)]}}
             self._api.try_patch(f"{path_of(stored)}/status", report)
 

@@ -1,9 +1,9 @@
 """A small real cluster: the scheduler and the controllers, and thirty nodes in three zones."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
-from harness.api import Json
+from harness.api import Json, path_of
 from harness.control_plane import ControlPlane
 from harness.guarded import PAUSES
 from harness.kubelets import Kubelets, serves
@@ -12,11 +12,23 @@ from harness.waiting import wait_until
 
 ZONE = "topology.kubernetes.io/zone"
 GRACE_SECONDS = 10
-_CONTROLLERS = ["deployment", "replicaset", "statefulset", "daemonset", "disruption", "podgc"]
+_CONTROLLERS = [
+    "deployment",
+    "replicaset",
+    "statefulset",
+    "daemonset",
+    "job",
+    "disruption",
+    "podgc",
+]
 
 
 def zone(name: str) -> list[str]:
     return [f"{name}-{i}" for i in range(10)]
+
+
+def thirty_nodes(labels: dict[str, str] | None = None) -> dict[str, dict[str, str]]:
+    return {name: {ZONE: letter, **(labels or {})} for letter in "abc" for name in zone(letter)}
 
 
 def budget(name: str, ns: str, app: str, min_available: int) -> Json:
@@ -33,28 +45,40 @@ class Zones(ControlPlane):
     own pace: the usual one, only quicker.
     """
 
-    def __init__(self, controller_manager_flags: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        controller_manager_flags: Sequence[str] = (),
+        *,
+        nodes: Mapping[str, dict[str, str]] | None = None,
+        beat_seconds: int = 2,
+        schedules: bool = True,
+        **settings: Any,
+    ) -> None:
+        """`nodes` gives other nodes, with their labels. `settings` are ControlPlane's."""
         pace = [
             f"--node-monitor-grace-period={GRACE_SECONDS}s",
             "--node-monitor-period=250ms",
             "--node-eviction-rate=5",
         ]
         super().__init__(
-            controllers=_CONTROLLERS, controller_manager_flags=[*pace, *controller_manager_flags]
+            controllers=_CONTROLLERS,
+            controller_manager_flags=[*pace, *controller_manager_flags],
+            **settings,
         )
-        self.kubelets = Kubelets(self.api)
+        self.nodes = nodes or thirty_nodes()
+        self.kubelets = Kubelets(self.api, beat_seconds)
+        self._schedules = schedules
         self._kubelets_run = False
 
     def __enter__(self) -> Self:
         super().__enter__()
         try:
-            flags = [f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
-            self._start("kube-scheduler", flags)
+            if self._schedules:
+                self.start_scheduler()
             self.kubelets.__enter__()
             self._kubelets_run = True
-            for letter in "abc":
-                for name in zone(letter):
-                    self.kubelets.register(name, {ZONE: letter})
+            for name, labels in self.nodes.items():
+                self.kubelets.register(name, labels)
         except BaseException:
             self.__exit__()
             raise
@@ -64,6 +88,21 @@ class Zones(ControlPlane):
         if self._kubelets_run:
             self.kubelets.__exit__()
         super().__exit__()
+
+    def start_scheduler(self) -> None:
+        flags = [f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
+        self._start("kube-scheduler", flags)
+
+    def bind(self, ns: str, nodes: Sequence[str], app: str = "") -> None:
+        """In place of the scheduler: waits for that many pods, and gives each its node."""
+
+        def unbound() -> list[Json]:
+            return [each for each in self.pods(ns, app) if "nodeName" not in each["spec"]]
+
+        wait_until(lambda: len(unbound()) == len(nodes), f"the pods of {ns}/{app}", 60)
+        for made, name in zip(unbound(), nodes, strict=True):
+            binding = {"metadata": {"name": made["metadata"]["name"]}, "target": {"name": name}}
+            self.api.request("POST", f"{path_of(made)}/binding", binding).checked()
 
     def deploy(
         self,

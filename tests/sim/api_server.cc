@@ -42,7 +42,9 @@ void take_fields(std::vector<Manager>& managers, std::string_view name, unsigned
 }  // namespace
 
 ApiServer::ApiServer(Scene& scene)
-    : pauses(scene), scene_(scene), whitelist_(whitelist_of(scene.setup)) {
+    : pauses(scene, [this](size_t index) { return node(index).has(kShutdownTaint); }),
+      scene_(scene),
+      whitelist_(whitelist_of(scene.setup)) {
   for (size_t i = 0; i < kNodeCount; ++i) {
     nodes_.at(i) = {.index = i,
                     .bare = scene.setup.bare_nodes,

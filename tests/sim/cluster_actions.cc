@@ -197,13 +197,15 @@ void fail_node_at(World& world, size_t index, Dice& dice) {
 // follow only if the kubelet reports that.
 void set_ready(World& world, size_t index, std::string_view ready, bool kubelet_reports) {
   StoredNode node = world.server.node(index);
-  if (node.ready == ready) return;
+  if (node.ready == ready && !node.cut_off) return;
+  const bool was_silent = std::exchange(node.cut_off, false);
+  if (node.ready == ready) return world.server.store(std::move(node), "");
   const bool silent = ready == "Unknown";
   const bool pods_follow = silent ? node.ready == "True" : kubelet_reports;
   const Time now = silent ? world.scene.controller_now() : world.scene.now;
   node.ready = ready;
   node.ready_changed = now;
-  node.heard_from = world.scene.now - 35;
+  if (!was_silent) node.heard_from = world.scene.now - 35;
   world.server.store(std::move(node), "");
   for (size_t slot = 0; pods_follow && slot < kPodCount; ++slot) {
     const StoredPod* stored = world.server.pod(slot);

@@ -56,19 +56,14 @@ Answer Connection::route(const Call& call) {
         format_time(server_.controller_down_since.value_or(scene_.now) + scene_.setup.skew))};
   }
   if (auto answer = route_installation(path, call)) return *std::move(answer);
-  if (last == "pods" || last == "nodes" || last == "namespaces") return list_all(last);
+  if (last == "pods" || last == "nodes" || last == "namespaces" || last == "leases")
+    return list_all(last);
   if (const auto* node = std::ranges::find(kNodeNames, last); node != kNodeNames.end()) {
     const size_t index = node - kNodeNames.begin();
     if (!server_.node(index).exists) refuse(404, "not found");
     if (path.find("/leases/") == std::string_view::npos)
       return call.method == "GET" ? get_node(index) : patch_node(index, call);
-    const StoredNode& owner = server_.node(index);
-    const Time renewed = owner.ready == "Unknown" ? owner.heard_from : scene_.now;
-    return {
-        fmt::format(R"({{"metadata":{{"resourceVersion":"{}","managedFields":[{{"time":"{}"}}]}},)"
-                    R"("spec":{{"renewTime":"{}","leaseDurationSeconds":40}}}})",
-                    renewed, format_time(renewed),
-                    format_time(renewed - (scene_.setup.slow_kubelets ? 60 : 0)))};
+    return {lease_of(index)};
   }
   if (const auto* ns = std::ranges::find(kNamespaces, last); ns != kNamespaces.end()) {
     return {namespace_json(ns - kNamespaces.begin(), server_.whitelist())};
@@ -133,11 +128,24 @@ Answer Connection::list_all(std::string_view resource) {
   for (size_t i = 0; resource == "nodes" && i < kNodeCount; ++i) {
     if (server_.node(i).exists) add(get_node(i).body);
   }
+  for (size_t i = 0; resource == "leases" && i < kNodeCount; ++i) {
+    if (server_.node(i).exists) add(lease_of(i));
+  }
   for (size_t i = 0; resource == "namespaces" && i < kNamespaces.size(); ++i) {
     add(namespace_json(i, server_.whitelist()));
   }
   return {fmt::format(R"({{"kind":"List","metadata":{{"resourceVersion":"{}"}},"items":[{}]}})",
                       server_.version(), items)};
+}
+
+std::string Connection::lease_of(size_t index) const {
+  const StoredNode& owner = server_.node(index);
+  const Time renewed = owner.is_silent() ? owner.heard_from : scene_.now;
+  return fmt::format(
+      R"({{"metadata":{{"name":"{}","resourceVersion":"{}","managedFields":[{{"time":"{}"}}]}},)"
+      R"("spec":{{"renewTime":"{}","leaseDurationSeconds":40}}}})",
+      kNodeNames.at(index), renewed, format_time(renewed),
+      format_time(renewed - (scene_.setup.slow_kubelets ? 60 : 0)));
 }
 
 Answer Connection::get_node(size_t index) {
@@ -151,6 +159,8 @@ Answer Connection::patch_node(size_t index, const Call& call) {
   StoredNode node = server_.node(index);
   if (patch["metadata"]["resourceVersion"].text() != std::to_string(node.version))
     refuse(409, "the object has been modified");
+  if (const auto marked = patch["metadata"]["annotations"]["reprieve/tainted"].time())
+    node.tainted_by_guard = *marked;
   node.taints.clear();
   patch["spec"]["taints"].each([&](Json each) {
     node.taints.push_back({each["key"].string(), each["value"].string(), each["effect"].string(),

@@ -44,6 +44,7 @@ class Connection : public Api {
   Answer route_pause(std::string_view path, const Call& call);
   Answer route_pod(const StoredPod& stored, std::string_view subresource, const Call& call);
   Answer patch_node(size_t index, const Call& call);
+  std::string lease_of(size_t index) const;
   Answer get_node(size_t index);
   Answer patch_pod(const StoredPod& stored, const Call& call);
 

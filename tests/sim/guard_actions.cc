@@ -6,6 +6,13 @@
 namespace reprieve::sim {
 namespace {
 
+std::string some_exception(Dice& dice) {
+  return dice.pick(
+      {R"({"namespaces":["shop"]})", R"({"podSelector":{"matchLabels":{"tier":"gold"}}})",
+       R"({"nodeTaints":["example.com/of*"]})", R"({"nodes":["n0"],"namespaces":["limited"]})",
+       R"({"nodeSelector":{"matchLabels":{"pool":"main"}}})", "{}"});
+}
+
 void make_pause(World& world, Dice& dice) {
   std::string spec =
       dice.pick({R"("reason":"all")", R"("reason":"all")", R"("nodes":["n0"])",
@@ -16,9 +23,20 @@ void make_pause(World& world, Dice& dice) {
     spec += fmt::format(R"(,"until":"{}")",
                         format_time(world.scene.now + dice.pick<Time>({5, 50, 700})));
   }
+  if (dice.one_in(4)) spec += fmt::format(R"(,"except":[{}])", some_exception(dice));
   world.server.pauses.create(
       fmt::format(R"({{"metadata":{{"name":"by-hand-{}"}},"spec":{{{}}}}})", dice.below(3), spec));
   world.wake_leader();
+}
+
+void let_some_out(World& world, Dice& dice) {
+  for (const auto& [name, pause] : world.server.pauses.all()) {
+    if (pause.ended || pause.automatic) continue;
+    const std::string entry = some_exception(dice);
+    world.scene.say("operator adds {} to the except of {}", entry, name);
+    world.server.pauses.add_exception(name, entry);
+    return world.wake_leader();
+  }
 }
 
 void end_pauses(World& world, Dice& dice) {
@@ -79,6 +97,56 @@ void lose_pool(World& world, Dice& dice) {
   create_pod_on(world, kPodCount - 1, 2);
   for (const size_t node : {0, 2}) fail_node_at(world, node, dice);
   if (dice.one_in(4)) fail_node_at(world, kEdgeNode, dice);
+}
+
+// Each failure is shorter than the first pod's time.
+void flap(World& world, Dice& dice) {
+  const size_t node = some_node(dice);
+  for (size_t left = dice.below(3) + 1; left > 0 && !world.scene.failure; --left) {
+    fail_node_at(world, node, dice);
+    world.settle();
+    const auto& timer = world.controller.timer(0);
+    world.wait(timer ? std::min<Seconds>((timer->due - world.scene.now) * 2 / 3, 3000) : 5);
+    set_ready(world, node, "True");
+    remove_condition_taints(world, node);
+    world.settle();
+    world.wait(dice.pick<Seconds>({1, 10, 70}));
+  }
+  fail_node_at(world, node, dice);
+}
+
+// As when the node controller holds its taints back.
+void fail_untainted(World& world, Dice& dice) {
+  const size_t node = some_node(dice);
+  if (world.server.node(node).ready != "True") return;
+  world.scene.say("node {} fails, and gets no taint", kNodeNames.at(node));
+  set_ready(world, node, dice.pick<std::string_view>({"False", "Unknown"}));
+  world.settle();
+  world.wait(dice.pick<Seconds>({5, 30, 30}));
+}
+
+// The node controller has so far marked only the first of them.
+void cut_off_every_node(World& world, Dice& dice) {
+  world.scene.say("every node loses the control plane");
+  for (size_t index = 0; index < kNodeCount; ++index) {
+    StoredNode node = world.server.node(index);
+    if (!node.exists || node.is_silent()) continue;
+    node.cut_off = true;
+    node.heard_from = world.scene.now;
+    world.server.store(std::move(node), "");
+  }
+  world.settle();
+  world.wait(10);
+  set_ready(world, 0, "Unknown");
+  world.settle();
+  world.wait(dice.pick<Seconds>({10, 40}));
+  for (size_t index = kNodeCount; index-- > 1;) {
+    if (!world.server.node(index).cut_off) continue;
+    world.scene.say("node {} is heard again", kNodeNames.at(index));
+    set_ready(world, index, world.server.node(index).ready);
+    world.settle();
+    world.wait(dice.pick<Seconds>({1, 30}));
+  }
 }
 
 // The garbage collector removes its pods, unless a Node of that name comes back first.
@@ -152,11 +220,15 @@ void resume_all(World& world) {
 
 std::span<const ActionKind> guard_actions() {
   static constexpr ActionKind kKinds[]{
-      {make_pause, 10, true},       {end_pauses, 6, true},        {lose_manager, 2, false},
-      {toggle_budgets, 3, true},    {shut_down, 4, true},         {queue_deletions, 5, true},
-      {outlast_timer, 10, false},   {outlast_deadline, 4, false}, {lose_pool, 4, false},
-      {delete_node, 2, true},       {backdate_taint, 2, true},    {trouble_deletes, 4, true},
-      {trouble_resources, 2, true}, {change_leader, 5, false}};
+      {make_pause, 10, true},       {end_pauses, 6, true},
+      {lose_manager, 2, false},     {toggle_budgets, 3, true},
+      {shut_down, 4, true},         {queue_deletions, 5, true},
+      {outlast_timer, 10, false},   {outlast_deadline, 4, false},
+      {lose_pool, 4, false},        {delete_node, 2, true},
+      {backdate_taint, 2, true},    {trouble_deletes, 4, true},
+      {trouble_resources, 2, true}, {change_leader, 5, false},
+      {let_some_out, 3, true},      {flap, 6, false},
+      {fail_untainted, 5, false},   {cut_off_every_node, 2, false}};
   return kKinds;
 }
 

@@ -231,12 +231,30 @@ Time GuardClock::end_of_max(const StoredPod& pod) const {
   return allowed ? std::max(nodes_.at(*pod.node).manageable_since, start) + *allowed : kForever;
 }
 
+Time GuardClock::earliest_by_flaps(const StoredPod& pod) const {
+  const Run& run = *pods_.at(pod.slot).run;
+  // Whoever moved the timer in this run was promised its deadline.
+  if (was_seen(pod) && (pod.recorded.moving() || pod.recorded.armed > run.start)) return kForever;
+  const Time by_its_time = flaps_.adds_up(pod, run.start, run.earliest - run.start);
+  if (was_seen(pod)) return by_its_time;
+  const Seconds asked = shortest_on(tolerations_after_move(pod), server_.node(*pod.node));
+  return std::min(by_its_time, flaps_.adds_up(pod, run.start, asked));
+}
+
+Time GuardClock::latest_by_flaps(const StoredPod& pod) const {
+  const PodNotes& notes = pods_.at(pod.slot);
+  const Run& run = *notes.run;
+  const bool is_plain = was_seen(pod) && flaps_.is_exact(pod) && notes.changed < run.start &&
+                        run.earliest == run.latest && !pod.recorded.deadline;
+  return is_plain ? flaps_.adds_up(pod, run.start, run.latest - run.start) : kForever;
+}
+
 Time GuardClock::earliest(const StoredPod& pod) const {
   if (!pod.node) return kForever;
   Time due = first_untolerated(pod);
   if (const auto& run = pods_.at(pod.slot).run)
-    due =
-        std::min({due, run->earliest, end_of_max(pod), was_seen(pod) ? kForever : asked_for(pod)});
+    due = std::min({due, run->earliest, end_of_max(pod), earliest_by_flaps(pod),
+                    was_seen(pod) ? kForever : asked_for(pod)});
   if (!server_.governs(pod)) due = std::min(due, timers_.own_time(pod));
   const Seconds fence = time_for(pod.tolerations, kFenceKey);
   if (server_.node(*pod.node).find(kFenceKey) != nullptr && is_timed(fence))
@@ -257,7 +275,7 @@ Time GuardClock::latest(const StoredPod& pod, Time watched_since) const {
     due = std::max(due, std::max(notes.run->start, nodes_.at(*pod.node).swapped) + longest);
   if (!seen)
     due = std::max({notes.latest_ever, watched_since + longest, pod.recorded.deadline.value_or(0)});
-  return std::min(due, at_once);
+  return std::min({due, at_once, latest_by_flaps(pod)});
 }
 
 }  // namespace reprieve::sim

@@ -2,6 +2,7 @@
 // afterwards from a record. This follows each change as it happens, and shares no code with it.
 #pragma once
 
+#include "tests/sim/flap_clock.h"
 #include "tests/sim/timer_oracle.h"
 
 namespace reprieve::sim {
@@ -9,8 +10,9 @@ namespace reprieve::sim {
 // Tell it of each change after the TimerOracle.
 class GuardClock {
  public:
-  GuardClock(const Scene& scene, const ApiServer& server, const TimerOracle& timers)
-      : scene_(scene), server_(server), timers_(timers) {}
+  GuardClock(const Scene& scene, const ApiServer& server, const TimerOracle& timers,
+             const FlapClock& flaps)
+      : scene_(scene), server_(server), timers_(timers), flaps_(flaps) {}
 
   // `watched` is whether a leader sees the change as it happens.
   void written(const Write& write, bool watched);
@@ -66,6 +68,8 @@ class GuardClock {
   void moved(const Write& write, Run& run);
   void edited(const Write& write, Run& run);
   Time asked_for(const StoredPod& pod) const;
+  Time earliest_by_flaps(const StoredPod& pod) const;
+  Time latest_by_flaps(const StoredPod& pod) const;
   Time end_of_max(const StoredPod& pod) const;
   Time first_untolerated(const StoredPod& pod) const;
   Time counts_from(const StoredPod& pod, Key key) const;
@@ -73,6 +77,7 @@ class GuardClock {
   const Scene& scene_;
   const ApiServer& server_;
   const TimerOracle& timers_;
+  const FlapClock& flaps_;
   std::array<PodNotes, kPodCount> pods_;
   std::array<NodeNotes, kNodeCount> nodes_;
   Time storage_troubled_ = 0;

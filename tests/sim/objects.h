@@ -110,7 +110,9 @@ struct StoredNode {
   int version = 0;
   std::string_view ready = "True";
   Time ready_changed = 0;
-  Time heard_from = 0;  // When it last renewed its Lease, if its readiness is Unknown.
+  Time heard_from = 0;        // When it last renewed its Lease, if it is silent.
+  bool cut_off = false;       // It is silent, and the node controller has yet to mark it.
+  Time tainted_by_guard = 0;  // The annotation that `taintUpTo` writes.
   Taints taints;
   std::vector<Manager> managers;  // The one with any field owns the taints.
 
@@ -119,7 +121,8 @@ struct StoredNode {
   bool is_ready_with_failure_taint() const {
     return ready == "True" && (find(kNotReadyKey) != nullptr || find(kUnreachableKey) != nullptr);
   }
-  bool renews_lease(Time now) const { return ready != "Unknown" || now <= heard_from + 40; }
+  bool is_silent() const { return ready == "Unknown" || cut_off; }
+  bool renews_lease(Time now) const { return !is_silent() || now <= heard_from + 40; }
 };
 
 // With the seconds that a move will give back.

@@ -135,6 +135,8 @@ std::string to_json(const StoredNode& node) {
   out.raw(R"({"metadata":{)").word("name", kNodeNames.at(node.index));
   out.word("uid", fmt::format("{}-{}", node.index, node.uid))
       .word("resourceVersion", std::to_string(node.version));
+  if (node.tainted_by_guard != 0)
+    out.raw(R"("annotations":{)").time("reprieve/tainted", node.tainted_by_guard).close("}");
   out.raw(R"("labels":{)").word("pool", kPools.at(node.index)).close("}");
   out.raw(R"("managedFields":[)");
   for (const Manager& entry : node.managers) {

@@ -23,10 +23,15 @@ bool any_pod_on(const ApiServer& server, size_t node, Test test) {
 
 }  // namespace
 
+bool OutageOracle::is_ignored(size_t node) const {
+  return server_.policy->spec.ignores_shutdown && server_.node(node).has(kShutdownTaint);
+}
+
 // The plain case: it is not Ready, and a pod would be evicted for that.
 bool OutageOracle::is_down(size_t node) const {
   const std::string_view ready = server_.node(node).ready;
-  return ready != "True" && any_pod_on(server_, node, [&](const StoredPod& pod) {
+  return ready != "True" && !is_ignored(node) &&
+         any_pod_on(server_, node, [&](const StoredPod& pod) {
            return !pod.deleted && pod.tolerations.size() <= kMaxTolerations &&
                   time_for(pod.tolerations, ready == "False" ? kNotReadyKey : kUnreachableKey) !=
                       kForever;
@@ -50,8 +55,8 @@ bool OutageOracle::is_owed_a_pause(size_t node) const {
 
 void OutageOracle::changed() {
   const PolicySpec& policy = server_.policy->spec;
-  const bool new_rule =
-      std::exchange(min_nodes_, policy.min_nodes) != policy.min_nodes || !policy.auto_pause;
+  const std::pair rule{policy.min_nodes, policy.ignores_shutdown};
+  const bool new_rule = std::exchange(rule_, rule) != rule || !policy.auto_pause;
   if (new_rule) tripped_by_.clear();
   for (size_t node = 0; node < kNodeCount; ++node) {
     if (!is_down(node) || new_rule) nodes_.at(node).paused_in_this_outage = false;
@@ -68,15 +73,19 @@ void OutageOracle::pause_made(const StoredPause& pause, bool lagging) {
   }
   const size_t first = pause.selected_nodes[0] ? 0 : kEdgeNode;
   bool is_news = false;
+  int counted = 0;
   for (size_t node = 0; node < kNodeCount; ++node) {
     if (!pause.selected_nodes.at(node)) continue;
     const StoredNode& stored = server_.node(node);
     const bool may_count = stored.ready != "True" || !stored.taints.empty();
+    counted += is_ignored(node) ? 0 : 1;
     is_news = is_news || (may_count && !nodes_.at(node).paused_in_this_outage);
     // A Pause that was deleted leaves no record, so the next leader pauses its nodes again.
     nodes_.at(node) = {true,
                        is_down(node) && !lagging && !policy_is_new && !server_.pauses.any_deleted};
   }
+  if (counted < server_.policy->spec.min_nodes && !lagging && !policy_is_new && !was_ambushed_)
+    scene_.fail("outage/ignored", "a node with an ignored taint trips {}", pause.name);
   if (!is_news && !lagging && !down_in_pool_of(first).empty()) {
     scene_.fail("outage/pause-returns", "pool {} gets a second Pause in one outage",
                 kPools.at(first));
@@ -89,7 +98,7 @@ void OutageOracle::pause_made(const StoredPause& pause, bool lagging) {
 void OutageOracle::found_healthy(const StoredPause& pause, bool lagging) {
   const std::set<size_t>& unrecovered = tripped_by_[pause.name];
   const auto exists = [&](size_t node) { return server_.node(node).exists; };
-  if (!lagging && std::ssize(unrecovered) >= min_nodes_ &&
+  if (!lagging && std::ssize(unrecovered) >= rule_.first &&
       std::ranges::any_of(unrecovered, exists)) {
     scene_.fail("outage/ended-early", "{} ends, and the nodes that tripped it have not recovered",
                 pause.name);
@@ -166,8 +175,10 @@ void OutageOracle::fencing(const StoredNode& sent, const Sender& sender, bool la
   std::erase_if(others, [](const Taint& taint) { return taint.key == taint_of(kFenceKey).key; });
   if (others != (old != nullptr ? sent.taints : node.taints))
     scene_.fail("outage/taints", "the leader changes other taints");
-  if (old != nullptr && (old->value != "reprieve" || node.ready != "True")) {
-    scene_.fail("outage/unfenced", "the fence is not the guard's, or the node is not Ready");
+  if (old != nullptr &&
+      (old->value != "reprieve" || (node.ready != "True" && !node.renews_lease(scene_.now)) ||
+       node.ready == "Unknown")) {
+    scene_.fail("outage/unfenced", "the fence is not the guard's, or the node is not heard");
   }
   if (old != nullptr || server_.policy_changed == scene_.now) return;
   // A watch that lags unnoticed hides a pod, or its label, that a pause selects.

@@ -17,6 +17,8 @@ class OutageOracle {
   void pause_made(const StoredPause& pause, bool lagging);
   // The leader is ending it before its time.
   void found_healthy(const StoredPause& pause, bool lagging);
+  // A Pause whose write has failed is made later, for the nodes that were down then.
+  void ambushed() { was_ambushed_ = true; }
   // Only the leader that saw it remembers that it was there.
   void pause_deleted() { nodes_.fill({.ever_paused = true}); }
   void deleting(const StoredPod& pod, const Sender& sender, bool lagging);
@@ -33,6 +35,7 @@ class OutageOracle {
     bool paused_in_this_outage = false;
   };
 
+  bool is_ignored(size_t node) const;
   bool is_down(size_t node) const;
   std::set<size_t> down_in_pool_of(size_t node) const;
   bool is_owed_a_pause(size_t node) const;
@@ -49,7 +52,8 @@ class OutageOracle {
   // For each automatic pause, the nodes that tripped it and have not been Ready since.
   std::map<std::string, std::set<size_t>> tripped_by_;
   std::set<std::string_view> pause_made_in_;  // Pools.
-  int min_nodes_ = 0;
+  std::pair<int, bool> rule_;                 // Its minNodes, and whether it ignores a taint.
+  bool was_ambushed_ = false;
 };
 
 }  // namespace reprieve::sim

@@ -17,33 +17,41 @@ bool selector_takes(const Tree& spec, const char* selector, const Tree& labels) 
   return !spec.contains(selector) || spec[selector].at("matchLabels") == labels;
 }
 
-StoredPause stored_pause(Tree object, int version) {
-  object["metadata"]["resourceVersion"] = std::to_string(version);
-  const Tree spec = object["spec"];
-  StoredPause pause{
-      .name = object["metadata"]["name"],
-      .json = object.dump(),
-      .until = parse_time(spec.value("until", "")),
-      .ended = object.contains("status") && object["status"].contains("ended"),
-      .automatic = object["metadata"]["name"].get<std::string>().starts_with("auto"),
-      .labelled = object["metadata"].value("labels", Tree::object()).contains("reprieve/ended")};
+StoredSelection stored_selection(const Tree& spec) {
+  StoredSelection selection{
+      .only_shut_down = spec.contains("nodeTaints"),
+      .needs_node = spec.contains("nodeTaints") || spec.contains("nodeSelector")};
   for (size_t i = 0; i <= kNodeCount; ++i) {
     const bool bound = i < kNodeCount;
-    pause.named_nodes.at(i) = list_has(spec, "nodes", bound ? kNodeNames.at(i) : "");
-    pause.selected_nodes.at(i) =
+    selection.named_nodes.at(i) = list_has(spec, "nodes", bound ? kNodeNames.at(i) : "");
+    selection.selected_nodes.at(i) =
         selector_takes(spec, "nodeSelector", bound ? Tree{{"pool", kPools.at(i)}} : Tree());
   }
   for (size_t i = 0; i < 2; ++i) {
-    pause.namespaces.at(i) = list_has(spec, "namespaces", kNamespaces.at(i));
-    pause.gold.at(i) =
+    selection.namespaces.at(i) = list_has(spec, "namespaces", kNamespaces.at(i));
+    selection.gold.at(i) =
         selector_takes(spec, "podSelector", i == 1 ? Tree{{"tier", "gold"}} : Tree());
+  }
+  return selection;
+}
+
+StoredPause stored_pause(Tree object, int version) {
+  object["metadata"]["resourceVersion"] = std::to_string(version);
+  const Tree spec = object["spec"];
+  StoredPause pause{stored_selection(spec), object["metadata"]["name"], object.dump(),
+                    parse_time(spec.value("until", "")),
+                    parse_time(object.value("status", Tree::object()).value("ended", ""))};
+  pause.automatic = pause.name.starts_with("auto");
+  pause.labelled = object["metadata"].value("labels", Tree::object()).contains("reprieve/ended");
+  for (const Tree& entry : spec.value("except", Tree::array())) {
+    if (!entry.empty()) pause.except.push_back(stored_selection(entry));
   }
   return pause;
 }
 
 }  // namespace
 
-bool StoredPause::covers_by_name(const StoredPod& pod) const {
+bool StoredSelection::covers_by_name(const StoredPod& pod) const {
   return named_nodes.at(pod.node.value_or(kNodeCount)) &&
          namespaces.at(pod.in_second_namespace()) && gold.at(pod.gold);
 }
@@ -69,12 +77,21 @@ int PauseStore::merge(const std::string& name, const std::string& patch) {
   pause.merge_patch(Tree::parse(patch));
   if (pause["metadata"]["resourceVersion"] != before["metadata"]["resourceVersion"]) return 409;
   if (pause == before) return 200;
-  const bool had_ended = found->second.ended;
+  const bool had_ended = found->second.ended.has_value();
   if (!had_ended && pause["status"].contains("endedBy")) found_healthy(found->second);
   if (pause["status"].is_null()) pause.erase("status");
   found->second = stored_pause(std::move(pause), ++version_);
   if (found->second.ended && !had_ended) scene_.say("    Pause {} is marked ended", name);
   return 200;
+}
+
+void PauseStore::add_exception(const std::string& name, const std::string& entry) {
+  Tree pause = Tree::parse(pauses_.at(name).json);
+  pause["spec"]["except"].push_back(Tree::parse(entry));
+  pause["metadata"]["generation"] = pause["metadata"]["generation"].get<int>() + 1;
+  pause["metadata"]["managedFields"] = Tree::parse(R"([{"fieldsV1":{"f:spec":{"f:except":{}}}}])");
+  pause["metadata"]["managedFields"][0]["time"] = format_time(scene_.now);
+  pauses_.at(name) = stored_pause(std::move(pause), ++version_);
 }
 
 int PauseStore::erase(const std::string& name) {
@@ -89,11 +106,27 @@ std::string PauseStore::list() const {
   return R"({"kind":"PauseList","items":[)" + items + "]}";
 }
 
+bool PauseStore::covers(const StoredPause& pause, const StoredPod& pod) const {
+  const auto takes = [&](const StoredSelection& each) {
+    return each.covers_by_name(pod) && each.selected_nodes.at(pod.node.value_or(kNodeCount)) &&
+           (!each.only_shut_down || (pod.node && is_shut_down_(*pod.node)));
+  };
+  return takes(pause) && std::ranges::none_of(pause.except, takes);
+}
+
+Time PauseStore::last_ended_over(const StoredPod& pod) const {
+  Time last = 0;
+  for (const auto& [name, pause] : pauses_) {
+    const Time end = std::min(pause.ended.value_or(kForever), pause.until.value_or(kForever));
+    if (end <= scene_.now && covers(pause, pod)) last = std::max(last, end);
+  }
+  return last;
+}
+
 bool PauseStore::in_force_over(const StoredPod& pod) const {
   return std::ranges::any_of(pauses_, [&](const auto& named) {
     const StoredPause& pause = named.second;
-    return !pause.ended && scene_.now < pause.until.value_or(kForever) &&
-           pause.covers_by_name(pod) && pause.selected_nodes.at(pod.node.value_or(kNodeCount));
+    return !pause.ended && scene_.now < pause.until.value_or(kForever) && covers(pause, pod);
   });
 }
 
@@ -104,7 +137,12 @@ bool PauseStore::ever_named(const StoredPod& pod) const {
 
 bool PauseStore::admission_policy_refuses(const StoredPod& pod) const {
   return scene_.setup.admission_policies && std::ranges::any_of(pauses_, [&](const auto& named) {
-           return !named.second.ended && !named.second.labelled && named.second.covers_by_name(pod);
+           const StoredPause& pause = named.second;
+           const auto excepts = [&](auto& entry) {
+             return !entry.needs_node && entry.covers_by_name(pod);
+           };
+           return !pause.ended && !pause.labelled && pause.covers_by_name(pod) &&
+                  std::ranges::none_of(pause.except, excepts);
          });
 }
 

@@ -19,6 +19,8 @@ std::string times_text(const RuleSpec& rule) {
     text += ", respectBudgetsFor: " + text_of(rule.respect_budgets_for);
   if (rule.force_delete_after != kForever)
     text += ", forceDeleteAfter: " + text_of(rule.force_delete_after);
+  if (rule.count_flaps_within > 0)
+    text += ", countFlapsWithin: " + text_of(rule.count_flaps_within);
   return text;
 }
 
@@ -44,10 +46,15 @@ void edit_guard(PolicySpec& policy, Dice& dice) {
   policy.min_nodes = dice.pick({1, 2});
   policy.pauses_only_shop = dice.one_in(2);
   policy.fences = dice.one_in(2);
+  policy.ignores_shutdown = dice.one_in(2);
+  policy.taint_up_to = dice.pick({0, 34, 34, 67, 100});
   for (RuleSpec* rule : {&policy.defaults, &policy.rule}) {
     rule->respect_budgets_for = dice.pick<Seconds>({0, 50, 600});
     rule->force_delete_after = dice.pick<Seconds>({kForever, 20, 300});
+    rule->count_flaps_within = dice.pick<Seconds>({0, 100, 5000, 5000});
   }
+  if (policy.rule.count_flaps_within == 0)
+    policy.rule.count_flaps_within = policy.defaults.count_flaps_within;
   if (policy.rule.respect_budgets_for == 0)
     policy.rule.respect_budgets_for = policy.defaults.respect_budgets_for;
   if (policy.rule.force_delete_after == kForever)
@@ -70,6 +77,15 @@ RuleSpec PolicySpec::rule_for(const StoredPod& pod) const {
   return chosen;
 }
 
+std::string PolicySpec::flap_settings() const {
+  const auto of = [](const RuleSpec& each) {
+    return each.count_flaps_within == 0
+               ? ""
+               : fmt::format("{}{}", each.count_flaps_within, each.mode == "audit");
+  };
+  return of(defaults) + '/' + (match == Match::kNoRule ? "" : of(rule));
+}
+
 std::string PolicySpec::text() const {
   constexpr std::array kMatches{
       "", "podSelector: {matchLabels: {tier: gold}}", "nodeSelector: {matchLabels: {pool: edge}}",
@@ -84,11 +100,13 @@ std::string PolicySpec::text() const {
   }
   if (earlier) text += ", reconcile: {earlierPerMinute: 60}";
   std::string guard = fences ? fmt::format("fenceOn: [{}], ", kShutdownTaint) : "";
+  if (taint_up_to != 0) guard += fmt::format("taintUpTo: {}%, ", taint_up_to);
   if (auto_pause) {
     guard += fmt::format(
-        "autoPause: [{{name: auto, per: pool, minNodes: {}, for: {}, endAfterHealthy: {}{}}}]",
+        "autoPause: [{{name: auto, per: pool, minNodes: {}, for: {}, endAfterHealthy: {}{}{}}}]",
         min_nodes, text_of(*auto_pause), kEndAfterHealthy,
-        pauses_only_shop ? ", namespaces: [shop]" : "");
+        pauses_only_shop ? ", namespaces: [shop]" : "",
+        ignores_shutdown ? ", ignoreTaints: ['example.com/of*']" : "");
   }
   if (!guard.empty()) text += ", guard: {" + guard + "}";
   if (match != Match::kNoRule) {

@@ -19,6 +19,7 @@ struct RuleSpec {
   bool hold = false;
   Seconds respect_budgets_for = 0;
   Seconds force_delete_after = kForever;
+  Seconds count_flaps_within = 0;
 };
 
 struct PolicySpec {
@@ -35,9 +36,14 @@ struct PolicySpec {
   bool pauses_only_shop = false;
   bool fences = false;  // `fenceOn` names kShutdownTaint.
 
+  bool ignores_shutdown = false;  // So does `ignoreTaints`.
+  int taint_up_to = 0;
+
   // With what a rule takes from the defaults.
   RuleSpec rule_for(const StoredPod& pod) const;
   std::string text() const;
+  // Differs between two policies if the count of flaps starts again from one to the other.
+  std::string flap_settings() const;
 };
 
 struct PolicyInForce {

@@ -7,16 +7,18 @@ namespace reprieve::sim {
 World::World(const Setup& setup, std::string* trace, Tally* tally) : scene(setup, trace, tally) {
   static const PolicyInForce kDefault{PolicySpec()};
   server.policy = kDefault;
-  server.watchers = {
-      [this](const Write& write) { written(write); },
-      [this](auto& node, auto& sender) { outages_.fencing(node, sender, leader->lagging()); },
-      [this](auto& pod, auto& sender) {
-        guard_.deleting(pod, sender, leader && leader->lagging());
-        outages_.deleting(pod, sender, leader && leader->lagging());
-      },
-      [this](auto& pod) { stranding_.refused(pod); },
-      [this](auto* before, auto* after) { pod_changed(before, after); },
-      [this](auto& before, auto& after) { node_changed(before, after); }};
+  server.watchers = {[this](const Write& write) { written(write); },
+                     [this](auto& node, auto& sender) {
+                       if (!taints_.writing(node, sender, leader->lagging()))
+                         outages_.fencing(node, sender, leader->lagging());
+                     },
+                     [this](auto& pod, auto& sender) {
+                       guard_.deleting(pod, sender, leader && leader->lagging());
+                       outages_.deleting(pod, sender, leader && leader->lagging());
+                     },
+                     [this](auto& pod) { stranding_.refused(pod); },
+                     [this](auto* before, auto* after) { pod_changed(before, after); },
+                     [this](auto& before, auto& after) { node_changed(before, after); }};
   server.pauses.made = [this](const StoredPause& pause) {
     outages_.pause_made(pause, leader && leader->lagging());
   };
@@ -74,6 +76,8 @@ void World::pod_changed(const StoredPod* before, const StoredPod* after) {
 void World::node_changed(const StoredNode& before, const StoredNode& after) {
   wake_leader();
   timers_.node_changed(before, after);
+  flaps_.node_changed(before, after, leader_is_watching());
+  taints_.node_changed(before, after);
   clock_.node_changed(before, after, leader_is_watching());
   bounds_.node_changed(before, after);
   outages_.changed();
@@ -126,6 +130,8 @@ void World::set_policy(const PolicySpec& policy) {
   server.policy.emplace(policy);
   wake_leader();
   clock_.policy_changed();
+  flaps_.policy_changed();
+  taints_.policy_changed();
   server.policy_changed = scene.now;
   bounds_.policy_changed(before);
   timers_.policy_changed(before);
@@ -144,6 +150,7 @@ void World::start_command(const Sender& sender, std::optional<size_t> slot) {
 void World::kill_leader() {
   leader.reset();
   leader_has_records_ = false;
+  flaps_.leader_lost();
   clock_.memory_lost();
   leader_starts = scene.now + 15;
 }
@@ -207,6 +214,8 @@ void World::check_stranding() {
   if (server.pauses.unlistable) server.pauses.last_unlistable = scene.now;
   const bool ambushed = leader && leader->was_ambushed();
   const bool troubled = ambushed || server.outages.denied;
+  if (ambushed) outages_.ambushed();
+  flaps_.leader_has_looked(leader_is_watching());
   if (troubled) clock_.storage_troubled();
   if (troubled && !leader_has_records_) clock_.memory_lost();
   leader_has_records_ = leader && (leader_has_records_ || (!troubled && leader->is_watching()));

@@ -8,6 +8,7 @@
 #include "tests/sim/outage_oracle.h"
 #include "tests/sim/processes.h"
 #include "tests/sim/stranding_oracle.h"
+#include "tests/sim/taint_oracle.h"
 
 namespace reprieve::sim {
 
@@ -67,10 +68,12 @@ class World {
   TimesOracle times_{scene, server};
   TimerOracle timers_{scene, server, controller, times_};
   BoundsOracle bounds_{scene, server, controller};
-  GuardClock clock_{scene, server, timers_};
+  FlapClock flaps_{scene, server};
+  GuardClock clock_{scene, server, timers_, flaps_};
   GuardOracle guard_{scene, server, times_, clock_};
   StrandingOracle stranding_{scene, server, times_, bounds_, clock_};
   OutageOracle outages_{scene, server, times_, clock_};
+  TaintOracle taints_{scene, server};
   std::array<Time, kPodCount> asked_command_{};  // The deadline that was last compared.
   Time last_change_ = kStart;
   bool leader_has_records_ = false;

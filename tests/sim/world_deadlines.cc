@@ -79,6 +79,8 @@ void World::check_guards_deadline(const StoredPod& stored, const LivePod& pod) {
       server.node(*stored.node).is_ready_with_failure_taint()) {
     return;
   }
+  if (deadline->by_flaps)
+    scene.count("the guard's deadlines: compared, and brought forward by flaps");
   if (!exact || deadline->latest != due) {
     scene.fail("deadline/guard", "{} is due at {}, and the leader says from {} to {}", pod.name,
                instant_text(due), instant_text(deadline->earliest), instant_text(deadline->latest));

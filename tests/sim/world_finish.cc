@@ -68,6 +68,10 @@ void World::finish() {
     resume_all(*this);
     tidy_up(Intent::Kind::kSync);
     outages_.check_nothing_is_owed();
+    // An idle leader is woken too seldom to follow the Leases.
+    wake_leader();
+    wait(45);
+    taints_.check_nothing_is_owed();
     for (size_t slot = 0; slot < kPodCount; ++slot) outlast_deadline();
   }
 

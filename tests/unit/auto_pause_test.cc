@@ -37,14 +37,16 @@ NodeHealth health_of(const Node& node, const LivePod& pod, OutageRef record = nu
 }
 
 // A letter for each node: up, down, idle (down, with no pod left), tainted, emptied by that taint,
-// or a space for none.
+// shut down (down, with the taint `off`), or a space for none.
 NodesByName count_nodes(NodeGroups& groups, std::string_view letters, const std::string& zone) {
   NodesByName nodes;
   for (size_t i = 0; i < letters.size(); ++i) {
     const char letter = letters[i];
     if (letter == ' ') continue;
-    Node node = troubled_node(letter == 'd' || letter == 'i' ? Ready::kUnknown : Ready::kTrue,
-                              letter == 't' || letter == 'e' ? "a@2000" : "");
+    Node node = troubled_node(
+        letter == 'd' || letter == 'i' || letter == 's' ? Ready::kUnknown : Ready::kTrue,
+        letter == 't' || letter == 'e' ? "a@2000" : "");
+    if (letter == 's') node.taints = taints("off:NoSchedule");
     node.name = zone + std::to_string(i);
     node.labels = {{"zone", zone}};
     NodeTrouble trouble(node, nullptr, 3000);
@@ -257,6 +259,31 @@ TEST_CASE_FIXTURE(PausedGroup, "a Pause ends when none of its nodes is left") {
   stay("ddd", 1);
   stay("   uuu", 1);
   CHECK_FALSE(is_paused());
+  CHECK(stored.at(0).nodes_deleted);
+  CHECK_FALSE(stored.at(0).healthy);
+  CHECK_FALSE(stands_for_outage(stored.at(0), policy));
+}
+
+TEST_CASE_FIXTURE(PausedGroup, "a node with an ignored taint does not help to trip the rule") {
+  policy = pausing_policy("for: 100s, endAfterHealthy: 10s, ignoreTaints: ['of*']");
+  for (const char* letters : {"sssuu", "ssddu", "ssssddduuu"}) stay(letters, 1);
+  CHECK(made == 0);
+  stay("sdddu", 1);
+  REQUIRE(made == 1);
+  const Node off{.taints = taints("off:NoSchedule")};
+  const Node other;
+  CHECK_FALSE(stored[0].scope.covers({}, &off));
+  CHECK(stored[0].scope.covers({}, &other));
+  stay("sssdu", 90);
+  CHECK_MESSAGE(is_paused(), "a node that is shut down has not recovered");
+}
+
+TEST_CASE_FIXTURE(PausedGroup, "a node that has failed is ignored before its taint has come") {
+  policy = pausing_policy("for: 100s, ignoreTaints: [unreachable, not-ready]");
+  stay("ddd", 1);
+  CHECK(made == 0);
+  stay("ttt", 1);
+  CHECK(made == 1);
 }
 
 TEST_CASE_FIXTURE(PausedGroup, "an old outage does not use up the Pause that a new one needs") {

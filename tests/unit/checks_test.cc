@@ -107,6 +107,18 @@ TEST_CASE("the checks on a template") {
     CHECK_EQ(messages("+evict=false"), "");
     CHECK_EQ(messages("+evict-after=never"), "");
   }
+  SUBCASE("reschedule-loop, by a toleration of the NoSchedule twin") {
+    CHECK_EQ(messages("a *:NoSchedule"),
+             "[reschedule-loop] spec.template.spec.tolerations[1]: this also tolerates "
+             "unreachable:NoSchedule, so an evicted pod's replacement can land on the same dead "
+             "node. Name the taints that it is meant for");
+    for (const char* loops :
+         {"not-ready:NoSchedule", "unreachable@30 *:any", "*:any +evict-after=1m"})
+      CHECK_EQ(chain.create(settings(loops)).codes(), "reschedule-loop");
+    for (const char* stays :
+         {"*:any", "a:NoSchedule", "*:NoSchedule +evict=false", "*:NoSchedule *"})
+      CHECK_EQ(messages(stays), "");
+  }
   SUBCASE("one that a controller creates is only warned of") {
     chain.subject.controlled = true;
     CHECK_EQ(chain.create(settings("a@-1")).codes(), "negative");

@@ -157,6 +157,22 @@ TEST_CASE("the policy's warnings") {
       {"guard: {fenceOn: [node.cloudprovider.kubernetes.io/shut-down]}",
        "[unknown-taint] guard.fenceOn[0]: Kubernetes sets no such taint. Did you mean "
        "node.cloudprovider.kubernetes.io/shutdown?"},
+      {"guard: {autoPause: [{name: a, for: 1h, per: topology.kubernetes.io/zones}]}",
+       "[unknown-label] guard.autoPause[0].per: Kubernetes gives nodes no label "
+       "topology.kubernetes.io/zones. Did you mean topology.kubernetes.io/zone?"},
+      {"guard: {autoPause: [{name: a, for: 1h, nodeSelector: {matchLabels: {kubernetes.io/zone: "
+       "a}}}]}",
+       "[unknown-label] guard.autoPause[0].nodeSelector: Kubernetes gives nodes no label "
+       "kubernetes.io/zone. Did you mean topology.kubernetes.io/zone?"},
+      {"guard: {autoPause: [{name: a, for: 1h, per: zone}, {name: b, for: 1h, per: "
+       "topology.kubernetes.io/rack},"
+       " {name: c, for: 1h, per: topology.gke.io/zone}, {name: d, for: 1h, per: "
+       "kubernetes.io/role}]}",
+       ""},
+      {"guard: {autoPause: [{name: a, for: 1h, ignoreTaints: ['a/*', "
+       "node.kubernetes.io/notready]}]}",
+       "[unknown-taint] guard.autoPause[0].ignoreTaints[1]: Kubernetes sets no such taint. Did you "
+       "mean not-ready?"},
       {"rules: [{evictAfter: {k8s.io/unreachable: 5}}]\nchecks: {unknown-taint: ignore}", ""},
   };
   for (const auto& [fields, messages] : rows) {

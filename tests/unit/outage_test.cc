@@ -45,13 +45,14 @@ struct OutageScene {
     if (row.has("sick")) node.ready = Node::Ready::kFalse;
     node.ready_changed = row.has("silent") ? kTaintCame : 1;
     if (row.has("paused")) pauses.push_back({.name = "p"});
-    if (row.has("its-namespace")) pauses.push_back({.scope = {.namespaces = {"shop"}}});
-    if (row.has("other-namespace")) pauses.push_back({.scope = {.namespaces = {"other"}}});
+    if (row.has("its-namespace")) pauses.push_back({.scope = {{.namespaces = {"shop"}}}});
+    if (row.has("other-namespace")) pauses.push_back({.scope = {{.namespaces = {"other"}}}});
+    if (row.has("but-off")) pauses.push_back({.scope = {{}, {{.node_taints = {"off"}}}}});
     if (row.has("resumed-at-500")) pauses.push_back({.ended = kTaintCame + 500});
     if (row.has("ran-out-at-500")) pauses.push_back({.until = kTaintCame + 500});
     if (row.has("resumed-at-10")) pauses.push_back({.ended = kTaintCame + 10});
     if (row.has("elsewhere"))
-      pauses.push_back({.scope = {.nodes = {"other"}}, .ended = kTaintCame + 500});
+      pauses.push_back({.scope = {{.nodes = {"other"}}}, .ended = kTaintCame + 500});
   }
 
   Verdict judged(bool manager_is_away = false) const {
@@ -158,6 +159,9 @@ TEST_CASE("fenceOn") {
       {"back, with a pod left", "", "out-of-service=reprieve", 0, "", ""},
       {"back, with a pod going", "*", "out-of-service=reprieve", 0, "terminating", ""},
       {"back, with a pod that stays", "*", "out-of-service=reprieve", 0, "paused", "unfence"},
+      {"heard again, and not Ready", "*", "out-of-service=reprieve", 0, "sick", "unfence"},
+      {"heard again, with a pod left", "", "out-of-service=reprieve", 0, "sick", ""},
+      {"a pause that excepts the node", "", "off", 0, "silent but-off", "fence"},
       {"a person's fence", "*", "out-of-service=nodeshutdown", 0, "", ""},
   };
   for (const OutageRow& row : rows) {
@@ -220,6 +224,15 @@ TEST_CASE("mistakes in the fields for outages") {
       {"rules: [{forceDeleteAfter: 1m}]", "needs the guard", {.guard = false}},
       {"guard: {autoPause: [{name: a, for: 1h}]}", "needs the guard", {.guard = false}},
       {"guard: {fenceOn: [a]}", "needs the chart's guard.fencing", {.fencing = false}},
+      {"guard: {taintUpTo: 50%}", "needs the guard", {.guard = false}},
+      {"guard: {taintUpTo: 50%}", "needs the chart's guard.fencing", {.fencing = false}},
+      {"guard: {taintUpTo: 50}", "percentage"},
+      {"guard: {taintUpTo: 0%}", "leave the field out"},
+      {"rules: [{countFlapsWithin: 1m}]", "needs the guard", {.guard = false}},
+      {"defaults: {countFlapsWithin: never}", "0s turns it off"},
+      {"guard: {autoPause: [{name: a, for: 1h, ignoreTaints: ['a:NoSchedule']}]}",
+       "no value or effect"},
+      {"guard: {autoPause: [{name: a, for: 1h, ignoreTaints: ['']}]}", "is not a taint's key"},
       {"defaults: {respectBudgetsFor: never}", "0s turns it off"},
       {"guard: {fenceOn: [unreachable]}", "does not prove that a machine is off"},
       {"guard: {fenceOn: ['a:NoSchedule']}", "give no value or effect"},

@@ -38,7 +38,7 @@ TEST_CASE("a pause covers a pod if every part holds") {
   const Pod pod{.ns = "team-a", .node = "edge", .labels = {{"app", "web"}}};
   const Node node{.name = "edge", .labels = {{"zone", "a"}}};
   const auto labels = parse_selector_syntax;
-  const std::vector<std::tuple<PauseScope, std::string, bool>> rows{
+  const std::vector<std::tuple<PauseSelection, std::string, bool>> rows{
       {{}, "every pod", true},
       {{{"edge"}, labels("zone=a"), {"team-*"}, labels("app")},
        "pods with app in team-* on edge on nodes with zone=a",
@@ -52,13 +52,13 @@ TEST_CASE("a pause covers a pod if every part holds") {
   };
   for (const auto& [scope, text, covers] : rows) {
     CHECK_EQ(scope.text(), text);
-    CHECK_EQ(scope.covers(pod, &node), covers);
-    CHECK_EQ(read_pause(JsonParser().parse(pause_object({.scope = scope}))).scope.text(), text);
+    CHECK_EQ(scope.selects(pod, &node), covers);
+    CHECK_EQ(read_pause(JsonParser().parse(pause_object({.scope = {scope}}))).scope.text(), text);
   }
 }
 
 TEST_CASE("a key that a selector names twice keeps both demands") {
-  const Pause pause{.scope = {.pod_selector = parse_selector_syntax("a=b,a=c")}};
+  const Pause pause{.scope = {{.pod_selector = parse_selector_syntax("a=b,a=c")}}};
   CHECK_EQ(read_pause(JsonParser().parse(pause_object(pause))).scope.text(), "pods with a=b,a=c");
 }
 
@@ -67,6 +67,50 @@ TEST_CASE("a selector that cannot be read makes a pause cover more, and is named
       R"({"spec":{"nodes":["b","a"],"podSelector":{"matchExpressions":[{"key":"a"}]}}})"));
   CHECK_EQ(pause.scope.text(), "pods on a,b");
   CHECK_NE(pause.flaw.find("spec.podSelector"), std::string::npos);
+}
+
+TEST_CASE("an entry of except lets a pod out only if it surely matches") {
+  const Pod pod{.ns = "shop", .node = "edge", .labels = {{"app", "web"}}};
+  const Node node{.name = "edge",
+                  .labels = {{"zone", "a"}},
+                  .taints = {{"example.com/spot-itn", "", "NoSchedule"}},
+                  .ready = Node::Ready::kUnknown};
+  struct Row {
+    std::string except;
+    bool covered;
+    bool covered_without_node;
+    bool flawed = false;
+  };
+  const std::vector<Row> rows{
+      {R"({"namespaces":["sh*"],"podSelector":{"matchLabels":{"app":"web"}}})", false, false},
+      {R"({"namespaces":["shop"],"podSelector":{"matchLabels":{"app":"db"}}})", true, true},
+      {R"({"namespaces":["db"]},{"nodes":["edge"]})", false, false},
+      {R"({"nodeSelector":{"matchLabels":{"zone":"a"}}})", false, true},
+      {R"({"nodeTaints":["example.com/spot-*"]})", false, true},
+      {R"({"nodeTaints":["example.com/spot"]})", true, true},
+      {R"({"nodeTaints":["unreachable"]})", false, true},
+      {R"({"nodeTaints":["not-ready"]})", true, true},
+      {R"({})", true, true, true},
+      {R"({"podSelector":{}})", true, true, true},
+      {R"({"namespaces":["shop"],"podSelector":{"matchLabels":{"a b":"c"}}})", true, true, true},
+  };
+  for (const Row& row : rows) {
+    INFO(row.except);
+    const Pause pause =
+        read_pause(JsonParser().parse(R"({"spec":{"except":[)" + row.except + "]}}"));
+    CHECK_EQ(pause.scope.covers(pod, &node), row.covered);
+    CHECK_EQ(pause.scope.covers(pod, nullptr), row.covered_without_node);
+    CHECK_EQ(!pause.flaw.empty(), row.flawed);
+    CHECK(read_pause(JsonParser().parse(pause_object(pause))).scope == pause.scope);
+  }
+}
+
+TEST_CASE("for a pod that an edit of except lets out, the pause ended with that edit") {
+  Pause pause{.scope = {{}, {{.namespaces = {"shop"}}}}};
+  CHECK_EQ(last_paused({.ns = "shop"}, nullptr, {&pause, 1}, 100), 0);
+  pause.except_edited = 70;
+  CHECK_EQ(last_paused({.ns = "shop"}, nullptr, {&pause, 1}, 100), 70);
+  CHECK_EQ(last_paused({.ns = "db"}, nullptr, {&pause, 1}, 100), 100);
 }
 
 TEST_CASE("the record counts each pod once, and tells a breach from an eviction afterwards") {
@@ -80,7 +124,7 @@ TEST_CASE("the record counts each pod once, and tells a breach from an eviction 
   ledger.pod_left(2, "lost", &pause);
   ledger.list_begins();
   CHECK_EQ(ledger.take({pause}, 50), std::vector<std::string>{"lost"});
-  CHECK_EQ(ledger.current(50)[0].counts, PauseCounts{2, 4, 0});
+  CHECK_EQ(ledger.current(50)[0].counts, PauseCounts{2, 4, 0, 1});
 
   // It is resumed, and the controller deletes a pod before the leader has read that.
   ledger.pod_left(3, "free", &pause);
@@ -91,7 +135,7 @@ TEST_CASE("the record counts each pod once, and tells a breach from an eviction 
   ledger.pod_left(0, "evicted", nullptr);
   ledger.list_begins();
   ledger.take({pause}, 53);
-  CHECK_EQ(ledger.current(53).at(0).counts, PauseCounts{0, 4, 2});
+  CHECK_EQ(ledger.current(53).at(0).counts, PauseCounts{0, 4, 2, 1});
 }
 
 TEST_CASE("any time that a Pause can store can be written back") {

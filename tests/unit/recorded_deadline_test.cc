@@ -188,7 +188,7 @@ TEST_CASE("a pod in audit mode is deleted only to make up for a refusal") {
   SUBCASE("nothing refused it") {}
   SUBCASE("a pause ended before its deadline") { watched.pauses = {{.ended = kTainted + 30}}; }
   SUBCASE("a pause of other pods") {
-    watched.pauses = {{.scope = {.namespaces = {"other"}}, .ended = kTainted + 90}};
+    watched.pauses = {{.scope = {{.namespaces = {"other"}}}, .ended = kTainted + 90}};
   }
   SUBCASE("a pause covered it") { watched.pauses = {{.ended = kTainted + 90}}, expected = "goes"; }
   SUBCASE("the API server enforced one that had run out") {

@@ -50,7 +50,7 @@ struct GuardScene {
     if (row.has("expired")) pauses.push_back({.name = "p", .until = kOutageBegan + row.now});
     if (row.has("resumed")) pauses.push_back({.name = "p", .ended = kOutageBegan});
     if (row.has("elsewhere"))
-      pauses.push_back({.name = "p", .scope = {.node_selector = {{"zone", {}, {"b"}}}}});
+      pauses.push_back({.name = "p", .scope = {{.node_selector = {{"zone", {}, {"b"}}}}}});
   }
 
   Verdict judged(const GuardRow& row, Time now) const {

@@ -50,7 +50,9 @@ struct WatchedPod {
   void change_leader(Time at, bool reads_stored = true) {
     const auto last = stored.empty() ? nullptr : stored.back();
     book.emplace([this](const OutageRef& record, bool) { stored.push_back(record); });
+    book->count_flaps(policy, kTainted + at);
     book->node_changed(nullptr, node, false, is_evicted_by(pod, node->taints), kTainted + at);
+    if (reads_stored && last) book->adopt_flaps(*last);
     if (reads_stored && last && last->is_open()) book->adopt(*last, node.get(), kTainted + at);
   }
   ClusterView view(Time at) const {

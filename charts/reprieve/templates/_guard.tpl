@@ -3,7 +3,7 @@ The guard's values with their defaults, which `helm upgrade --reuse-values` from
 the guard does not bring. Read it with fromYaml.
 */}}
 {{- define "reprieve.guard" -}}
-{{- mergeOverwrite (dict "enabled" false "failurePolicy" "Ignore" "fencing" false) (.Values.guard | default dict) | toYaml -}}
+{{- mergeOverwrite (dict "enabled" false "failurePolicy" "Ignore" "fencing" false "tolerateTaintsSeconds" 300) (.Values.guard | default dict) | toYaml -}}
 {{- end -}}
 
 {{/* Not empty if one replica leads, as it does for the reconciler and for the guard. */}}
@@ -59,4 +59,37 @@ properties:
       x-kubernetes-validations:
         - rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
           message: In and NotIn need values, and Exists and DoesNotExist take none
+{{- end -}}
+
+{{/* The fields with which a Pause, and each entry of its `except`, selects pods. */}}
+{{- define "reprieve.pauseSelection" -}}
+nodes:
+  description: Pods on these nodes.
+  type: array
+  minItems: 1
+  maxItems: 10000
+  items: {type: string, maxLength: 253, pattern: '^[a-z0-9][a-z0-9.-]*$'}
+nodeSelector:
+  {{- include "reprieve.selectorSchema" "Pods on nodes with these labels." | nindent 2 }}
+namespaces:
+  description: Pods in these namespaces. A * stands for any run of characters.
+  type: array
+  minItems: 1
+  maxItems: 1000
+  items: {type: string, maxLength: 63, pattern: '^[a-z0-9*-]+$'}
+podSelector:
+  {{- include "reprieve.selectorSchema" "Pods with these labels." | nindent 2 }}
+{{- end -}}
+
+{{/* CEL: whether such fields select the pod, as far as that shows without its node. Takes their path. */}}
+{{- define "reprieve.pauseSelects" -}}
+(!has({{ . }}.nodes) || oldObject.spec.?nodeName.orValue('') in {{ . }}.nodes) &&
+(!has({{ . }}.namespaces) || {{ . }}.namespaces.exists(name,
+  oldObject.metadata.namespace.matches('^' + name.replace('*', '.*') + '$'))) &&
+{{ . }}.?podSelector.?matchLabels.orValue({}).all(key,
+  key in variables.labels && variables.labels[key] == {{ . }}.podSelector.matchLabels[key]) &&
+{{ . }}.?podSelector.?matchExpressions.orValue([]).all(term,
+  (term.operator in ['In', 'Exists']) ==
+  (term.key in variables.labels &&
+    (term.operator in ['Exists', 'DoesNotExist'] || variables.labels[term.key] in term.values)))
 {{- end -}}

@@ -140,6 +140,6 @@ spec:
           expr: sum(increase(reprieve_paused_pods_deleted_total{ {{- $ours -}} }[10m])) > 0
           labels: {severity: critical}
           annotations:
-            summary: A pod that a pause covers was deleted after the controller tried to evict it. Unless a person did it, the pause does not hold.
+            summary: A pod that a pause covers was lost. Its Node was deleted, a person or its DaemonSet deleted it, or the pause does not hold.
         {{- end }}
 {{- end }}

@@ -174,6 +174,9 @@ spec:
       {{- range list "not-ready" "unreachable" }}
       {{- $tolerations = append ($tolerations | default list) (dict "key" (print "node.kubernetes.io/" .) "operator" "Exists" "effect" "NoExecute" "tolerationSeconds" 15) }}
       {{- end }}
+      {{- with $guard.tolerateTaintsSeconds }}
+      {{- $tolerations = append $tolerations (dict "operator" "Exists" "effect" "NoExecute" "tolerationSeconds" (int .)) }}
+      {{- end }}
       {{- end }}
       {{- with $tolerations }}
       tolerations:

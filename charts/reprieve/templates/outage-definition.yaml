@@ -76,6 +76,27 @@ spec:
                             key: {type: string}
                             value: {type: string}
                             timeAdded: {type: string, format: date-time}
+                flaps:
+                  description: When the node was tainted before, if the policy has countFlapsWithin.
+                  type: object
+                  properties:
+                    settings:
+                      description: A hash of those fields of the policy. Another one starts the count again.
+                      type: string
+                    spells:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          from: {type: string, format: date-time}
+                          to: {type: string, format: date-time}
+                          taints:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                key: {type: string}
+                                value: {type: string}
                 keptTimes:
                   description: Times that pods keep although their tolerations were edited.
                   type: array
@@ -103,6 +124,6 @@ spec:
                       evictedByReprieve: {type: integer}
                       kept: {type: integer}
                       lost:
-                        description: Pods that the controller deleted in spite of a pause.
+                        description: Pods that went in spite of a pause, as when their Node was deleted.
                         type: integer
 {{- end }}

@@ -24,6 +24,7 @@ spec:
         - {name: Evicted, type: integer, jsonPath: .status.evictedAfterwards}
         - {name: By, type: string, jsonPath: .metadata.annotations.reprieve/paused-by, priority: 1}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Lost, type: integer, jsonPath: .status.lost}
         - {name: Reason, type: string, jsonPath: .spec.reason}
       schema:
         openAPIV3Schema:
@@ -47,22 +48,23 @@ spec:
                   type: string
                   format: date-time
                   pattern: '^[0-9-]{10}T[0-9:]{8}([.][0-9]+)?Z$'
-                nodes:
-                  description: Pods on these nodes.
+                {{- include "reprieve.pauseSelection" . | nindent 16 }}
+                except:
+                  description: Pods that match any entry are not covered. An empty entry matches none.
                   type: array
-                  minItems: 1
-                  maxItems: 10000
-                  items: {type: string, maxLength: 253, pattern: '^[a-z0-9][a-z0-9.-]*$'}
-                nodeSelector:
-                  {{- include "reprieve.selectorSchema" "Pods on nodes with these labels." | nindent 18 }}
-                namespaces:
-                  description: Pods in these namespaces. A * stands for any run of characters.
-                  type: array
-                  minItems: 1
-                  maxItems: 1000
-                  items: {type: string, maxLength: 63, pattern: '^[a-z0-9*-]+$'}
-                podSelector:
-                  {{- include "reprieve.selectorSchema" "Pods with these labels." | nindent 18 }}
+                  maxItems: 100
+                  items:
+                    type: object
+                    properties:
+                      {{- include "reprieve.pauseSelection" . | nindent 22 }}
+                      nodeTaints:
+                        description: >-
+                          Pods on a node that has a taint with one of these keys, of any effect.
+                          A * stands for any run of characters.
+                        type: array
+                        minItems: 1
+                        maxItems: 64
+                        items: {type: string, maxLength: 317, pattern: '^[A-Za-z0-9*/_.-]+$'}
             status:
               type: object
               properties:
@@ -79,6 +81,13 @@ spec:
                   description: >-
                     Of an automatic pause: when its group was found healthy again, after which
                     another may begin.
+                  type: string
+                  format: date-time
+                  pattern: '^[0-9-]{10}T[0-9:]{8}([.][0-9]+)?Z$'
+                nodesDeleted:
+                  description: >-
+                    Of an automatic pause: when the last node that it waited for was deleted, without
+                    having recovered.
                   type: string
                   format: date-time
                   pattern: '^[0-9-]{10}T[0-9:]{8}([.][0-9]+)?Z$'
@@ -111,6 +120,11 @@ spec:
                   minimum: 0
                 evictedAfterwards:
                   description: Those of them that were still due when it ended, and went.
+                  type: integer
+                  format: int64
+                  minimum: 0
+                lost:
+                  description: Pods that went although it covered them, as when their Node was deleted.
                   type: integer
                   format: int64
                   minimum: 0

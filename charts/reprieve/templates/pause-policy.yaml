@@ -1,5 +1,6 @@
 {{- if include "reprieve.hasPausePolicy" . }}
 {{- $name := include "reprieve.fullname" . }}
+{{- $labelName := "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?" }}
 {{- /*
 Keeps a pause in force with every replica dead. It sees neither the node nor the time, so it covers
 more than the pause does, and the evictor makes up the difference.
@@ -22,25 +23,25 @@ spec:
   variables:
     - name: labels
       expression: oldObject.metadata.?labels.orValue({})
-    - name: onItsNodes
+    - name: selected
       expression: |-
-        !has(params.spec.nodes) || oldObject.spec.?nodeName.orValue('') in params.spec.nodes
-    - name: inItsNamespaces
+        {{- include "reprieve.pauseSelects" "params.spec" | nindent 8 }}
+    # An entry counts only if the gate would surely count it: it needs no node, is not empty, and
+    # has no impossible label.
+    - name: excepted
       expression: |-
-        !has(params.spec.namespaces) || params.spec.namespaces.exists(name,
-          oldObject.metadata.namespace.matches('^' + name.replace('*', '.*') + '$'))
-    - name: hasItsLabels
-      expression: |-
-        params.spec.?podSelector.?matchLabels.orValue({}).all(key,
-          key in variables.labels && variables.labels[key] == params.spec.podSelector.matchLabels[key]) &&
-        params.spec.?podSelector.?matchExpressions.orValue([]).all(term,
-          (term.operator in ['In', 'Exists']) ==
-          (term.key in variables.labels &&
-            (term.operator in ['Exists', 'DoesNotExist'] || variables.labels[term.key] in term.values)))
+        has(params.spec.except) && params.spec.except.exists(entry,
+          !has(entry.nodeSelector) && !has(entry.nodeTaints) &&
+          (has(entry.nodes) || has(entry.namespaces) ||
+            size(entry.?podSelector.?matchLabels.orValue({})) > 0 ||
+            size(entry.?podSelector.?matchExpressions.orValue([])) > 0) &&
+          {{- include "reprieve.pauseSelects" "entry" | nindent 10 }} &&
+          entry.?podSelector.?matchExpressions.orValue([]).all(term,
+            term.key.matches('^([a-z0-9](-*[a-z0-9])*([.][a-z0-9](-*[a-z0-9])*)*/)?{{ $labelName }}$') &&
+            size(term.?values.orValue([])) <= 64 &&
+            term.?values.orValue([]).all(value, value.matches('^({{ $labelName }})?$'))))
   validations:
-    - expression: |-
-        params.?status.?ended.hasValue() ||
-        !(variables.onItsNodes && variables.inItsNamespaces && variables.hasItsLabels)
+    - expression: params.?status.?ended.hasValue() || !variables.selected || variables.excepted
       messageExpression: |-
         '[paused] Pause ' + params.metadata.name + ' may cover this pod'
       reason: Forbidden

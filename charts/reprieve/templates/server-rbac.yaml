@@ -125,7 +125,8 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [get]
+    # taintUpTo counts the nodes whose Lease has stopped changing.
+    verbs: [get{{ if $guard.fencing }}, list{{ end }}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -1,4 +1,4 @@
-// Reading whether a node may be fenced, and writing its fence. Each call throws ApiError and
+// Reading nodes as they are stored, and writing their taints. Each call throws ApiError and
 // InputError.
 #pragma once
 
@@ -16,6 +16,9 @@ struct StoredNode {
 std::optional<StoredNode> read_stored_node(Api& api, const std::string& name,
                                            const std::stop_token& stop = {});
 
+// Those that cannot be read are left out. `terms` gives the timeout, the attempts and the stop.
+std::vector<StoredNode> list_stored_nodes(Api& api, Call terms);
+
 // The nodes that have a VolumeAttachment.
 std::set<std::string> nodes_with_volumes(Api& api, const std::stop_token& stop = {});
 
@@ -24,5 +27,9 @@ void write_taints(Api& api, const StoredNode& stored, const Taints& taints,
                   const std::stop_token& stop = {});
 void add_fence(Api& api, const StoredNode& stored, std::string_view by,
                const std::stop_token& stop = {});
+// The node controller's NoExecute taint for a node that has failed, with kTaintedAnnotation.
+void add_early_taint(Api& api, const StoredNode& stored, const std::stop_token& stop);
+void remove_taint(Api& api, const StoredNode& stored, const Taint& taint,
+                  const std::stop_token& stop);
 
 }  // namespace reprieve
