@@ -59,7 +59,8 @@ void tell_of_act(const OutageAct& act, GuardMetrics& metrics) {
                                                 {"fenced", "fenceOn", "node"},
                                                 {"unfenced", "fenceOn", "node"},
                                                 {"tainted", "taintUpTo", "node"},
-                                                {"untainted", "taintUpTo", "node"}});
+                                                {"untainted", "taintUpTo", "node"},
+                                                {"not tainting", "taintUpTo", "down"}});
   const auto& [done, field, subject] = kWords.at(static_cast<size_t>(act.kind));
   if (act.audited)
     return log_info("audit", {{"field", field}, {subject, act.subject}, {"why", act.why}});

@@ -14,10 +14,11 @@ struct OutageAct {
     kFenced,
     kUnfenced,
     kTainted,
-    kUntainted
+    kUntainted,
+    kTaintsHeld
   };
   Kind kind;
-  std::string subject;  // The name of the Pause or the node.
+  std::string subject;  // The name of the Pause or the node, or how many nodes are down.
   std::string why;
   bool audited = false;  // It was not done, because of `mode: audit`.
 };

@@ -58,6 +58,13 @@ void Tainter::node_changed(const std::string& name) {
 void Tainter::count(const NodesByName& nodes, const ClusterView& view) {
   last_count_ = rules_.count(nodes, view.policy->guard.taint_up_to, view.now);
   if (view.every_node_is_down) rules_.too_many_were_down(view.now);
+  const bool holds_back = rules_.holds_back(view.now) && !candidates_.empty();
+  if (!std::exchange(told_of_hold_, holds_back) && holds_back) {
+    hooks_.acted(
+        {OutageAct::Kind::kTaintsHeld, fmt::format("{} of {}", last_count_.down, last_count_.nodes),
+         fmt::format("over {}% of all nodes are down, or may have been in the last five minutes",
+                     view.policy->guard.taint_up_to)});
+  }
 }
 
 bool Tainter::is_wanted(const std::string& name, const ClusterView& view) const {
@@ -93,13 +100,6 @@ void Tainter::step() {
 
   for (; !confirmed_.empty() && being_written_.size() < kMostTaintsAtOnce; confirmed_.pop_back()) {
     if (may_taint(confirmed_.back().node, view)) taint(confirmed_.back(), view);
-  }
-  const bool holds_back = rules_.holds_back(view.now) && !candidates_.empty();
-  if (!std::exchange(told_of_hold_, holds_back) && holds_back) {
-    hooks_.warn(
-        fmt::format("taintUpTo taints no node until at most {}% have been down for five "
-                    "minutes. Now {} of {} are",
-                    percent, last_count_.down, last_count_.nodes));
   }
   if (view.now < next_list_ || !confirmed_.empty()) return;
   // While the Ready conditions alone are above the limit, the Leases have nothing to add.

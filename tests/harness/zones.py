@@ -130,7 +130,7 @@ class Zones(ControlPlane):
             }
             pod_fields["topologySpreadConstraints"] = [spread]
         made = workload(kind, name, ns, **pod_fields)
-        made["spec"]["replicas"] = replicas
+        made["spec"]["parallelism" if kind == "Job" else "replicas"] = replicas
         self.api.create(made)
 
     def pods(self, ns: str, app: str = "") -> list[Json]:

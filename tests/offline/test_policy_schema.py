@@ -17,7 +17,7 @@ SELECTOR = {
     "matchExpressions": [{"key": "a", "operator": "In", "values": ["b"]}],
 }
 TIMES = {"evictAfter": "2m", "min": 0, "max": "never"}
-TIMES |= {"respectBudgetsFor": "30m", "forceDeleteAfter": "5m"}
+TIMES |= {"respectBudgetsFor": "30m", "forceDeleteAfter": "5m", "countFlapsWithin": "10m"}
 EVERY_FIELD = {
     "apiVersion": "reprieve/v1",
     "kind": "Policy",
@@ -55,10 +55,12 @@ EVERY_FIELD = {
                 "for": "2h",
                 "endAfterHealthy": "2m",
                 "namespaces": ["shop"],
+                "ignoreTaints": ["example.com/spot-*"],
                 **dict.fromkeys(["nodeSelector", "podSelector"], SELECTOR),
             }
         ],
         "fenceOn": ["example.com/off"],
+        "taintUpTo": "50%",
     },
 }
 

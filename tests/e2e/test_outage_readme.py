@@ -1,0 +1,94 @@
+"""The README's policy on the 30-node cluster, with Reprieve's replicas as pods on it."""
+
+import json
+import time
+
+import pytest
+
+from harness import deployment, namespace, node, taint, wait_until
+from harness.guarded import Site
+from harness.kubelets import serves
+from harness.pages import readme_policy
+from harness.replica_pods import LINUX, release_on
+from harness.zones import ZONE, Zones, thirty_nodes
+
+REPLICAS_NODES = ["a-9", "b-9"]
+PODS = 40
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Zones(nodes=thirty_nodes(LINUX), schedules=False) as zones:
+        yield zones
+
+
+@pytest.fixture(scope="module")
+def release(cluster):
+    values = {"guard": {"enabled": True, "fencing": True}, "policy": readme_policy()}
+    with release_on(cluster, REPLICAS_NODES, values) as installed:
+        nodes = list(cluster.nodes)
+        cluster.deploy("shop", "web", PODS)
+        cluster.bind("shop", [nodes[i % len(nodes)] for i in range(PODS)], "web")
+        cluster.deploy("db", "db", 1, kind="StatefulSet")
+        cluster.deploy("batch", "training", 1, kind="Job")
+        for ns in ("db", "batch"):
+            cluster.bind(ns, ["a-0"])
+        cluster.start_scheduler()
+        cluster.api.create(namespace("agents"))
+        cluster.api.create(deployment("agent", "agents") | {"kind": "DaemonSet"})
+        cluster.wait_serving("shop", "web", PODS)
+        cluster.wait_serving("agents", "agent", len(nodes))
+        yield installed
+
+
+def schedule(cluster, *args):
+    return json.loads(cluster.reprieve("schedule", "-A", "-o", "json", *args).stdout)
+
+
+def test_a_job_outlasts_a_blip_that_kubernetes_would_spare(cluster, release):
+    evictions = schedule(cluster, "--what-if", "unreachable", "--node", "a-0")["evictions"]
+    times = {each["namespace"]: each["secondsLeft"] for each in evictions}
+    assert times == {"shop": 60, "db": 900, "batch": 900}
+
+
+def test_a_lost_zone_pauses_no_stateless_pod(cluster, release):
+    report = schedule(cluster, "--what-if", "unreachable", "--node-selector", f"{ZONE}=a")
+    assert [each["group"] for each in report["autoPauses"]] == ["zone-down/a"]
+    assert {each["namespace"] for each in report["paused"]} == {"db", "batch"}
+    assert sum(each["namespace"] == "shop" for each in report["evictions"]) == 20
+
+
+def test_commands_say_that_a_daemon_sets_pod_goes_in_spite_of_a_pause(cluster, release):
+    paused = cluster.reprieve("pause", "-A", "--node", "c-9", "--name", "one")
+    assert "A DaemonSet still deletes its pod" in paused.stdout
+    report = schedule(cluster, "--what-if", "maintenance", "--node", "c-9")
+    [agent] = report["evictions"]
+    assert agent["namespace"] == "agents"
+    assert [each["code"] for each in report["concerns"]] == ["escapes-pause"]
+    explained = cluster.reprieve("explain", "-n", "agents", agent["name"]).stdout
+    assert "its DaemonSet still deletes it" in explained
+
+    cluster.api.set_taints("c-9", taint("maintenance"))
+    cluster.wait_evicted("agents", [agent["name"]])
+    cluster.api.set_taints("c-9")
+    cluster.reprieve("resume", "one", "--yes")
+    assert cluster.evicted("shop") == {}
+
+
+def test_at_least_half_of_the_pods_outlive_a_taint_that_takes_the_replicas_nodes_first(
+    cluster, release
+):
+    first = {each["metadata"]["name"] for each in cluster.pods("shop")}
+    for name in REPLICAS_NODES + [each for each in cluster.nodes if each not in REPLICAS_NODES]:
+        cluster.api.patch(node(name), {"spec": {"taints": [taint("oops")]}})
+        time.sleep(0.5)
+    cluster.wait_pause("mistaken-taint")
+
+    site = Site(cluster, "shop")
+    wait_until(lambda: first <= site.tried() | cluster.evicted("shop").keys(), "tries", 90, 0.5)
+    left = first & {each["metadata"]["name"] for each in cluster.pods("shop") if serves(each)}
+    print(f"{len(left)} of {PODS} pods remain")
+    assert len(left) >= PODS / 2
+    assert cluster.evicted(release.namespace) == {}
+    for name in left:
+        wait_until(lambda n=name: "[paused]" in site.try_as_controller(n).message, f"{name} paused")
