@@ -1,11 +1,16 @@
 # Reprieve and the libraries that it links, with no shell. Built by itself, this compiles from
 # source. scripts/image instead supplies `rootfs` from a local build, and so pulls nothing.
 ARG BUILDER=debian:12-slim
+ARG MICROMAMBA=mambaorg/micromamba:2
+
+FROM ${MICROMAMBA} AS micromamba
 
 FROM ${BUILDER} AS build
+# It fetches cpp-httplib's header from conda-forge.
+COPY --from=micromamba /bin/micromamba /usr/local/bin/
 WORKDIR /src
 COPY . .
-RUN scripts/build && scripts/image --rootfs /rootfs
+RUN scripts/build -DREPRIEVE_HTTPLIB=conda-forge && scripts/image --rootfs /rootfs
 
 FROM scratch AS rootfs
 COPY --from=build /rootfs /

@@ -1,17 +1,16 @@
 // Sends one review again and again over kept TLS connections to a server on loopback, each time
 // with a new uid, and holds every answer to the expected bytes. bench/measure.py writes its job.
-#include <arpa/inet.h>
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <openssl/ssl.h>
 #include <sys/epoll.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
 #include <iostream>
 
+#include "base/io.h"
 #include "base/json.h"
-#include "server/http/connection.h"
 
 namespace reprieve {
 namespace {
@@ -74,6 +73,7 @@ class Load {
         callers_(static_cast<size_t>(job["connections"].integer().value())) {
     // Go's first choice where the processor has AES instructions.
     SSL_CTX_set_ciphersuites(tls_.get(), "TLS_AES_128_GCM_SHA256");
+    SSL_CTX_set_read_ahead(tls_.get(), 1);
     for (Caller& caller : callers_) {
       open(caller, static_cast<uint16_t>(job["port"].integer().value()));
       send(caller);
@@ -104,22 +104,20 @@ class Load {
 
  private:
   struct Caller {
-    std::unique_ptr<Connection> connection;
+    std::unique_ptr<BIO, void (*)(BIO*)> connection{nullptr, BIO_free_all};
     uint64_t serial = 0;
     Clock::time_point sent;
   };
 
   void open(Caller& caller, uint16_t port) {
-    const int handle = socket(AF_INET, SOCK_STREAM, 0);
-    caller.connection = std::make_unique<Connection>(handle);
-    const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+    BIO* connection = BIO_new_ssl_connect(tls_.get());
+    caller.connection.reset(connection);
+    BIO_set_conn_hostname(connection, fmt::format("127.0.0.1:{}", port).c_str());
+    BIO_set_conn_mode(connection, BIO_SOCK_NODELAY);
+    require(BIO_do_handshake(connection) == 1, "cannot connect");
     epoll_event interest{EPOLLIN, {.ptr = &caller}};
-    require(connect(handle, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
-                fcntl(handle, F_SETFL, O_NONBLOCK) == 0 &&
-                epoll_ctl(poller_, EPOLL_CTL_ADD, handle, &interest) == 0,
-            "cannot connect");
-    caller.connection->set_deadline(Clock::now() + 1h);
-    require(caller.connection->connect_tls(tls_.get()), "the TLS handshake failed");
+    const auto handle = static_cast<int>(BIO_get_fd(connection, nullptr));
+    require(epoll_ctl(poller_, EPOLL_CTL_ADD, handle, &interest) == 0, "cannot poll");
   }
 
   void send(Caller& caller) {
@@ -128,8 +126,10 @@ class Load {
     const size_t first = std::min(request.size(), kFirstWrite);
     caller.sent = Clock::now();
     for (const std::string_view part : {request.substr(0, first), request.substr(first)}) {
-      caller.connection->write(part);
-      require(caller.connection->flush(), "the server hung up");
+      size_t sent = 0;
+      require(part.empty() ||
+                  BIO_write_ex(caller.connection.get(), part.data(), part.size(), &sent) == 1,
+              "the server hung up");
     }
   }
 
@@ -137,7 +137,8 @@ class Load {
     const std::string_view expected = answer_.with(caller.serial);
     received_.clear();
     for (size_t body = std::string::npos;;) {
-      const ssize_t size = caller.connection->read(block_.data(), block_.size());
+      const int size =
+          BIO_read(caller.connection.get(), block_.data(), static_cast<int>(block_.size()));
       require(size > 0, "the server hung up");
       received_.append(block_.data(), static_cast<size_t>(size));
       if (body == std::string::npos) body = received_.find("\r\n\r\n");

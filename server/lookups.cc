@@ -106,12 +106,10 @@ auto RequestLookups::ask_server(std::string_view lookup, const std::string& path
   std::optional<decltype(ask(*shared_.api_, Call{}))> answer;
   if (shared_.api_ == nullptr) {
     shared_.report_failure(lookup, "no cluster: there is no --kubeconfig and no service account");
-  } else if (!deadline_) {
-    missed_ = true;
   } else {
     try {
       answer =
-          ask(*shared_.api_, {.path = path, .timeout = *deadline_ - Clock::now(), .attempts = 1});
+          ask(*shared_.api_, {.path = path, .timeout = deadline_ - Clock::now(), .attempts = 1});
     } catch (const std::runtime_error& error) {
       shared_.report_failure(lookup, error.what());
     }

@@ -48,13 +48,9 @@ class Lookups {
 // The lookups of one request, which share one deadline. Each gives nothing on a failure.
 class RequestLookups : public ClusterLookups {
  public:
-  // With no deadline it never waits: what is not in memory gives nothing, and is noted as missed.
   RequestLookups(Lookups& shared, const Policy& policy, const std::string& user_json,
-                 std::optional<Clock::time_point> deadline)
+                 Clock::time_point deadline)
       : shared_(shared), policy_(policy), user_json_(user_json), deadline_(deadline) {}
-
-  // If so, a result that was reached with these lookups is void.
-  bool missed() const { return missed_; }
 
   // From the watch, or by a GET if the namespace is too new for it.
   std::shared_ptr<const Namespace> namespace_named(const std::string& name) override;
@@ -70,8 +66,7 @@ class RequestLookups : public ClusterLookups {
   Lookups& shared_;
   const Policy& policy_;
   const std::string& user_json_;
-  std::optional<Clock::time_point> deadline_;
-  bool missed_ = false;
+  Clock::time_point deadline_;
 };
 
 }  // namespace reprieve

@@ -55,9 +55,7 @@ size_t bytes_to_judge(const Review& review) {
 }  // namespace
 
 Review ReviewReader::parse(std::string_view body) {
-  auto& [most, parsers] = body.size() <= kSmallBodyBytes    ? small_
-                          : body.size() <= kLargestForSpare ? large_
-                                                            : huge_;
+  auto& [most, parsers] = body.size() <= kSmallBodyBytes ? small_ : large_;
   std::unique_ptr<JsonParser> parser;  // One that is not kept is freed outside the lock.
   std::unique_lock lock(spares_mutex_);
   if (parsers.empty()) parsers.push_back(std::make_unique<JsonParser>());
@@ -66,22 +64,21 @@ Review ReviewReader::parse(std::string_view body) {
   lock.unlock();
   Review review = read_review(parser->parse(body, JsonParser::kPadding));
   lock.lock();
-  if (parsers.size() < most) parsers.push_back(std::move(parser));
+  if (body.size() <= kLargestForSpare && parsers.size() < most)
+    parsers.push_back(std::move(parser));
   return review;
 }
 
 std::optional<Review> ReviewReader::read(const HttpRequest& request, MemoryBudget::Share& share) {
   const std::string_view body = request.body;
   const bool small = body.size() <= kSmallBodyBytes;
-  if (!small && !(request.may_wait && share.take(bytes_to_read(body), request.deadline)))
-    return std::nullopt;
+  if (!small && !share.take(bytes_to_read(body), request.deadline)) return std::nullopt;
   std::optional<Review> review = parse(body);
   const size_t needed = bytes_to_judge(*review);
   if (needed <= kLightBytes) {
     share.shrink_to(0);
     return review;
   }
-  if (!request.may_wait) return std::nullopt;
   if (!share.try_grow_to(needed)) {
     review.reset();  // Nothing large may wait outside the budget.
     share.shrink_to(0);

@@ -12,8 +12,7 @@ class ReviewReader {
   // Keep it until the review has been answered.
   MemoryBudget::Share share() { return MemoryBudget::Share(memory_); }
 
-  // Any thread may call. Nothing if it needs a turn, and may not wait or waited in vain. Throws
-  // InputError.
+  // Any thread may call. Nothing if it waited in vain for its turn. Throws InputError.
   std::optional<Review> read(const HttpRequest& request, MemoryBudget::Share& share);
 
  private:
@@ -28,7 +27,6 @@ class ReviewReader {
   std::mutex spares_mutex_;
   Spares small_{8};
   Spares large_{1};
-  Spares huge_{0};
 };
 
 }  // namespace reprieve

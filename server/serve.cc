@@ -116,7 +116,7 @@ HttpService probe_service(const Metrics& metrics, const std::function<bool()>& r
                      return HttpResponse{200, metrics.scrape(),
                                          "text/plain; version=0.0.4; charset=utf-8"};
                    }}},
-          .limits = {.connections = 256}};
+          .limits = {.connections = 32}};
 }
 
 HttpService review_service(Webhook& webhook, const ServingIdentity& identity, Metrics& metrics) {

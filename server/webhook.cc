@@ -13,8 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // The answer must be back well before the API server gives up.
-std::optional<Clock::time_point> lookup_deadline(const HttpRequest& request) {
-  if (!request.may_wait) return std::nullopt;
+Clock::time_point lookup_deadline(const HttpRequest& request) {
   std::string_view timeout = request.timeout;
   if (timeout.ends_with('s')) timeout.remove_suffix(1);
   const int64_t seconds = std::clamp<int64_t>(canonical_integer(timeout).value_or(3), 1, 3);
@@ -34,13 +33,12 @@ std::string_view decision_of(const AdmissionResult& result) {
 
 }  // namespace
 
-std::optional<HttpResponse> Webhook::handle(Hook hook, const HttpRequest& request) {
+HttpResponse Webhook::handle(Hook hook, const HttpRequest& request) {
   const auto started = Clock::now();
   try {
     auto share = reader_.share();
     std::optional<Review> review = reader_.read(request, share);
     if (!review) {
-      if (!request.may_wait) return std::nullopt;
       metrics_.refused("busy");
       return HttpResponse{503, "too many large reviews at once\n"};
     }
@@ -50,12 +48,11 @@ std::optional<HttpResponse> Webhook::handle(Hook hook, const HttpRequest& reques
         !is_probe(*review)) {
       return answer_for_both(*review, request, started);
     }
-    const auto result = judge(hook, *review, request);
-    if (!result) return std::nullopt;
-    HttpResponse response{200, write_response(*review, *result), "application/json"};
-    record(hook, *review, *result, started);
+    const AdmissionResult result = judge(hook, *review, request);
+    HttpResponse response{200, write_response(*review, result), "application/json"};
+    record(hook, *review, result, started);
     if (hook == Hook::kValidate && review->write && review->write->stored)
-      changes_.note(*review, *result, lookups_.now());
+      changes_.note(*review, result, lookups_.now());
     return response;
   } catch (const InputError& error) {
     metrics_.refused("bad-review");
@@ -63,28 +60,23 @@ std::optional<HttpResponse> Webhook::handle(Hook hook, const HttpRequest& reques
   }
 }
 
-std::optional<HttpResponse> Webhook::answer_for_both(Review& review, const HttpRequest& request,
-                                                     Clock::time_point started) {
+HttpResponse Webhook::answer_for_both(Review& review, const HttpRequest& request,
+                                      Clock::time_point started) {
   const auto policy = policy_.current();
   RequestLookups cluster(lookups_, *policy, review.user_json, lookup_deadline(request));
   auto [mutation, validation] = mutate_and_validate(*policy, review.write.value(), cluster);
-  if (cluster.missed()) return std::nullopt;
   record(Hook::kMutate, review, mutation, started);
   record(Hook::kValidate, review, validation, std::nullopt);
   add_warnings(mutation, validation);
   return HttpResponse{200, write_response(review, mutation), "application/json"};
 }
 
-std::optional<AdmissionResult> Webhook::judge(Hook hook, Review& review,
-                                              const HttpRequest& request) {
+AdmissionResult Webhook::judge(Hook hook, Review& review, const HttpRequest& request) {
   const auto policy = policy_.current();
   if (review.write) {
     if (is_probe(review)) return answer_probe(hook, *policy);
     RequestLookups cluster(lookups_, *policy, review.user_json, lookup_deadline(request));
-    AdmissionResult result =
-        (hook == Hook::kMutate ? mutate : validate)(*policy, *review.write, cluster);
-    if (cluster.missed()) return std::nullopt;
-    return result;
+    return (hook == Hook::kMutate ? mutate : validate)(*policy, *review.write, cluster);
   }
   if (hook == Hook::kMutate) return AdmissionResult{};
   if (review.node)
@@ -92,15 +84,14 @@ std::optional<AdmissionResult> Webhook::judge(Hook hook, Review& review,
   return review.config_map ? judge_config_map(review) : AdmissionResult{};
 }
 
-std::optional<HttpResponse> Webhook::answer_eviction(const Review& review,
-                                                     const HttpRequest& request,
-                                                     Clock::time_point started) {
+HttpResponse Webhook::answer_eviction(const Review& review, const HttpRequest& request,
+                                      Clock::time_point started) {
   const auto deadline = lookup_deadline(request);
-  if (!deadline || !review.evicted) return std::nullopt;
+  const auto& pod = review.evicted.value();
   const auto policy = policy_.current();
   RequestLookups cluster(lookups_, *policy, review.user_json, deadline);
-  const auto [rule, refusal] = ask_gate(
-      *review.evicted, policy, cluster.namespace_named(review.evicted->ns), *gate_api_, *deadline);
+  const auto [rule, refusal] =
+      ask_gate(pod, policy, cluster.namespace_named(pod.ns), *gate_api_, deadline);
   // The leader logs the others, once for all of the controller's tries.
   if (refusal && refusal->why == RefusalCode::kLookupFailed) {
     metrics_.lookup_failed("gate");

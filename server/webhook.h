@@ -23,16 +23,15 @@ class Webhook {
 
   // An HttpHandler. What cannot be read is a 400 and never a denial, so that the
   // configuration's failurePolicy decides.
-  std::optional<HttpResponse> handle(Hook hook, const HttpRequest& request);
+  HttpResponse handle(Hook hook, const HttpRequest& request);
 
  private:
-  // Nothing if it needs a lookup and the request may not wait.
-  std::optional<AdmissionResult> judge(Hook hook, Review& review, const HttpRequest& request);
-  std::optional<HttpResponse> answer_eviction(const Review& review, const HttpRequest& request,
-                                              Clock::time_point started);
+  AdmissionResult judge(Hook hook, Review& review, const HttpRequest& request);
+  HttpResponse answer_eviction(const Review& review, const HttpRequest& request,
+                               Clock::time_point started);
   // The validating hook is not sent a controller's new pod, so the mutating one answers for both.
-  std::optional<HttpResponse> answer_for_both(Review& review, const HttpRequest& request,
-                                              Clock::time_point started);
+  HttpResponse answer_for_both(Review& review, const HttpRequest& request,
+                               Clock::time_point started);
   AdmissionResult judge_config_map(const Review& review) const;
   AdmissionResult answer_probe(Hook hook, const Policy& policy) const;
   // Without `started` it had no call of its own, and so no latency.

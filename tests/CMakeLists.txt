@@ -15,6 +15,14 @@ add_link_options(-fno-lto)
 add_subdirectory(unit)
 add_subdirectory(sim)
 
+# The server as a Debian with no conda builds it. tests/packaging runs it.
+get_target_property(http_sources server_http SOURCES)
+add_executable(reprieve_on_system_httplib ${http_sources} $<TARGET_OBJECTS:reprieve>)
+target_compile_options(reprieve_on_system_httplib PRIVATE -O0 -U_FORTIFY_SOURCE)
+# The library comes first, so that the linker takes nothing from server_http, which has a newer copy.
+target_link_libraries(reprieve_on_system_httplib PRIVATE ${system_httplib_LINK_LIBRARIES}
+                      cli_commands PkgConfig::system_httplib)
+
 # Debian's own Python is the one that sees Debian's pytest.
 set(pytest ${CMAKE_COMMAND} -E env REPRIEVE=$<TARGET_FILE:reprieve> /usr/bin/python3 -m pytest -q)
 
@@ -23,9 +31,11 @@ set(pytest ${CMAKE_COMMAND} -E env REPRIEVE=$<TARGET_FILE:reprieve> /usr/bin/pyt
 # crowd out the others.
 set(beside_others ENVIRONMENT_MODIFICATION "GOMAXPROCS=set:1\;GOGC=set:300" COST 100)
 file(GLOB files CONFIGURE_DEPENDS e2e/test_*.py)
-# These test Reprieve's own output and error handling, which no version of Kubernetes changes.
-set(on_one_version api_faults chart_decisions guard_never_stranded guard_too_soon odd_json
-                   odd_objects runbook schedule undo upgrade_guard whole_picture)
+# These test Reprieve's own decisions, output and error handling, which no version of Kubernetes changes.
+set(on_one_version api_faults certificates chart_decisions chart_placement connecting
+                   guard_exceptions guard_flaps guard_never_stranded guard_too_soon guard_upkeep
+                   odd_json odd_objects outage_readme outage_small outage_taints plugin_off runbook
+                   schedule set_interrupted undo upgrade_guard whole_picture)
 foreach(version 1.34 1.29)
   foreach(file ${files})
     string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${file})
@@ -37,10 +47,11 @@ foreach(version 1.34 1.29)
   endforeach()
   # It must write on time, so of scripts/test's seven places it leaves only the background's.
   set_tests_properties(e2e-${version}-timer_model PROPERTIES PROCESSORS 5 COST 10)
-  # Each of these keeps thirty nodes and a scheduler busy.
-  foreach(name fence taints zone)
-    set_tests_properties(e2e-${version}-outage_${name} PROPERTIES RESOURCE_LOCK zones COST 120)
-  endforeach()
+endforeach()
+# Each of these keeps thirty nodes and a scheduler busy.
+foreach(name 1.29-outage_fence 1.29-outage_zone 1.34-outage_fence 1.34-outage_readme
+             1.34-outage_taints 1.34-outage_zone)
+  set_tests_properties(e2e-${name} PROPERTIES RESOURCE_LOCK zones COST 120)
 endforeach()
 add_suite(demo COMMAND ${pytest} tests/demo PROPERTIES ${beside_others})
 

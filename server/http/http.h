@@ -6,7 +6,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "base/io.h"
@@ -19,14 +18,14 @@ struct HttpLimits {
   // It stores 1.5 MiB of each, and writes `<` and its kind as \u escapes of six bytes. So a body
   // with a length may be this long, if it is within `body_bytes` when each escape counts as one.
   size_t escaped_body_bytes = size_t{20} << 20U;
-  // The request line and the headers together. Each line costs memory, however short.
+  // The names and values of the headers together. server/http/library.h limits each line.
   size_t header_bytes = size_t{8} << 10U;
-  size_t header_lines = 64;
-  size_t request_line_bytes = 512;
+  // What TLS may read in a row with no byte of a body: a head, and the record in which it ends.
+  size_t framing_bytes = size_t{26} << 10U;
   // Bodies above `small_body_bytes` share `large_body_budget`.
   size_t small_body_bytes = size_t{32} << 10U;
   size_t large_body_budget = size_t{32} << 20U;
-  size_t connections = 1024;
+  size_t connections = 512;
   Clock::duration handshake = std::chrono::seconds(10);
   // From the first byte of a request to the last.
   Clock::duration request = std::chrono::seconds(10);
@@ -37,9 +36,8 @@ struct HttpLimits {
 struct HttpRequest {
   std::string_view body;     // The JSON parser's padding can be read after it.
   std::string_view timeout;  // The query parameter that the API server adds.
+  // Until when the handler may wait for memory.
   Clock::time_point deadline;
-  // False on a thread that other connections share.
-  bool may_wait = true;
 };
 
 struct HttpResponse {
@@ -48,9 +46,8 @@ struct HttpResponse {
   const char* content_type = "text/plain; charset=utf-8";
 };
 
-// Is called on many threads at once. If it would have to wait and the request says that it may not,
-// it changes nothing and gives nothing. The request then comes again, on its connection's thread.
-using HttpHandler = std::function<std::optional<HttpResponse>(const HttpRequest&)>;
+// Is called on many threads at once, and may wait.
+using HttpHandler = std::function<HttpResponse(const HttpRequest&)>;
 
 struct HttpService {
   using Routes = std::map<std::string, HttpHandler, std::less<>>;

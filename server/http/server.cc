@@ -1,57 +1,59 @@
 #include "server/http/server.h"
 
 #include <fmt/format.h>
-#include <netdb.h>
-#include <poll.h>
-#include <sched.h>
-#include <unistd.h>
 
-#include <algorithm>
+#include <limits>
 #include <system_error>
 
 #include "base/text.h"
+#include "server/http/peers.h"
+#include "server/http/routes.h"
+#include "server/http/tls.h"
 
 namespace reprieve {
 namespace {
 
-using namespace std::chrono_literals;
+class ThreadForEach : public httplib::TaskQueue {
+ public:
+  // void in old versions of the library, and bool in new ones.
+  using Taken = decltype(std::declval<TaskQueue>().enqueue({}));
 
-// Sets `port` to the one bound. Gives -1 and errno on failure.
-int try_listen(const char* host, int& port) {
-  const addrinfo hints{.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (getaddrinfo(host, std::to_string(port).c_str(), &hints, &found) != 0) {
-    errno = EADDRNOTAVAIL;
-    return -1;
-  }
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, freeaddrinfo);
-  const int listener = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  if (listener < 0) return -1;
-  const int yes = 1;
-  const int no = 0;
-  setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
-  setsockopt(listener, IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof no);
-  sockaddr_in6 bound{};  // The port is at the same place in both families.
-  socklen_t size = sizeof bound;
-  if (bind(listener, found->ai_addr, found->ai_addrlen) != 0 || listen(listener, SOMAXCONN) != 0 ||
-      getsockname(listener, reinterpret_cast<sockaddr*>(&bound), &size) != 0) {
-    const int error = errno;
-    close(listener);
-    errno = error;
-    return -1;
-  }
-  port = ntohs(bound.sin6_port);
-  return listener;
-}
+  ThreadForEach(const HttpService& service, int port)
+      : peers_(std::in_place, service), port_(port) {}
 
-int listen_on(const std::string& host, int& port) {
-  const bool bracketed = host.starts_with('[') && host.ends_with(']');
-  const std::string name = bracketed ? host.substr(1, host.size() - 2) : host;
-  int listener = try_listen(name.empty() ? "::" : name.c_str(), port);
-  if (listener < 0 && name.empty()) listener = try_listen("0.0.0.0", port);  // No IPv6.
-  if (listener >= 0) return listener;
-  const std::string cause = std::generic_category().message(errno);
-  throw InputError(fmt::format("cannot listen on {}:{}: {}", printable(host), port, cause));
+  Taken enqueue(std::function<void()> work) override {
+    peers_->admit(port_, work);
+    return static_cast<Taken>(true);
+  }
+  void shutdown() override { peers_.reset(); }
+
+ private:
+  std::optional<Peers> peers_;
+  int port_;
+};
+
+// Old versions of the library give the context as a reference, and new ones as a void pointer.
+struct SetUpTls {
+  bool operator()(SSL_CTX& context) const { return (*this)(&context); }
+  bool operator()(void* context) const {
+    hand_sessions_to_peers(static_cast<SSL_CTX*>(context));
+    return true;
+  }
+};
+
+std::unique_ptr<httplib::Server> new_server(const HttpService& service) {
+  std::unique_ptr<httplib::Server> server = service.tls
+                                                ? std::make_unique<httplib::SSLServer>(SetUpTls())
+                                                : std::make_unique<httplib::Server>();
+  const HttpLimits& limits = service.limits;
+  server->set_tcp_nodelay(true)
+      .set_keep_alive_max_count(service.tls ? std::numeric_limits<size_t>::max() : 1)
+      .set_keep_alive_timeout(std::chrono::ceil<std::chrono::seconds>(limits.idle).count())
+      // Peers cuts a slow client sooner, and counts it.
+      .set_read_timeout(2 * limits.request)
+      .set_write_timeout(limits.request)
+      .set_payload_max_length(limits.escaped_body_bytes);
+  return server;
 }
 
 int listen_port(std::string_view address) {
@@ -63,114 +65,53 @@ int listen_port(std::string_view address) {
   return static_cast<int>(port);
 }
 
-std::vector<std::unique_ptr<FastLane>> open_lanes(const HttpService& service,
-                                                  const std::atomic<bool>& draining) {
-  constexpr int kMostLanes = 4;
-  cpu_set_t usable;
-  const int cpus =
-      sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable) : kMostLanes;
-  std::vector<std::unique_ptr<FastLane>> lanes(service.post.empty() ? 0
-                                                                    : std::min(cpus, kMostLanes));
-  for (auto& lane : lanes) lane = std::make_unique<FastLane>(service, draining);
-  return lanes;
-}
-
 }  // namespace
 
 HttpServer::HttpServer(std::string_view address, HttpService service)
     : service_(std::move(service)),
       host_(address.substr(0, address.rfind(':'))),
       port_(listen_port(address)),
-      protocol_(service_, draining_),
-      lanes_(open_lanes(service_, draining_)),
-      listener_(listen_on(host_, port_)),
-      acceptor_([this](const std::stop_token& stop) { accept_connections(stop); }) {}
+      bodies_(service_.limits) {
+  const bool bracketed = host_.starts_with('[') && host_.ends_with(']');
+  const std::string name = bracketed ? host_.substr(1, host_.size() - 2) : host_;
+  // The second is for a machine with no IPv6.
+  if (name.empty() ? !try_listen("::") && !try_listen("0.0.0.0") : !try_listen(name)) {
+    const std::string cause = std::generic_category().message(errno);
+    throw InputError(fmt::format("cannot listen on {}:{}: {}", printable(host_), port_, cause));
+  }
+  add_routes(*server_, service_, bodies_, draining_);
+  server_->new_task_queue = [this] { return new ThreadForEach(service_, port_); };
+  acceptor_ = std::jthread([this] {
+    // The library gives up on an error such as ENFILE. A process that ends is started again.
+    if (!server_->listen_after_bind())
+      throw std::runtime_error("cannot accept connections on " + this->address());
+  });
+  // Until then the library would ignore a stop().
+  while (!server_->is_running()) std::this_thread::yield();
+}
 
 HttpServer::~HttpServer() {
   draining_ = true;
-  acceptor_.request_stop();
-  acceptor_.join();
-  close(listener_);
-  for (bool empty = false; !empty; std::this_thread::sleep_for(5ms)) {
-    const std::lock_guard lock(mutex_);
-    for (Peer& peer : peers_) {
-      // A new connection gets a moment to bring the request that it was opened for.
-      const bool fresh = !peer.answered && Clock::now() - peer.accepted < 1s;
-      if (!fresh && !peer.busy.exchange(true)) peer.connection->interrupt();
-    }
-    empty = peers_.empty();
-  }
+  server_->stop();
 }
 
-void HttpServer::accept_connections(const std::stop_token& stop) {
-  const std::stop_callback wake(stop, [this] { shutdown(listener_, SHUT_RD); });
-  while (!stop.stop_requested()) {
-    pollfd waiting{listener_, POLLIN, 0};
-    poll(&waiting, 1, 200);
-    const int socket = accept4(listener_, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (socket >= 0) {
-      admit(std::make_unique<Connection>(socket));
-    } else if (errno == EMFILE || errno == ENFILE) {
-      sleep_for(10ms, stop);
-    }
-    std::list<Peer> to_join;
-    const std::lock_guard lock(mutex_);
-    to_join.swap(finished_);
-  }
-}
-
-void HttpServer::admit(std::unique_ptr<Connection> connection) {
-  const std::lock_guard lock(mutex_);
-  if (peers_.size() >= service_.limits.connections && !make_room()) {
-    service_.refused("connections");
-    return;
-  }
-  const auto peer = peers_.emplace(peers_.end());
-  peer->connection = std::move(connection);
-  try {
-    peer->thread = std::jthread([this, peer] {
-      serve(*peer);
-      const std::lock_guard done(mutex_);
-      peer->connection.reset();
-      finished_.splice(finished_.end(), peers_, peer);
-    });
-  } catch (const std::system_error&) {
-    peers_.erase(peer);
-    service_.refused("connections");
-  }
-}
-
-// At the limit, a client that has stalled before its first answer gives way to a new one.
-bool HttpServer::make_room() {
-  for (Peer& peer : peers_) {
-    if (Clock::now() - peer.accepted < 1s) break;
-    if (peer.answered.exchange(true)) continue;
-    peer.connection->interrupt();
-    return true;
-  }
-  return false;
-}
-
-void HttpServer::serve(Peer& peer) {
-  Connection& connection = *peer.connection;
-  connection.set_deadline(peer.accepted + service_.limits.handshake);
-  if (service_.tls) {
-    const auto context = service_.tls();
-    if (!context || !connection.accept_tls(context.get())) return service_.refused("handshake");
-  }
-  FastLane* lane = lanes_.empty() ? nullptr : lanes_[next_lane_++ % lanes_.size()].get();
-  // Go's client parks a connection that it dialled and then did not need, so even a first request
-  // may be long in coming.
-  connection.set_deadline(Clock::now() + service_.limits.idle);
-  while (connection.await_data() && !peer.busy.exchange(true)) {
-    do {
-      if (!protocol_.exchange(connection)) return;
-      peer.answered = true;
-      connection.set_deadline(Clock::now() + service_.limits.idle);
-      if (lane != nullptr && !lane->serve(connection)) return;
-    } while (connection.has_buffered());
-    peer.busy = false;
-  }
+// Sets errno on failure.
+bool HttpServer::try_listen(const std::string& host) {
+  server_ = new_server(service_);
+  const auto listener = std::make_shared<int>(-1);
+  // The library's own choice, SO_REUSEPORT, would let two servers share a port unawares.
+  server_->set_socket_options([listener](int socket) {
+    const int yes = 1;
+    setsockopt(*listener = socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+  });
+  errno = EADDRNOTAVAIL;  // For a name that does not resolve.
+  const int bound = port_ == 0                           ? server_->bind_to_any_port(host)
+                    : server_->bind_to_port(host, port_) ? port_
+                                                         : -1;
+  // The library's backlog is five.
+  if (bound < 0 || listen(*listener, SOMAXCONN) != 0) return false;
+  port_ = bound;
+  return true;
 }
 
 }  // namespace reprieve

@@ -1,14 +1,14 @@
-// Accepts connections and gives each a thread, so a stalled client or a slow lookup holds up no
-// other. The thread sleeps while a fast lane can answer for it.
+// An HTTP or HTTPS listener on cpp-httplib.
 #pragma once
 
-#include <list>
-#include <mutex>
+#include <atomic>
 #include <thread>
-#include <vector>
 
-#include "server/http/fast_lane.h"
-#include "server/http/protocol.h"
+#include "server/http/body.h"
+
+namespace httplib {
+class Server;
+}
 
 namespace reprieve {
 
@@ -28,31 +28,14 @@ class HttpServer {
   void drain() { draining_ = true; }
 
  private:
-  struct Peer {
-    std::unique_ptr<Connection> connection;  // Dropped under the mutex.
-    Clock::time_point accepted = Clock::now();
-    // Whoever sets this first has the connection: its thread for a request, or the shutdown.
-    std::atomic<bool> busy = false;
-    std::atomic<bool> answered = false;
-    std::jthread thread;
-  };
-
-  void accept_connections(const std::stop_token& stop);
-  void admit(std::unique_ptr<Connection> connection);
-  bool make_room();
-  void serve(Peer& peer);
+  bool try_listen(const std::string& host);
 
   const HttpService service_;
   std::string host_;  // As it was written.
   int port_;
   std::atomic<bool> draining_ = false;
-  HttpProtocol protocol_;
-  std::vector<std::unique_ptr<FastLane>> lanes_;
-  std::atomic<size_t> next_lane_ = 0;
-  int listener_;
-  std::mutex mutex_;
-  std::list<Peer> peers_;
-  std::list<Peer> finished_;
+  HttpBody::Budget bodies_;
+  std::unique_ptr<httplib::Server> server_;
   std::jthread acceptor_;
 };
 

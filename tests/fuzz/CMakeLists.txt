@@ -2,9 +2,7 @@
 file(GLOB_RECURSE policy_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/base/*.cc
      ${PROJECT_SOURCE_DIR}/policy/*.cc)
 set(readers kube/objects/objects.cc kube/objects/patch.cc kube/objects/stray_keys.cc
-    server/review.cc server/http/body.cc
-    server/http/connection.cc server/http/head.cc server/http/memory_budget.cc
-    server/http/protocol.cc)
+    server/review.cc)
 list(TRANSFORM readers PREPEND ${PROJECT_SOURCE_DIR}/)
 add_library(fuzzed STATIC ${policy_sources} ${readers})
 set_source_files_properties(${policy_sources} PROPERTIES UNITY_GROUP policy)
@@ -15,7 +13,7 @@ target_link_libraries(fuzzed PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenSS
                                     PkgConfig::yaml simdjson::simdjson)
 
 add_custom_target(fuzzers)
-foreach(name duration http policy review)
+foreach(name duration policy review)
   add_executable(fuzz_${name} fuzz_${name}.cc)
   target_link_libraries(fuzz_${name} PRIVATE fuzzed -fsanitize=fuzzer)
   add_dependencies(fuzzers fuzz_${name})

@@ -140,6 +140,26 @@ def test_the_plugin_needs_nothing_of_the_server_or_of_linux() -> None:
     assert not [name for name in needed if re.match(f"{linux}|sched_.etaff|sigtimedwait", name)]
 
 
+def test_with_debians_old_httplib_it_serves_but_makes_no_image(tmp_path: Path) -> None:
+    old = reprieve_binary().with_name("reprieve_on_system_httplib")
+    for name in ("reprieve", "kubectl-reprieve"):
+        (tmp_path / name).symlink_to(old)
+    assert_works(tmp_path)
+    image = [ROOT / "scripts" / "image", "--rootfs", tmp_path / "root"]
+    assert "conda-forge" in run(image, env={"REPRIEVE": str(old)}, check=False).stderr
+
+
+def test_with_no_conda_the_build_warns(tmp_path: Path) -> None:
+    programs = tmp_path / "bin"
+    programs.mkdir()
+    for program in Path("/usr/bin").iterdir():
+        if program.name not in ("micromamba", "mamba", "conda"):
+            (programs / program.name).symlink_to(program)
+    bare = {"PATH": str(programs), "REPRIEVE_TOOLS": str(tmp_path / "tools")}
+    said = run(["cmake", "-S", ROOT, "-B", tmp_path / "build", "-G", "Ninja"], env=bare).stderr
+    assert "has no limit on headers, so this build is only for trying" in " ".join(said.split())
+
+
 def test_a_fresh_clone_builds_installs_and_serves(tmp_path: Path) -> None:
     clone, prefix = tmp_path / "clone", tmp_path / "prefix"
     run(["git", "clone", "--quiet", ROOT.as_uri(), clone])

@@ -37,5 +37,4 @@ def callers(server: Server) -> Iterator[Callers]:
 
 @pytest.fixture(params=["first request", "later request"])
 def caller(request: pytest.FixtureRequest, callers: Callers) -> Caller:
-    """A connection's first request goes to its own thread, and later ones to a fast lane."""
     return callers.new() if request.param == "first request" else callers.used()

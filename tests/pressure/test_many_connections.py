@@ -45,9 +45,8 @@ def unless_refused(connect: Callable[[], Caller]) -> Caller | None:
 
 def test_from_500_connections_up_to_the_limit(server: Server, callers: Callers) -> None:
     """One test, because opening the connections is most of its time."""
-    kept = callers.many(500)
+    kept = burst(server, callers, 500)
     keep_all_busy(server, kept)
-    kept += burst(server, callers, 500)
     kept += callers.many(MOST_CONNECTIONS - len(kept))
     assert refusals(server) == 0
 

@@ -1,19 +1,23 @@
 """Within the limits, the worst mix of requests fits the chart's memory limit."""
 
+import contextlib
 import re
 
 import pytest
 
-from harness import CHART, Server, pod, toleration
+from harness import CHART, Server, pod, toleration, wait_until
 from pressure.wire import (
     KIB,
     MIB,
     MOST_CONNECTIONS,
+    MOST_ON_METRICS,
     Callers,
     at_once,
     chunked,
     peak_memory,
+    plain_to_metrics,
     post,
+    refusals,
     review,
     with_member,
 )
@@ -102,13 +106,40 @@ def test_many_large_reviews_at_once(server: Server, callers: Callers, name: str)
     assert peak_memory(server) < CHART_LIMIT
 
 
-def test_the_same_with_every_other_connection_part_way(server: Server, callers: Callers) -> None:
+def fullest_request() -> bytes:
+    """cpp-httplib makes lists of the query, of Accept and of Range."""
+    headers = ["Accept: " + "*/*," * 508 + "*/*", "Range: bytes=" + "0-," * 670 + "0-"]
+    headers += ["X: " + "x" * 64] * 59
+    return post(review(size=32 * KIB), *headers, path="/mutate?" + most_parameters(500))[:-1]
+
+
+def fullest_head(header_lines: int) -> bytes:
+    """The library refuses a long query only once the headers have ended."""
+    lines = [f"GET /?{most_parameters(2030)} HTTP/1.1", *["X: " + "x" * 2040] * header_lines, ""]
+    return "\r\n".join(lines).encode("latin-1")
+
+
+def most_parameters(size: int) -> str:
+    letters = [chr(byte) for byte in range(33, 127) if chr(byte) not in "#%&+=?"]
+    return "&".join(letters + [a + b for a in letters for b in letters])[:size]
+
+
+@pytest.mark.parametrize("part_way", [fullest_request(), fullest_head(11)], ids=["body", "head"])
+def test_the_same_with_every_other_connection_part_way(
+    server: Server, callers: Callers, part_way: bytes
+) -> None:
     bodies = [densest_json(), most_findings(), *map(most_escaped, [True, False])]
     requests = [post(body, path="/validate") for body in bodies + bodies[:2]]
     heavy = [(callers.used(), request) for request in requests]
     others = callers.many(MOST_CONNECTIONS - len(heavy))
-    fullest = post(review(size=32 * KIB), *["X: " + "x" * 125] * 61, path="/mutate?" + "a=b&" * 120)
-    for caller in others:
-        caller.send(fullest[:-1])
-    assert set(at_once(lambda pair: pair[0].ask(pair[1]).status, heavy)) == {200}
+    before = refusals(server)
+    with contextlib.ExitStack() as stack:
+        for caller in others:
+            caller.send(part_way)
+        for _ in range(MOST_ON_METRICS):
+            stack.enter_context(plain_to_metrics(server)).sendall(fullest_head(64))
+        assert set(at_once(lambda pair: pair[0].ask(pair[1]).status, heavy)) == {200}
+    print(f"peak: {peak_memory(server) / MIB:.0f} MiB")
     assert peak_memory(server) < CHART_LIMIT
+    wait_until(server.ready, "room on the metrics address")
+    assert refusals(server) - refusals(server, reason="timeout") <= before

@@ -30,9 +30,15 @@ def nested(depth: int) -> bytes:
     return with_member(BODY, b"[" * (depth - 1) + b"1" + b"]" * (depth - 1))
 
 
-def with_head_of(size: int) -> bytes:
-    spare = size - (len(post(BODY, "Authorization: ")) - len(BODY))
-    return post(BODY, "Authorization: " + "x" * spare)
+def with_line_of(size: int) -> bytes:
+    return post(BODY, "Authorization: ".ljust(size - len("\r\n"), "x"))
+
+
+def with_headers_of(size: int) -> bytes:
+    """Only names and values count."""
+    usual = post(BODY)[: -len(BODY)].split(b"\r\n")[1:-2]
+    spare = size - sum(len(line) - len(": ") for line in usual) - 4 * 2000
+    return post(BODY, *["X: " + "x" * 1999] * 4, "Y: " + "y" * (spare - 1))
 
 
 def with_header_lines(count: int) -> bytes:
@@ -48,7 +54,8 @@ SERVED = {
     "chunks of one byte": chunked(BODY, piece=1),
     "the largest small body": post(BODY.ljust(32 * KIB)),
     "the smallest large body": post(BODY.ljust(32 * KIB + 1)),
-    "a head of 8 KiB": with_head_of(8 * KIB),
+    "headers of 8 KiB": with_headers_of(8 * KIB),
+    "a line of 2 KiB": with_line_of(2 * KIB),
     "64 headers": with_header_lines(64),
     "10,240 levels of JSON": post(nested(10_240)),
     "header names in lower case": post(BODY).replace(b"Content-", b"content-"),
@@ -57,7 +64,7 @@ SERVED = {
     "blanks round a length": head(f"Content-Length:\t {len(BODY)} ") + BODY,
     "no query": post(BODY, path="/mutate"),
     "an offer of gzip, which is declined": post(BODY, "Accept-Encoding: gzip, br"),
-    "a Range, which is ignored": post(BODY, "Range: bytes=0-1" + ",0-1" * 1500),
+    "a Range, which is ignored": post(BODY, "Range: bytes=0-1"),
 }
 
 REFUSED = {
@@ -74,16 +81,17 @@ REFUSED = {
     ),
     "a chunked body past 8 MiB": (chunked(BODY.ljust(8 * MIB + 1)), 413, "larger than 8388608"),
     "a compressed body": (post(gzip.compress(BODY), "Content-Encoding: gzip"), 415, "compressed"),
-    "a head past 8 KiB": (with_head_of(8 * KIB + 1), 431, "8192 bytes or 64 lines"),
-    "65 headers": (with_header_lines(65), 431, "8192 bytes or 64 lines"),
+    "headers past 8 KiB": (with_headers_of(8 * KIB + 1), 431, "8192 bytes"),
+    "a line past 2 KiB": (with_line_of(2 * KIB + 1), 400, "longer than 2048 bytes"),
+    "65 headers": (with_header_lines(65), 400, "more than 64 headers"),
     "a long request line": (post(BODY, path="/mutate?" + "a&" * 256), 414, "512 bytes"),
     "no length": (head() + BODY, 411, "Content-Length"),
     "two lengths": (post(BODY, f"Content-Length: {len(BODY)}"), 411, "Content-Length"),
     "a negative length": (head("Content-Length: -1"), 411, "Content-Length"),
     "a length past 64 bits": (head(f"Content-Length: {2**64 + 1}"), 411, "Content-Length"),
-    "a length and chunks": (post(BODY, "Transfer-Encoding: chunked"), 411, "Content-Length"),
+    "a length and chunks": (post(BODY, "Transfer-Encoding: chunked"), 400, "not valid HTTP"),
+    "announced trailers": (head("Transfer-Encoding: chunked", "Trailer: X"), 411, "Trailer"),
     "a chunk with no size": (head("Transfer-Encoding: chunked") + b"x\r\n", 400, "not valid HTTP"),
-    "lines with no carriage return": (head().replace(b"\r", b""), 400, "not valid HTTP"),
     "a folded header": (post(BODY, "X: a", " b: c"), 400, "not valid HTTP"),
     "a space before a colon": (post(BODY, "Transfer-Encoding : chunked"), 400, "not valid HTTP"),
     "a bare carriage return": (post(BODY, "X: a\rY: b"), 400, "not valid HTTP"),
@@ -98,11 +106,13 @@ REFUSED = {
     "another path": (post(BODY, path="/mutate/"), 404, "no such path"),
 }
 
-# What the client sends first, and then again and again.
+# What the client sends first, and then again and again, and the status if it is answered.
 ENDLESS = {
-    "request line": (b"POST /", b"a" * MIB, 414),
-    "header": (head()[:-2] + b"X: ", b"a" * MIB, 431),
-    "list of headers": (head()[:-2], b"X: a\r\n" * 200_000, 431),
+    "request line": (b"POST /", b"a" * MIB, None),
+    "header": (head()[:-2] + b"X: ", b"a" * MIB, 400),
+    "list of headers": (head()[:-2], b"X: a\r\n" * 200_000, 400),
+    "list of long headers": (head()[:-2], (b"X: " + b"a" * 2000 + b"\r\n") * 500, 431),
+    "body of a GET": (b"GET /mutate HTTP/1.1\r\nContent-Length: 99999999\r\n\r\n", b" " * MIB, 405),
     "body": (head(f"Content-Length: {2**40}"), b" " * MIB, 413),
     "list of chunks": (head("Transfer-Encoding: chunked"), b"4\r\n    \r\n" * 120_000, 413),
     "chunk": (head("Transfer-Encoding: chunked") + b"ffffffffff\r\n", b" " * MIB, 413),
@@ -134,12 +144,23 @@ def test_refused(server: Server, caller: Caller, name: str) -> None:
     assert refusals(server) == before + 1
 
 
+@pytest.mark.parametrize("start", [b"NONSENSE\r\n", head("Content-Length: x"), post(b"{")])
+def test_nothing_is_served_after_a_refusal(server: Server, caller: Caller, start: bytes) -> None:
+    def reviews() -> float:
+        return server.metrics().total("reprieve_decisions_total")
+
+    before = refusals(server), reviews()
+    assert caller.ask(start).status in (400, 411)
+    caller.send(post(BODY))
+    assert caller.closed_by_server()
+    assert (refusals(server) - 1, reviews()) == before
+
+
 @pytest.mark.parametrize("depth", [10_241, 1_000_000])
-def test_deep_json_is_refused_and_the_connection_kept(caller: Caller, depth: int) -> None:
+def test_deep_json_is_refused(caller: Caller, depth: int) -> None:
     response = caller.ask(post(nested(depth)))
     assert response.status == 400
     assert "nested more than 10240 levels" in response.text
-    caller.mutate()
 
 
 @pytest.mark.parametrize("name", ENDLESS)
@@ -153,28 +174,22 @@ def test_an_endless_one_is_refused_under_a_memory_cap(
     with contextlib.suppress(OSError):
         for _ in range(32):
             caller.send(more)
-    assert caller.receive().status == status
+    if status:
+        assert caller.receive().status == status
+    assert caller.closed_by_server()
     assert peak_memory(server) - before < 12 * MIB
 
 
-@pytest.mark.parametrize("pause", [0.005, 0.3], ids=["briefly", "past a lane's patience"])
-def test_a_request_may_pause_anywhere(callers: Callers, pause: float) -> None:
+def test_a_request_may_pause_anywhere(callers: Callers) -> None:
     request = post(BODY)
     cuts = [1, 60, -len(BODY) - 1, -len(BODY), -1]
     paused = [(make(), cut) for make in (callers.new, callers.used) for cut in cuts]
     for caller, cut in paused:
         caller.send(request[:cut])
-    time.sleep(pause)
+    time.sleep(0.3)
     for caller, cut in paused:
         caller.send(request[cut:])
         caller.expect_patch(BODY)
-
-
-def test_requests_sent_together_are_answered_in_order(caller: Caller) -> None:
-    bodies = [review(size=size) for size in (0, 0, 16_000, 40_000, 0)]
-    caller.send(b"".join(map(post, bodies)))
-    for body in bodies:
-        caller.expect_patch(body)
 
 
 def test_a_client_that_expects_100_continue_gets_it(caller: Caller) -> None:
@@ -183,15 +198,13 @@ def test_a_client_that_expects_100_continue_gets_it(caller: Caller) -> None:
     caller.expect_patch(BODY)
 
 
-def test_a_wrong_method_with_no_body_keeps_the_connection(caller: Caller) -> None:
+def test_a_wrong_method_is_told_the_right_one(caller: Caller) -> None:
     assert caller.ask(b"GET /mutate HTTP/1.1\r\n\r\n").status == 405
     assert caller.headers["Allow"] == "POST"
-    caller.mutate()
 
 
 CLOSING = {
     "Connection: close": post(BODY, "Connection: close"),
-    "among other words": post(BODY, "connection: TE, Close"),
     "HTTP/1.0": post(BODY).replace(b"HTTP/1.1", b"HTTP/1.0"),
 }
 

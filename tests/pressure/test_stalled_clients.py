@@ -4,13 +4,25 @@ import contextlib
 import select
 import time
 
-from harness import Server
-from pressure.wire import MIB, PATIENCE, Caller, Callers, chunked, post, refusals, review
+from harness import Server, wait_until
+from pressure.wire import (
+    MIB,
+    MOST_ON_METRICS,
+    PATIENCE,
+    Caller,
+    Callers,
+    chunked,
+    plain_to_metrics,
+    post,
+    refusals,
+    review,
+)
 
 SMALL = post(review(size=10_000))
 STALLS = {
     "in the request line": SMALL[:10],
     "in the headers": SMALL[:60],
+    "with no carriage returns": SMALL[:-10_000].replace(b"\r", b""),
     "before the body": SMALL[:-10_000],
     "in a small body": SMALL[:-1],
     "in a large body": post(review(size=8 * MIB))[:100_000],
@@ -19,13 +31,13 @@ STALLS = {
 HALF_A_HELLO = b"\x16\x03\x01\x02\x00\x01"
 
 
-def crawl_until_answered(crawlers: list[Caller]) -> None:
+def crawl_until_dropped(crawlers: list[Caller]) -> None:
     """Each sends a byte every 0.1 s, which a time-out for each read would never catch."""
     give_up = time.monotonic() + PATIENCE
     while crawlers:
         assert time.monotonic() < give_up
-        answered = select.select([each.socket for each in crawlers], [], [], 0.1)[0]
-        crawlers = [each for each in crawlers if each.socket not in answered]
+        dropped = select.select([each.socket for each in crawlers], [], [], 0.1)[0]
+        crawlers = [each for each in crawlers if each.socket not in dropped]
         for each in crawlers:
             with contextlib.suppress(OSError):
                 each.send(b" ")
@@ -50,9 +62,8 @@ def test_stalled_clients_are_dropped_and_starve_no_one(server: Server, callers: 
     assert server.ready()
     assert refusals(server, reason="timeout") == 0, "the others were served only after the stalls"
 
-    crawl_until_answered(crawlers)
+    crawl_until_dropped(crawlers)
     for where, caller in stalled:
-        assert caller.receive().status == 408, where
         assert caller.closed_by_server(), where
     for plain in no_handshake:
         while plain.recv(4096):
@@ -73,3 +84,14 @@ def test_a_client_that_reads_no_answers_holds_up_no_other(callers: Callers) -> N
                 caller.send(request)
     for _ in range(4):
         callers.used().mutate()
+
+
+def test_stalled_clients_of_the_metrics_give_way_to_a_probe(server: Server) -> None:
+    with contextlib.ExitStack() as stack:
+        stalled = [stack.enter_context(plain_to_metrics(server)) for _ in range(MOST_ON_METRICS)]
+        for each in stalled:
+            each.sendall(b"GET /met")
+        wait_until(server.ready, "a probe's answer")
+        closed = select.select(stalled, [], [], PATIENCE)[0]
+        assert closed == stalled[: len(closed)]
+        assert len(closed) < len(stalled), "the probe was answered only after their deadline"

@@ -14,7 +14,8 @@ from typing import TypeVar
 from harness import NOT_READY, UNREACHABLE, Json, Response, Server, pod, policy, toleration
 
 KIB, MIB = 1 << 10, 1 << 20
-MOST_CONNECTIONS = 1024
+MOST_CONNECTIONS = 512
+MOST_ON_METRICS = 32
 POLICY = policy(defaults={"evictAfter": 60})
 BUILTIN = [toleration(NOT_READY, 300), toleration(UNREACHABLE, 300)]
 # No test times the server. This is only how long one waits before it fails.
@@ -75,6 +76,10 @@ def forget_peak_memory(server: Server) -> None:
 
 def refusals(server: Server, **labels: str) -> float:
     return server.metrics().total("reprieve_refused_requests_total", **labels)
+
+
+def plain_to_metrics(server: Server) -> socket.socket:
+    return socket.create_connection(("127.0.0.1", server.metrics_port), timeout=PATIENCE)
 
 
 class Caller:
@@ -147,7 +152,7 @@ class Callers:
         return made
 
     def used(self) -> Caller:
-        """A connection that has been answered once, so that a fast lane has it."""
+        """A connection that has been answered once."""
         made = self.new()
         made.mutate()
         return made

@@ -1,10 +1,11 @@
 // What the real limits are too long or too large to show. tests/pressure has the rest.
-#include <arpa/inet.h>
 #include <doctest/doctest.h>
-#include <fcntl.h>
+#include <openssl/ssl.h>
 
+#include <csignal>
 #include <future>
 
+#include "certs/x509.h"
 #include "server/http/body.h"
 #include "server/http/server.h"
 
@@ -15,26 +16,23 @@ using namespace std::chrono_literals;
 
 class HttpCaller {
  public:
-  explicit HttpCaller(const HttpServer& server)
-      : connection_(std::make_unique<Connection>(socket(AF_INET, SOCK_STREAM, 0))) {
-    const int handle = connection_->descriptor();
-    const sockaddr_in address{AF_INET, htons(server.port()), {htonl(INADDR_LOOPBACK)}};
-    REQUIRE(connect(handle, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0);
-    REQUIRE(fcntl(handle, F_SETFL, O_NONBLOCK) == 0);
-    connection_->set_deadline(Clock::now() + 60s);
+  explicit HttpCaller(const HttpServer& server) {
+    BIO_set_conn_hostname(connection_.get(), server.address().c_str());
+    REQUIRE(BIO_do_handshake(connection_.get()) == 1);
   }
 
   void send(const std::string& body) {
-    connection_->write("POST /echo HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: " +
-                       std::to_string(body.size()) + "\r\n\r\n" + body);
-    REQUIRE(connection_->flush());
+    const std::string request =
+        "POST /echo HTTP/1.1\r\nContent-Type: application/json\r\nContent-Length: " +
+        std::to_string(body.size()) + "\r\n\r\n" + body;
+    REQUIRE(BIO_puts(connection_.get(), request.c_str()) > 0);
   }
   // The status and a body of one line.
   std::string receive() {
     std::string text;
     char byte = 0;
     while ((text.find("\r\n\r\n") == std::string::npos || text.ends_with("\r\n") || byte != '\n') &&
-           connection_->read(&byte, 1) == 1) {
+           BIO_read(connection_.get(), &byte, 1) == 1) {
       text += byte;
     }
     return text.substr(9, 4) + text.substr(text.find("\r\n\r\n") + 4);
@@ -45,18 +43,23 @@ class HttpCaller {
   }
   bool closed_by_server() {
     char byte = 0;
-    return connection_->read(&byte, 1) == 0;
+    return BIO_read(connection_.get(), &byte, 1) <= 0;
   }
 
  private:
-  std::unique_ptr<Connection> connection_;
+  std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> tls_{SSL_CTX_new(TLS_client_method()), SSL_CTX_free};
+  std::unique_ptr<BIO, void (*)(BIO*)> connection_{BIO_new_ssl_connect(tls_.get()), BIO_free_all};
 };
 
 HttpService echo_service(const std::function<void(const std::string&)>& on_body) {
-  return {.post = {{"/echo", [on_body](const HttpRequest& request) {
+  std::signal(SIGPIPE, SIG_IGN);
+  const auto tls = make_server_context(make_serving_pair(nullptr, {"localhost"}, {0, 1}), "");
+  return {.post = {{"/echo",
+                    [on_body](const HttpRequest& request) {
                       on_body(std::string(request.body));
                       return HttpResponse{200, std::string(request.body) + '\n'};
-                    }}}};
+                    }}},
+          .tls = [tls] { return std::shared_ptr(tls); }};
 }
 
 TEST_CASE("an idle connection is closed, used or not") {
@@ -70,36 +73,34 @@ TEST_CASE("an idle connection is closed, used or not") {
   CHECK(unused.closed_by_server());
 }
 
-TEST_CASE("a handler that throws gives a 500, and the connection goes on") {
+TEST_CASE("a handler that throws gives a 500") {
   const HttpServer server("127.0.0.1:0", echo_service([](const std::string& body) {
                             if (body == "throw") throw std::bad_alloc();
                           }));
-  HttpCaller caller(server);
-  CHECK(caller.ask("throw") == "500 internal error\n");
-  CHECK(caller.ask("throw") == "500 internal error\n");
-  CHECK(caller.ask("a") == "200 a\n");
+  CHECK(HttpCaller(server).ask("throw") == "500 internal error\n");
+  CHECK(HttpCaller(server).ask("a") == "200 a\n");
 }
 
-TEST_CASE("a handler that waits holds up no other connection") {
+TEST_CASE("a handler that waits") {
   std::promise<void> entered;
   std::promise<void> released;
-  const auto echo = [&](const HttpRequest& request) -> std::optional<HttpResponse> {
-    if (request.body == "wait") {
-      if (!request.may_wait) return std::nullopt;
-      entered.set_value();
-      released.get_future().wait();
-    }
-    return HttpResponse{200, std::string(request.body) + '\n'};
-  };
-  const HttpServer server("127.0.0.1:0", {.post = {{"/echo", echo}}});
-  HttpCaller waiter(server);
-  waiter.ask("a");
+  auto server =
+      std::make_unique<HttpServer>("127.0.0.1:0", echo_service([&](const std::string& body) {
+                                     if (body != "wait") return;
+                                     entered.set_value();
+                                     released.get_future().wait();
+                                   }));
+  std::jthread stopping;
+  HttpCaller waiter(*server);
   waiter.send("wait");
   entered.get_future().wait();
-  for (int lane = 0; lane < 4; ++lane) {
-    HttpCaller other(server);
-    CHECK(other.ask("a") == "200 a\n");
-    CHECK(other.ask("b") == "200 b\n");
+  HttpCaller other(*server);
+  CHECK(other.ask("a") == "200 a\n");
+
+  SUBCASE("holds up no other connection") { CHECK(other.ask("b") == "200 b\n"); }
+  SUBCASE("is answered although the server stops") {
+    stopping = std::jthread([&] { server.reset(); });
+    CHECK(other.closed_by_server());
   }
   released.set_value();
   CHECK(waiter.receive() == "200 wait\n");

@@ -40,8 +40,7 @@ class TwoNamespaces : public Api {
 struct LookupRig {
   explicit LookupRig(Api* api) : shared(api, metrics) {}
 
-  RequestLookups at_once() { return {shared, policy, user, std::nullopt}; }
-  RequestLookups waiting() { return {shared, policy, user, Clock::now() + 60s}; }
+  RequestLookups for_request() { return {shared, policy, user, Clock::now() + 60s}; }
   bool counted_failure(const std::string& lookup) const {
     return metrics.scrape().find("{lookup=\"" + lookup + "\"} 1") != std::string::npos;
   }
@@ -56,13 +55,12 @@ TEST_CASE("from start-up, the clock and the namespaces are known without waiting
   TwoNamespaces api(true);
   LookupRig rig(&api);
   CHECK(rig.shared.now() == 1234);
-  RequestLookups lookups = rig.at_once();
+  RequestLookups lookups = rig.for_request();
   CHECK(lookups.namespace_named("old"));
-  CHECK_FALSE(lookups.missed());
   CHECK(api.asked == 0);
 }
 
-TEST_CASE("a lookup that may not wait notes a miss, which is no failure") {
+TEST_CASE("what is not in memory is asked for once") {
   TwoNamespaces api(true);
   LookupRig rig(&api);
   std::function<bool(RequestLookups&)> look;
@@ -75,13 +73,8 @@ TEST_CASE("a lookup that may not wait notes a miss, which is no failure") {
   SUBCASE("access") {
     look = [](RequestLookups& lookups) { return lookups.may_pass_bounds("old").has_value(); };
   }
-  RequestLookups first = rig.at_once();
-  CHECK_FALSE(look(first));
-  CHECK(first.missed());
-  CHECK(api.asked == 0);
-  RequestLookups second = rig.waiting();
-  CHECK(look(second));
-  CHECK_FALSE(second.missed());
+  RequestLookups lookups = rig.for_request();
+  CHECK(look(lookups));
   CHECK(api.asked == 1);
   for (const char* lookup : {"namespace", "node", "access"})
     CHECK_FALSE(rig.counted_failure(lookup));
@@ -90,21 +83,20 @@ TEST_CASE("a lookup that may not wait notes a miss, which is no failure") {
 TEST_CASE("with the watch broken, a namespace is read afresh only if labels choose rules") {
   TwoNamespaces api(false);
   LookupRig rig(&api);
-  CHECK(rig.at_once().namespace_named("old"));
+  CHECK(rig.for_request().namespace_named("old"));
   rig.policy = parse_policy(
       "{apiVersion: reprieve/v1, kind: Policy, rules: "
       "[{name: a, match: {namespaceSelector: {matchLabels: {a: b}}}, evictAfter: 1h}]}");
-  CHECK_FALSE(rig.at_once().namespace_named("old"));
-  CHECK(rig.waiting().namespace_named("old"));
+  CHECK(api.asked == 0);
+  CHECK(rig.for_request().namespace_named("old"));
   CHECK(api.asked == 1);
 }
 
 TEST_CASE("with no cluster nothing waits, and an unknown namespace is no failure") {
   LookupRig rig(nullptr);
-  RequestLookups lookups = rig.at_once();
+  RequestLookups lookups = rig.for_request();
   CHECK_FALSE(lookups.namespace_named("old"));
   CHECK_FALSE(lookups.node("edge"));
-  CHECK_FALSE(lookups.missed());
   CHECK_FALSE(rig.counted_failure("namespace"));
   CHECK(rig.counted_failure("node"));
 }
