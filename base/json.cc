@@ -56,11 +56,8 @@ Element step_towards(size_t target, Element parent, std::string& step) {
 }
 
 // One byte for one, so that it takes no more memory to parse.
-std::string with_valid_utf8(std::string_view text) {
-  std::string mended;
-  mended.reserve(text.size() + JsonParser::kPadding);
-  mended = text;
-  const char* const bytes = text.data();
+void mend_utf8(std::span<char> bytes) {
+  const std::string_view text(bytes.data(), bytes.size());
   for (size_t at = 0, size = text.size(); at < size; ++at) {
     const auto lead = static_cast<unsigned char>(bytes[at]);
     if (lead < 0x80) continue;
@@ -68,10 +65,9 @@ std::string with_valid_utf8(std::string_view text) {
     if (simdjson::validate_utf8(letter)) {
       at += letter.size() - 1;
     } else {
-      mended[at] = '?';
+      bytes[at] = '?';
     }
   }
-  return mended;
 }
 
 }  // namespace
@@ -145,11 +141,24 @@ JsonParser::JsonParser() : buffers_(std::make_unique<Buffers>()) {
 JsonParser::~JsonParser() = default;
 
 Json JsonParser::parse(std::string_view text, size_t spare) {
+  if (const auto root = parse_if_utf8(text, spare)) return *root;
+  std::string copy;
+  copy.reserve(text.size() + kPadding);
+  return parse_in_place(copy.assign(text));
+}
+
+Json JsonParser::parse_in_place(std::span<char> padded) {
+  const std::string_view text(padded.data(), padded.size());
+  if (const auto root = parse_if_utf8(text, kPadding)) return *root;
+  mend_utf8(padded);
+  return parse_if_utf8(text, kPadding).value();
+}
+
+std::optional<Json> JsonParser::parse_if_utf8(std::string_view text, size_t spare) {
   Element root;
-  simdjson::error_code error =
+  const simdjson::error_code error =
       buffers_->parser.parse(text.data(), text.size(), spare < kPadding).get(root);
-  if (error == simdjson::UTF8_ERROR)
-    error = buffers_->parser.parse(with_valid_utf8(text)).get(root);
+  if (error == simdjson::UTF8_ERROR) return std::nullopt;
   if (error == simdjson::DEPTH_ERROR) {
     throw InputError("the JSON is nested more than " + std::to_string(kMaxJsonDepth) +
                      " levels deep");

@@ -5,6 +5,7 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <span>
 
 #include "base/duration.h"
 #include "base/field_path.h"
@@ -69,8 +70,12 @@ class JsonParser {
   Json parse(const std::string& text) { return parse(text, text.capacity() - text.size()); }
   // For text that has `spare` readable bytes after it.
   Json parse(std::string_view text, size_t spare);
+  // Needs kPadding readable bytes after the text, and writes each "?" into it.
+  Json parse_in_place(std::span<char> padded);
 
  private:
+  std::optional<Json> parse_if_utf8(std::string_view text, size_t spare);
+
   struct Buffers;
   std::unique_ptr<Buffers> buffers_;
 };

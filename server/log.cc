@@ -1,16 +1,15 @@
 #include "server/log.h"
 
-#include <spdlog/logger.h>
+#include <spdlog/async.h>
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/base_sink.h>
+#include <spdlog/sinks/stdout_sinks.h>
 
 #include <algorithm>
-#include <condition_variable>
-#include <cstdio>
-#include <mutex>
+#include <atomic>
 #include <nlohmann/json.hpp>
-#include <thread>
 
+#include "base/io.h"
 #include "base/text.h"
 
 namespace reprieve {
@@ -18,73 +17,50 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// spdlog's own asynchronous logger wakes its thread for each line, which costs more than a review.
-class BatchingSink : public spdlog::sinks::base_sink<std::mutex> {
+constexpr size_t kBacklogLines = 4096;
+
+// Standard error, with a line that counts those which the queue has dropped.
+class CountingSink : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
-  // Runs for the life of the process, since it may be stuck in a write when the process ends.
-  [[noreturn]] void write_batches() {
-    std::string batch;
-    for (std::unique_lock lock(mutex_);;) {
-      changed_.wait(lock, [&] { return !queue_.empty(); });
-      batch.swap(queue_);
-      if (const size_t dropped = std::exchange(dropped_, 0)) {
-        const std::string notice = fmt::format(R"("log lines dropped","count":{})", dropped);
-        append_line({"", spdlog::level::warn, notice}, batch);
-      }
-      writing_ = true;
-      lock.unlock();
-      std::fwrite(batch.data(), 1, batch.size(), stderr);
-      batch.clear();
-      std::this_thread::sleep_for(10ms);
-      lock.lock();
-      writing_ = false;
-      changed_.notify_all();
-    }
+  explicit CountingSink(spdlog::details::thread_pool& queue) : queue_(queue) {
+    out_.set_formatter(std::make_unique<spdlog::pattern_formatter>(
+        R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","msg":%v})",
+        spdlog::pattern_time_type::utc));
   }
 
-  void await_written() {
-    std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, 1s, [&] { return queue_.empty() && !writing_; });
-  }
+  size_t written_or_dropped() const { return written_ + dropped_; }
 
  protected:
   void sink_it_(const spdlog::details::log_msg& message) override {
-    if (queue_.size() > (4U << 20U)) {
-      ++dropped_;
-      return;
+    if (const size_t dropped = queue_.overrun_counter() - dropped_) {
+      const std::string notice = fmt::format(R"("log lines dropped","count":{})", dropped);
+      out_.log({"", spdlog::level::warn, notice});
+      dropped_ += dropped;
     }
-    if (queue_.empty() && !writing_) changed_.notify_all();
-    append_line(message, queue_);
+    out_.log(message);
+    ++written_;
   }
   void flush_() override {}
 
  private:
-  void append_line(const spdlog::details::log_msg& message, std::string& out) {
-    line_.clear();
-    formatter_->format(message, line_);
-    out.append(line_.data(), line_.size());
-  }
-
-  std::condition_variable changed_;
-  spdlog::memory_buf_t line_;
-  std::string queue_;
-  size_t dropped_ = 0;
-  bool writing_ = false;
+  spdlog::details::thread_pool& queue_;
+  spdlog::sinks::stderr_sink_st out_;
+  std::atomic<size_t> written_ = 0;
+  std::atomic<size_t> dropped_ = 0;
 };
 
 struct Log {
-  std::shared_ptr<BatchingSink> sink = std::make_shared<BatchingSink>();
-  spdlog::logger logger{"reprieve", sink};
-
-  Log() {
-    logger.set_pattern(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","msg":%v})",
-                       spdlog::pattern_time_type::utc);
-    std::thread([kept = sink] { kept->write_batches(); }).detach();
-  }
+  std::shared_ptr<spdlog::details::thread_pool> queue =
+      std::make_shared<spdlog::details::thread_pool>(kBacklogLines, 1);
+  std::shared_ptr<CountingSink> sink = std::make_shared<CountingSink>(*queue);
+  std::shared_ptr<spdlog::logger> logger = std::make_shared<spdlog::async_logger>(
+      "", sink, queue, spdlog::async_overflow_policy::overrun_oldest);
+  std::atomic<size_t> logged = 0;
 };
 
+// Never destroyed, since its thread may be stuck in a write when the process ends.
 Log& the_log() {
-  static Log log;
+  static Log& log = *new Log;
   return log;
 }
 
@@ -104,13 +80,16 @@ void write_line(spdlog::level::level_enum level, std::string_view message, LogFi
   for (const auto& [name, value] : fields) {
     if (value.empty()) continue;
     line.append(",\"").append(name).append("\":");
-    if (value.size() > 1024) {
-      append_value(line, printable(value, 1024));
+    // The queue counts lines and not bytes, so a line that is long already gets little more.
+    const size_t longest = line.size() < 2048 ? 1024 : 64;
+    if (value.size() > longest) {
+      append_value(line, printable(value, longest));
     } else {
       append_value(line, value);
     }
   }
-  the_log().logger.log(level, spdlog::string_view_t(line));
+  ++the_log().logged;
+  the_log().logger->log(level, spdlog::string_view_t(line));
 }
 
 }  // namespace
@@ -127,6 +106,11 @@ void log_error(std::string_view message, LogFields fields) {
   write_line(spdlog::level::err, message, fields);
 }
 
-void flush_log() { the_log().sink->await_written(); }
+void flush_log() {
+  const size_t logged = the_log().logged;
+  const auto give_up = Clock::now() + 1s;
+  while (the_log().sink->written_or_dropped() < logged && Clock::now() < give_up)
+    std::this_thread::sleep_for(1ms);
+}
 
 }  // namespace reprieve

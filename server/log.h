@@ -1,5 +1,5 @@
 // JSON lines on standard error. Logging never waits for the reader: a stalled log collector must
-// not stall admission, so past 4 MiB of backlog lines are dropped and counted.
+// not stall admission, so past a backlog of 4,096 lines the oldest are dropped and counted.
 #pragma once
 
 #include <initializer_list>

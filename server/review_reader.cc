@@ -17,11 +17,11 @@ constexpr size_t kLightBytes = size_t{128} << 10U;
 constexpr size_t kPerByteOfState = 40;
 
 // Tolerations past the limit are counted and not copied. Each pod's state is parsed as it is read.
-size_t bytes_to_read(std::string_view body) {
-  constexpr size_t kTapeIndexAndCopy = 15;
+size_t bytes_to_read(std::span<char> body) {
+  constexpr size_t kTapeAndIndex = 14;
   constexpr size_t kLargestState = size_t{256} << 10U;
   const size_t most_tolerations = std::min(body.size() / 3, 2 * kMaxTolerations);
-  return body.size() * kTapeIndexAndCopy + most_tolerations * sizeof(Toleration) +
+  return body.size() * kTapeAndIndex + most_tolerations * sizeof(Toleration) +
          std::min(body.size(), 2 * kLargestState) * kPerByteOfState;
 }
 
@@ -54,7 +54,7 @@ size_t bytes_to_judge(const Review& review) {
 
 }  // namespace
 
-Review ReviewReader::parse(std::string_view body) {
+Review ReviewReader::parse(std::span<char> body) {
   auto& [most, parsers] = body.size() <= kSmallBodyBytes ? small_ : large_;
   std::unique_ptr<JsonParser> parser;  // One that is not kept is freed outside the lock.
   std::unique_lock lock(spares_mutex_);
@@ -62,7 +62,7 @@ Review ReviewReader::parse(std::string_view body) {
   parser = std::move(parsers.back());
   parsers.pop_back();
   lock.unlock();
-  Review review = read_review(parser->parse(body, JsonParser::kPadding));
+  Review review = read_review(parser->parse_in_place(body));
   lock.lock();
   if (body.size() <= kLargestForSpare && parsers.size() < most)
     parsers.push_back(std::move(parser));
@@ -70,7 +70,7 @@ Review ReviewReader::parse(std::string_view body) {
 }
 
 std::optional<Review> ReviewReader::read(const HttpRequest& request, MemoryBudget::Share& share) {
-  const std::string_view body = request.body;
+  const std::span<char> body = request.body;
   const bool small = body.size() <= kSmallBodyBytes;
   if (!small && !share.take(bytes_to_read(body), request.deadline)) return std::nullopt;
   std::optional<Review> review = parse(body);

@@ -21,7 +21,7 @@ class ReviewReader {
     size_t most;
     std::vector<std::unique_ptr<JsonParser>> parsers;
   };
-  Review parse(std::string_view body);
+  Review parse(std::span<char> body);
 
   MemoryBudget memory_{size_t{96} << 20U};
   std::mutex spares_mutex_;

@@ -29,7 +29,7 @@ class HttpBody {
   // With each \u escape counted as one byte.
   size_t unescaped_size() const;
   // With room for the JSON parser's padding.
-  const std::string& text() const { return text_; }
+  std::span<char> text() { return text_; }
 
  private:
   size_t free_bytes_;

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "base/io.h"
@@ -34,7 +35,7 @@ struct HttpLimits {
 };
 
 struct HttpRequest {
-  std::string_view body;     // The JSON parser's padding can be read after it.
+  std::span<char> body;      // The JSON parser's padding can be read after it.
   std::string_view timeout;  // The query parameter that the API server adds.
   // Until when the handler may wait for memory.
   Clock::time_point deadline;

@@ -1,6 +1,7 @@
 #include "server/http/peer.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -67,6 +68,11 @@ void Peer::hang_up() const {
   while (Clock::now() < deadline() && recv(socket_, nullptr, size_t{1} << 20U, MSG_TRUNC) > 0) {
   }
   shutdown(socket_, SHUT_RD);
+}
+
+bool Peer::has_input() const {
+  int bytes = 0;
+  return ioctl(socket_, FIONREAD, &bytes) == 0 && bytes > 0;
 }
 
 bool Peer::cut_if_in(Phase phase) {

@@ -50,6 +50,7 @@ class Peer {
   Clock::duration age() const { return Clock::now() - accepted_; }
   Clock::time_point deadline() const { return deadline_; }
   bool was_answered() const { return was_answered_; }
+  bool has_input() const;
   bool has_socket() const { return socket_ >= 0; }
   // Ends every read and write, now and later, unless the phase has changed meanwhile.
   bool cut_if_in(Phase phase);

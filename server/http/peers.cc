@@ -66,7 +66,8 @@ Peers::~Peers() {
     for (auto& [peer, thread] : open_) {
       if (!peer.was_answered() && peer.age() < kFirstRequestWithin) continue;
       peer.cut_if_in(Peer::Phase::kHandshake);
-      peer.cut_if_in(Peer::Phase::kIdle);
+      // A request may have come that the connection's thread has not seen yet.
+      if (!peer.has_input()) peer.cut_if_in(Peer::Phase::kIdle);
     }
     empty = open_.empty();
   }

@@ -9,7 +9,7 @@ import threading
 
 from harness import Server, pod, policy, wait_until
 
-# The long user name makes each line over 1 KiB, so these overflow a backlog of 4 MiB.
+# More than the backlog of 4,096 lines. The long user name keeps the pipe from holding the rest.
 REVIEWS = 5000
 REQUEST = {
     "uid": "log",

@@ -33,7 +33,7 @@ def large_update() -> bytes:
 
 
 def densest_json() -> bytes:
-    """Its last byte is not UTF-8, which costs a copy."""
+    """Its last byte is not UTF-8, so it is parsed twice."""
     return with_member(review(), b"[" + b"1," * (4 * MIB - KIB) + b'"\xff"]')
 
 

@@ -117,7 +117,7 @@ ENDLESS = {
     "list of chunks": (head("Transfer-Encoding: chunked"), b"4\r\n    \r\n" * 120_000, 413),
     "chunk": (head("Transfer-Encoding: chunked") + b"ffffffffff\r\n", b" " * MIB, 413),
     "size of a chunk": (head("Transfer-Encoding: chunked"), b"0" * MIB, 400),
-    "list of trailers": (head("Transfer-Encoding: chunked") + b"0\r\n", b"X: a\r\n" * 200_000, 400),
+    "list of trailers": (head("Transfer-Encoding: chunked") + b"0\r\n", b"X: a\r\n" * 200_000, 431),
     "compressed body": (
         head("Transfer-Encoding: chunked", "Content-Encoding: gzip") + b"ffffffffff\r\n",
         gzip.compress(b" " * 16 * MIB) * 64,

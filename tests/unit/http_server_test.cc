@@ -56,8 +56,9 @@ HttpService echo_service(const std::function<void(const std::string&)>& on_body)
   const auto tls = make_server_context(make_serving_pair(nullptr, {"localhost"}, {0, 1}), "");
   return {.post = {{"/echo",
                     [on_body](const HttpRequest& request) {
-                      on_body(std::string(request.body));
-                      return HttpResponse{200, std::string(request.body) + '\n'};
+                      const std::string body(request.body.begin(), request.body.end());
+                      on_body(body);
+                      return HttpResponse{200, body + '\n'};
                     }}},
           .tls = [tls] { return std::shared_ptr(tls); }};
 }
