@@ -12,6 +12,7 @@ from bench.measure import Load, Timing, in_turns, median, median_rate, rate_rati
 
 # The review, its connections and its rounds.
 _RUNS = [("2 KB", 64, 3), ("10 KB", 64, 7), ("1 MB", 8, 3)]
+_TARGETS = {"10 KB": {"Go": 2, "OPA": 10}}
 
 
 def _row(name: str, timings: list[Timing]) -> list[str]:
@@ -60,6 +61,9 @@ def main() -> None:
                 ["Server", "Reviews per CPU second", "Range", "p50 ms", "p99 ms"],
                 [_row(name, timings) for name, timings in results.items()],
             )
+            for rival, times in _TARGETS.get(size, {}).items():
+                ratio = median_rate(results["Reprieve"]) / median_rate(results[rival])
+                report.target(f"{times} times {rival}'s rate", f"{ratio:.1f}", ratio >= times)
 
 
 if __name__ == "__main__":

@@ -88,14 +88,21 @@ void PolicySource::follow_config_map(Api& api, const ObjectName& name,
                 [&] {
                   if (!seen) offer(read({}));
                 },
-            .current = [&] { last_error.clear(); },
+            .current =
+                [&] {
+                  may_be_stale_ = false;
+                  last_error.clear();
+                },
             .broken =
                 [&](const std::exception& error) {
+                  may_be_stale_ = true;
                   if (std::exchange(last_error, error.what()) == error.what()) return;
                   log_warning("cannot watch the policy",
                               {{"source", source_}, {"error", error.what()}});
                 },
-            .lists_after_break = true},
+            .lists_after_break = true,
+            // So that a lost API server is noticed soon.
+            .watch_time = 10s},
            own_stop);
   });
 }

@@ -1,6 +1,7 @@
 // The policy in force, kept up to date. A bad one is logged, and the last good one stays.
 #pragma once
 
+#include <atomic>
 #include <thread>
 
 #include "kube/client/api.h"
@@ -21,6 +22,8 @@ class PolicySource {
 
   // Any thread may call these.
   std::shared_ptr<const Policy> current() const { return policy_.get(); }
+  // The ConfigMap cannot be watched, so it may have changed.
+  bool may_be_stale() const { return may_be_stale_; }
   Features features() const { return features_; }
   const std::optional<ObjectName>& config_map() const { return config_map_; }
 
@@ -39,6 +42,7 @@ class PolicySource {
   std::optional<ObjectName> config_map_;
   std::optional<Reading> offered_;
   Latest<const Policy> policy_;
+  std::atomic<bool> may_be_stale_ = false;
   std::jthread follower_;
 };
 

@@ -119,7 +119,8 @@ HttpService probe_service(const Metrics& metrics, const std::function<bool()>& r
           .limits = {.connections = 32}};
 }
 
-HttpService review_service(Webhook& webhook, const ServingIdentity& identity, Metrics& metrics) {
+HttpService review_service(Webhook& webhook, const PolicySource& policy,
+                           const ServingIdentity& identity, Metrics& metrics) {
   return {
       .post = {{"/mutate",
                 [&](const HttpRequest& request) { return webhook.handle(Hook::kMutate, request); }},
@@ -128,6 +129,9 @@ HttpService review_service(Webhook& webhook, const ServingIdentity& identity, Me
                   return webhook.handle(Hook::kValidate, request);
                 }}},
       .tls = [&] { return identity.context(); },
+      // The API server then settles on a replica that has the current policy. Turning unready would
+      // stop admission when every replica has lost the API server.
+      .sheds = [&] { return policy.may_be_stale(); },
       .refused = [&](std::string_view reason) { metrics.refused(reason); }};
 }
 
@@ -162,7 +166,7 @@ void serve(const ServeOptions& options) {
   Lookups lookups(client.get(), metrics, options.guard);
   Webhook webhook(policy, lookups, metrics, options.guard ? client.get() : nullptr,
                   options.events ? client.get() : nullptr);
-  HttpServer reviews(options.listen, review_service(webhook, identity, metrics));
+  HttpServer reviews(options.listen, review_service(webhook, policy, identity, metrics));
   {
     std::jthread leader;
     if (options.reconcile || options.guard) {

@@ -33,7 +33,7 @@ set(beside_others ENVIRONMENT_MODIFICATION "GOMAXPROCS=set:1\;GOGC=set:300" COST
 file(GLOB files CONFIGURE_DEPENDS e2e/test_*.py)
 # These test Reprieve's own decisions, output and error handling, which no version of Kubernetes changes.
 set(on_one_version api_faults certificates chart_decisions chart_placement connecting
-                   guard_exceptions guard_flaps guard_never_stranded guard_too_soon guard_upkeep
+                   guard_exceptions guard_flaps guard_never_stranded guard_too_soon guard_upkeep lost_replicas
                    odd_json odd_objects outage_readme outage_small outage_taints plugin_off runbook
                    schedule set_interrupted undo upgrade_guard whole_picture)
 foreach(version 1.34 1.29)

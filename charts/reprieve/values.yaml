@@ -27,7 +27,8 @@ guard:
   # delete pods.
   enabled: false
   # What the API server does with a taint eviction when Reprieve does not answer. Ignore lets it
-  # through, unless it is paused; Fail refuses it, and the pod stays until Reprieve is back.
+  # through, unless it is paused; Fail refuses it, and the pod stays until a replica evicts it.
+  # Choose Fail if the policy has respectBudgetsFor or autoPause: one lost replica opens the gate.
   failurePolicy: Ignore
   # Let the policy's guard.fenceOn and guard.taintUpTo write taints on nodes that have failed. It
   # gives Reprieve the right to patch nodes.
@@ -93,7 +94,8 @@ tls:
   # the API server must first be configured to send one.
   clientCAConfigMap: ""
 
-# One of two can be lost or drained with no gap in admission.
+# One of two can be drained with no gap in admission. When a replica's node is lost, calls to that
+# replica time out until the node is marked as down, and reconcile.enabled repairs those pods.
 replicas: 2
 # How long a stopping replica keeps serving while its endpoint is withdrawn.
 shutdownDelaySeconds: 5

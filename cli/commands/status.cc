@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <thread>
+
 #include "cli/commands/connect.h"
 #include "cli/commands/fence.h"
 #include "cli/print/pause_report.h"
@@ -145,6 +147,19 @@ Probe probe_somewhere(const Installation& installation, const Selection& selecti
   return probe;
 }
 
+// Just after a rollout, the Service may have no route to the replicas yet.
+Probe probe_patiently(const Installation& installation, const Selection& selection,
+                      const std::string& ns) {
+  const auto give_up = Clock::now() + std::chrono::seconds(8);
+  Probe probe = probe_somewhere(installation, selection, ns);
+  const bool should_answer = installation.registered() == true && installation.is_sent(probe.ns);
+  while (should_answer && probe.answers.size() < 2 && !probe.refused && Clock::now() < give_up) {
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    probe = installation.probe(probe.ns);
+  }
+  return probe;
+}
+
 }  // namespace
 
 int run_status(const StatusOptions& options) {
@@ -153,7 +168,7 @@ int run_status(const StatusOptions& options) {
   const Selection selection = widest_selection(caller_of(client), options.cluster);
   CommandView view(selection, "");
   const Installation& installation = view.read_installation();
-  const Probe probe = probe_somewhere(installation, selection, options.cluster.ns);
+  const Probe probe = probe_patiently(installation, selection, options.cluster.ns);
   std::optional<Policy> policy;
   std::string no_policy;
   try {

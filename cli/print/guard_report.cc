@@ -1,5 +1,7 @@
 #include "cli/print/guard_report.h"
 
+#include <algorithm>
+
 namespace reprieve {
 namespace {
 
@@ -29,6 +31,22 @@ StatusLine describe_gate(const GuardHealth& health) {
 }
 
 }  // namespace
+
+std::optional<std::string> open_gate_warning(const GuardHealth& health, const Policy& policy) {
+  const auto respects_budgets = [](const Rule& rule) {
+    return rule.mode != Mode::kAudit && rule.respect_budgets_for > EvictAfter(0);
+  };
+  const char* setting =
+      respects_budgets(policy.defaults) || std::ranges::any_of(policy.rules(), respects_budgets)
+          ? "respectBudgetsFor"
+      : policy.guard.auto_pauses.empty() ? nullptr
+                                         : "autoPause";
+  if (!health.gate_fails_open || setting == nullptr) return std::nullopt;
+  return std::string(
+             "it fails open, so when a replica's node is cut off, pods can be evicted in spite of "
+             "the policy's ") +
+         setting + ". Set the chart's guard.failurePolicy to Fail";
+}
 
 std::vector<StatusLine> describe_guard(const GuardHealth& health) {
   constexpr std::string_view kTopic = "Evictor";

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control/guard/guard_health.h"
+#include "policy/rules/policy.h"
 
 namespace reprieve {
 
@@ -11,6 +12,9 @@ struct StatusLine {
   std::string_view topic;
   std::string text;
 };
+
+// Nothing unless the gate fails open, and the policy has a setting that only the gate upholds.
+std::optional<std::string> open_gate_warning(const GuardHealth& health, const Policy& policy);
 
 // For a cluster that has the Pause resource.
 std::vector<StatusLine> describe_guard(const GuardHealth& health);

@@ -44,12 +44,14 @@ JsonValue pauses_json(std::span<const PauseInForce> pauses) {
 void report_guard(StatusReport& report, const CommandView& view) {
   if (view.get().guard == GuardState::kOff) return report.fine("Guard", "it is off");
   if (view.get().unread.pauses) report.unknown("Guard", "it is on, but Pauses could not be listed");
-  for (const auto& [level, topic, text] :
-       describe_guard(read_guard_health(view.selection().caller().api))) {
+  const GuardHealth health = read_guard_health(view.selection().caller().api);
+  for (const auto& [level, topic, text] : describe_guard(health)) {
     if (level == StatusLine::Level::kFine) report.fine(topic, text);
     if (level == StatusLine::Level::kUnknown) report.unknown(topic, text);
     if (level == StatusLine::Level::kProblem) report.problem(topic, text);
   }
+  if (const auto warning = view.policy() ? open_gate_warning(health, *view.policy()) : std::nullopt)
+    report.unknown("Gate", *warning);
   for (const auto& [pause, behind] : pauses_in_force(view)) {
     report.fine("Pause",
                 fmt::format("{} covers {} {}; {} waiting", pause.name, pause.scope.description(),

@@ -66,6 +66,7 @@ std::optional<GateRegistration> find_gate(Api& api) {
     configuration["webhooks"].each([&](Json webhook) {
       if (webhook["name"].text() != "evictions.validate.reprieve") return;
       gate = {read_selector(webhook["namespaceSelector"])};
+      gate->fails_open = webhook["failurePolicy"].text() == "Ignore";
       if (const Json service = webhook["clientConfig"]["service"])
         gate->lease = {service["namespace"].string(), service["name"].string()};
     });
@@ -84,6 +85,7 @@ GuardHealth read_guard_health(Api& api) {
   health.gate_is_registered = unless_forbidden([&] {
     const auto gate = find_gate(api);
     if (gate) lease = gate->lease;
+    health.gate_fails_open = gate && gate->fails_open;
     return gate.has_value();
   });
   health.controller_has_own_identity = controller_has_account(api);

@@ -13,6 +13,7 @@ struct GateRegistration {
   Selector namespaces;
   // The chart gives it the name of the Service. Nothing if the gate is called by URL.
   std::optional<ObjectName> lease;
+  bool fails_open = false;
 };
 // Nothing if there is no gate. Throws ApiError and InputError.
 std::optional<GateRegistration> find_gate(Api& api);
@@ -23,6 +24,7 @@ bool gate_may_work(Api& api);
 // Each part is nothing if the caller may not read it.
 struct GuardHealth {
   std::optional<bool> gate_is_registered;
+  bool gate_fails_open = false;
   // If not, the gate cannot tell the eviction controller's deletes from other controllers'.
   std::optional<bool> controller_has_own_identity;
   // By a ValidatingAdmissionPolicy, so that a pause holds with every replica dead.

@@ -40,6 +40,8 @@ class Installation {
   std::shared_ptr<const Namespace> namespace_named(const std::string& name) const {
     return namespaces_.find(name);
   }
+  // Whether a hook is sent its pods. True if that is unknown.
+  bool is_sent(const std::string& ns) const;
   // The selector of the hook that matches this namespace, or else of one that does not.
   const Selector& selector_for(const std::string& ns) const;
   PolicyView view(const Policy& policy, const Pod& pod) const;
@@ -50,7 +52,6 @@ class Installation {
   void read_registration();
   void read_namespaces(const std::string& ns);
   std::string covered_namespace() const;
-  bool is_sent(const std::string& ns) const;
 
   const Caller caller_;
   std::optional<bool> registered_;

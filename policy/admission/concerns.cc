@@ -19,6 +19,13 @@ bool never_leaves(const LivePod& pod, const Forecast& forecast) {
          !pod.settings.state->suspended() && pod.left_alone().empty();
 }
 
+// At each start, the kubelet checks the running pods against its node's NoExecute taints.
+bool is_kept_untolerated(const LivePod& pod, const Forecast& forecast) {
+  return (forecast.pause != nullptr || forecast.budgets_until != 0) && pod.owner_kind != "Node" &&
+         !pod.facts.too_many_tolerations &&
+         !countdown(pod.settings.tolerations, forecast.taints()).tolerated;
+}
+
 // Only a pod on a silent node is removed so: a kubelet that is alive finishes the deletion itself.
 std::optional<Concern> removed_by_force(const LivePod& pod, const Forecast& forecast) {
   if (!forecast.force_deletes() || !has_evicting_taint(forecast.taints(), kUnreachable) ||
@@ -68,6 +75,12 @@ std::vector<Concern> concerns_of(const LivePod& pod, const Forecast& forecast,
     found.push_back({"escapes-pause",
                      "its DaemonSet's controller deletes it for a taint that it does not tolerate, "
                      "and no pause stops that"});
+  }
+  if (is_kept_untolerated(pod, forecast)) {
+    found.push_back(
+        {"kubelet-rejects",
+         "it does not tolerate its node's taint, so the kubelet fails it if the kubelet "
+         "restarts. A toleration with 0 seconds prevents that"});
   }
   if (deadline && deadline->by_flaps) {
     found.push_back(

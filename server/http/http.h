@@ -32,6 +32,9 @@ struct HttpLimits {
   Clock::duration request = std::chrono::seconds(10);
   // Longer than the API server's 90 s, so that it closes first: it does not retry after a reset.
   Clock::duration idle = std::chrono::seconds(120);
+  // The API server keeps a connection for as long as it uses it, even to a replica that is no
+  // longer ready. After this long, an answer asks it to connect again.
+  Clock::duration lifetime = std::chrono::minutes(5);
 };
 
 struct HttpRequest {
@@ -56,6 +59,8 @@ struct HttpService {
   Routes post;  // These take application/json.
   // The context for a new connection. Unset for plain HTTP.
   std::function<std::shared_ptr<SSL_CTX>()> tls;
+  // While this is true, each answer asks its client to connect again.
+  std::function<bool()> sheds = [] { return false; };
   // Told of each request or connection that never reached a handler, with one of a few reasons.
   std::function<void(std::string_view)> refused = [](std::string_view) {};
   HttpLimits limits;

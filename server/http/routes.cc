@@ -148,7 +148,9 @@ void before_answer(Response& response, bool draining) {
   Peer& peer = Peer::current();
   // After its last answer the library would take what is left of a request for further ones.
   if (!peer.takes_requests()) return peer.hang_up();
-  if (draining && !response.has_header("Connection")) {
+  const HttpService& service = peer.service();
+  const bool sends_away = draining || service.sheds() || peer.age() > service.limits.lifetime;
+  if (sends_away && !response.has_header("Connection")) {
     response.headers.erase("Keep-Alive");
     response.set_header("Connection", "close");
   }

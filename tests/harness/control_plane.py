@@ -45,6 +45,9 @@ class ControlPlane:
     PodTolerationRestriction is on for 1.34, unless `toleration_restriction` says otherwise.
     """
 
+    _hosts: tuple[str, ...] = ("127.0.0.1", "localhost", "kubernetes.default.svc")
+    _admission_flag = "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition"
+
     def __init__(
         self,
         *,
@@ -120,7 +123,7 @@ class ControlPlane:
             "--service-account-issuer=test",
             "--service-account-key-file=service-accounts.key",
             "--service-account-signing-key-file=service-accounts.key",
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            self._admission_flag,
         ]
         process = self._start("kube-apiserver", [*flags, *self.api_server_flags])
         process.wait_for(self._api_server_ready, "the API server to be ready")
@@ -174,6 +177,10 @@ class ControlPlane:
 
     def resume_controller_manager(self) -> None:
         self.process("kube-controller-manager").send(signal.SIGCONT)
+
+    def start_scheduler(self) -> None:
+        flags = [f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
+        self._start("kube-scheduler", flags)
 
     def api_as(self, user: str) -> Api:
         return Api(self.port, self.authority.cert, self.tokens[user])
@@ -256,7 +263,7 @@ class ControlPlane:
         return self._processes[name]
 
     def _write_credentials(self) -> None:
-        self.authority.issue("api-server", "127.0.0.1", "localhost", "kubernetes.default.svc")
+        self.authority.issue("api-server", *self._hosts)
         make_key(self.folder / "service-accounts.key")
         with (self.folder / "tokens.csv").open("w") as file:
             for user, token in self.tokens.items():

@@ -98,6 +98,16 @@ class Kubelets(Evictions):
                 self.silences.append((time.time(), name, True))
                 del self._reports[name]
 
+    def restart(self, name: str) -> None:
+        """A kubelet that starts fails each pod that does not tolerate a NoExecute taint."""
+        taints = self._api.get(node(name))["spec"].get("taints", [])
+        keys = {each["key"] for each in taints if each["effect"] == "NoExecute"}
+        for pod in self._api.items(f"/api/v1/pods?fieldSelector=spec.nodeName%3D{name}"):
+            tolerated = {each.get("key") for each in pod["spec"].get("tolerations", [])}
+            if None not in tolerated and not keys <= tolerated:
+                status = {"phase": "Failed", "conditions": [_ready("False")]}
+                self._api.patch(f"{path_of(pod)}/status", {"status": status}, "strategic")
+
     def is_heard(self, name: str) -> bool:
         return name in self._reports
 
@@ -142,7 +152,10 @@ class Kubelets(Evictions):
                 options = {"gracePeriodSeconds": 0, "preconditions": {"uid": uid}}
                 if self._api.request("DELETE", path_of(pod), options).status in (200, 404, 409):
                     del self._pods[uid]
-            elif time.time() >= version.seen + self.start_seconds:
+            elif (
+                pod["status"]["phase"] != "Failed"
+                and time.time() >= version.seen + self.start_seconds
+            ):
                 status = {"phase": "Running", "conditions": [_ready("True")]}
                 started = {"metadata": {"uid": uid}, "status": status}
                 self._api.try_patch(f"{path_of(pod)}/status", started, "strategic")

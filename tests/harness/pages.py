@@ -1,6 +1,7 @@
-"""The policies that the manual gives, so that what is tested is what people copy."""
+"""The policies and commands that the manual gives, so that what is tested is what people copy."""
 
 import re
+import shlex
 
 import yaml
 
@@ -8,16 +9,38 @@ from harness.api import Json
 from harness.tools import ROOT
 
 
+def _block_on(page: str, start: str) -> str:
+    blocks: list[str] = re.findall(r"```\w+\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    [block] = [each for each in blocks if each.startswith(start)]
+    return block
+
+
+def _words(command: str) -> list[str]:
+    return shlex.split(command.replace("\\\n", ""))
+
+
 def _policy_on(page: str, first_line: str) -> Json:
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    [block] = [each for each in blocks if each.startswith(first_line)]
-    document: Json = yaml.safe_load(block)
+    document: Json = yaml.safe_load(_block_on(page, first_line))
     return {key: value for key, value in document.items() if key not in ("apiVersion", "kind")}
 
 
 def readme_policy() -> Json:
     """As the chart's value `policy`."""
     return _policy_on("README.md", "# policy.yaml")
+
+
+def readme_policy_text() -> str:
+    return _block_on("README.md", "# policy.yaml")
+
+
+def readme_install() -> list[str]:
+    return _words(_block_on("README.md", "helm install"))
+
+
+def kubelet_remedy(namespace: str, pod: str) -> list[str]:
+    """kubectl's arguments."""
+    command = _block_on("docs/limits-of-a-pause.md", "kubectl patch")
+    return _words(command.replace("NAMESPACE", namespace).replace("POD", pod))[1:]
 
 
 def small_cluster_policy() -> Json:

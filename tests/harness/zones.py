@@ -89,10 +89,6 @@ class Zones(ControlPlane):
             self.kubelets.__exit__()
         super().__exit__()
 
-    def start_scheduler(self) -> None:
-        flags = [f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
-        self._start("kube-scheduler", flags)
-
     def bind(self, ns: str, nodes: Sequence[str], app: str = "") -> None:
         """In place of the scheduler: waits for that many pods, and gives each its node."""
 

@@ -74,6 +74,20 @@ TEST_CASE("an idle connection is closed, used or not") {
   CHECK(unused.closed_by_server());
 }
 
+TEST_CASE("a connection gets one more answer, and is then closed") {
+  HttpService service = echo_service([](const std::string&) {});
+  service.limits.idle = 1h;
+  SUBCASE("past its lifetime") { service.limits.lifetime = 0s; }
+  SUBCASE("while the service sheds") {
+    service.sheds = [] { return true; };
+  }
+  const HttpServer server("127.0.0.1:0", service);
+  HttpCaller caller(server);
+  CHECK(caller.ask("a") == "200 a\n");
+  caller.send("b");
+  CHECK(caller.closed_by_server());
+}
+
 TEST_CASE("a handler that throws gives a 500") {
   const HttpServer server("127.0.0.1:0", echo_service([](const std::string& body) {
                             if (body == "throw") throw std::bad_alloc();
