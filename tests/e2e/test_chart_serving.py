@@ -10,6 +10,7 @@ from harness import (
     ControlPlane,
     Json,
     Release,
+    Serving,
     Traffic,
     pod,
     policy,
@@ -17,6 +18,7 @@ from harness import (
     wait_until,
     webhooks,
 )
+from pressure.wire import Callers
 
 TYPO = "apiVersion: reprieve/v1\nkind: Policy\ndefaults:\n  evictAftr: 1m\n"
 
@@ -28,6 +30,12 @@ def evict_after(seconds: int) -> Json:
 def new_pod_gets(api: Api, ns: str) -> int | None:
     response = api.try_create(pod("new", ns), dry_run=True)
     return toleration_seconds(response.body, UNREACHABLE) if response.ok else None
+
+
+def sheds_connections(replica: Serving) -> bool:
+    with contextlib.closing(Callers(replica)) as callers:
+        caller = callers.used()
+    return caller.headers["Connection"] == "close"
 
 
 def test_no_admission_fails_across_upgrade_and_rollback(cluster: ControlPlane, ns: str) -> None:
@@ -112,9 +120,11 @@ def test_recovers_from_an_api_server_restart_with_a_rotated_token() -> None:
                 "both replicas to miss the API server",
             )
             assert all(replica.ready() for replica in replicas)
+            assert all(map(sheds_connections, replicas))
         finally:
             cluster.start_api_server()
         assert new_pod_gets(api, "default") == 60
+        wait_until(lambda: not any(map(sheds_connections, replicas)), "connections to be kept")
         with contextlib.closing(Api(cluster.port, cluster.authority.cert, first)) as stale:
             assert stale.request("GET", "/api").status == 401
 

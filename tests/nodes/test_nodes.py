@@ -22,7 +22,7 @@ from harness.kubelets import serves
 from harness.objects import unix_time
 from harness.pages import kubelet_remedy, readme_policy_text
 from harness.waiting import repeating
-from harness.zones import budget
+from harness.zones import ZONE, budget
 from nodes.cluster import PATIENCE, RealNodes
 from nodes.machine import BUILT, ip
 from nodes.release import NAMESPACE, leader, replace_replica, run_readme_command, wait_rollout
@@ -245,7 +245,17 @@ def test_a_kubelet_that_restarts_does_what_explain_said(cluster, cut_link):
     [kept] = cluster.wait_serving("paused", 1, cluster.frail)
     assert container_of(kept) == container_of(remedied)
     cluster.kubectl("taint", "node", cluster.frail.name, f"{MAINTENANCE}:NoExecute-")
-    cluster.reprieve("resume", "-n", "paused")
+    cluster.reprieve("resume", "--all")
+
+
+def stop_kubernetes_taints(cluster):
+    """Even at this rate it writes one taint in each zone, so a spare Node object takes that one."""
+    cluster.controller_manager_flags.append("--node-eviction-rate=0")
+    cluster.restart_controller_manager()
+    spare = node("spare", {ZONE: cluster.frail.name})
+    cluster.api.create(spare | {"status": {"conditions": [{"type": "Ready", "status": "False"}]}})
+    wait_until(lambda: "NoExecute" in str(cluster.api.get(spare)["spec"]), "its one taint", 60, 0.5)
+    cluster.api.delete(spare)
 
 
 @pytest.fixture(scope="module")
@@ -253,8 +263,7 @@ def powered_off(cluster, cut_link):
     """The StatefulSet's pod. Kubernetes writes no taint, as when most of a small zone is down."""
     for name in ("web", "paused", "budgeted"):
         cluster.kubectl("delete", "deployment", "-n", name, name)
-    cluster.controller_manager_flags.append("--node-eviction-rate=0")
-    cluster.restart_controller_manager()
+    stop_kubernetes_taints(cluster)
     [db] = cluster.wait_serving("db", 1, cluster.frail)
     cluster.frail.shell("sync")
     cluster.frail.power_off()

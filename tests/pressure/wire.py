@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from harness import NOT_READY, UNREACHABLE, Json, Response, Server, pod, policy, toleration
+from harness import NOT_READY, UNREACHABLE, Json, Response, Server, Serving, pod, policy, toleration
 
 KIB, MIB = 1 << 10, 1 << 20
 MOST_CONNECTIONS = 512
@@ -133,7 +133,7 @@ class Caller:
 class Callers:
     """Opens connections to a server, and closes them all at the end."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: Serving) -> None:
         self._port = server.port
         # Verifying would double what a thousand handshakes cost the tests.
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
