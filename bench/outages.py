@@ -95,7 +95,8 @@ def _play(run: tuple[Scenario, bool]) -> Cost:
         time.sleep(2)  # The budgets get their status.
         stage = Stage(cluster, NAMESPACE)
         scenario.play(stage)
-        return cost_since(stage.began, cluster.kubelets)
+        cost = cost_since(stage.began, cluster.kubelets)
+    return cost
 
 
 def _minutes(cost: Cost) -> str:

@@ -69,7 +69,7 @@ def test_the_remedy_for_a_kubelets_restart_leaves_the_eviction_due(cluster, rele
     assert [each["metadata"]["name"] for each in cluster.pods("paused") if serves(each)] == [
         remedied
     ]
-    cluster.reprieve("resume", "--all")
+    cluster.reprieve("resume", "--all", "--yes")
     cluster.wait_evicted("paused", [remedied])
     cluster.api.set_taints("n-5")
 

@@ -245,7 +245,7 @@ def test_a_kubelet_that_restarts_does_what_explain_said(cluster, cut_link):
     [kept] = cluster.wait_serving("paused", 1, cluster.frail)
     assert container_of(kept) == container_of(remedied)
     cluster.kubectl("taint", "node", cluster.frail.name, f"{MAINTENANCE}:NoExecute-")
-    cluster.reprieve("resume", "--all")
+    cluster.reprieve("resume", "--all", "--yes")
 
 
 def stop_kubernetes_taints(cluster):
