@@ -84,9 +84,8 @@ def _play(run: tuple[Scenario, bool]) -> Cost:
         api_server_flags=_API_FLAGS,
         toleration_restriction=False,
     )
-    with plane as cluster, contextlib.ExitStack() as stack:
-        if with_reprieve:
-            stack.enter_context(release_on(cluster, replicas_nodes, _chart_values(policy)))
+    reprieve = release_on(plane, replicas_nodes, _chart_values(policy))
+    with plane as cluster, reprieve if with_reprieve else contextlib.nullcontext():
         start_workloads(cluster)
         if with_reprieve:
             with new_site(cluster) as site:
@@ -95,8 +94,7 @@ def _play(run: tuple[Scenario, bool]) -> Cost:
         time.sleep(2)  # The budgets get their status.
         stage = Stage(cluster, NAMESPACE)
         scenario.play(stage)
-        cost = cost_since(stage.began, cluster.kubelets)
-    return cost
+        return cost_since(stage.began, cluster.kubelets)
 
 
 def _minutes(cost: Cost) -> str:

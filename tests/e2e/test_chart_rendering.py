@@ -168,7 +168,7 @@ def test_with_the_guard_its_own_pods_soon_leave_a_failed_node() -> None:
     first, *added = pod_of(render({"guard": {"enabled": True}, "tolerations": [own]}))[
         "tolerations"
     ]
-    assert (first, [each["tolerationSeconds"] for each in added]) == (own, [15, 15])
+    assert (first, [each["tolerationSeconds"] for each in added]) == (own, [15, 15, 300])
     assert "tolerations" not in pod_of(render({}))
 
 

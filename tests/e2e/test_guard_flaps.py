@@ -89,8 +89,8 @@ def test_commands_give_the_time_of_a_removal_by_force(release, site):
     [concern] = schedule(site, "--what-if", "unreachable", "--node", on)["concerns"]
     assert (concern["code"], "for 7d5m" in concern["message"]) == ("removed-by-force", True)
 
+    # The node controller writes the taint. It would take a hand-written one off a node new to it.
     site.set_ready(on, "Unknown")
-    site.api.set_taints(on, taint(UNREACHABLE, added=time.time()))
     site.wait_gone(["db"])
     removal = stamp(unix_time(site.get("db")["metadata"]["deletionTimestamp"]) + 300)
     assert f"until {removal}" in schedule(site)["concerns"][0]["message"]

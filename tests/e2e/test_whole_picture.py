@@ -29,11 +29,15 @@ def add_web(fleet, *names):
         fleet.add(name, bound=True, labels={"pod-template-hash": "5d9", "name": name}, **WEB)
 
 
-def go_silent(fleet, *names):
-    ready = {"type": "Ready", "status": "Unknown", "lastTransitionTime": stamp(time.time())}
+def set_ready(fleet, status, *names):
+    ready = {"type": "Ready", "status": status, "lastTransitionTime": stamp(time.time())}
     for name in names:
         path = f"/api/v1/nodes/{fleet.node_of(name)}/status"
         fleet.api.patch(path, {"status": {"conditions": [ready]}})
+
+
+def go_silent(fleet, *names):
+    set_ready(fleet, "Unknown", *names)
 
 
 def concerns(found):
@@ -46,6 +50,8 @@ def as_json(fleet, *args, **options):
 
 def test_nodes_that_are_down_count_before_they_are_tainted(fleet):
     add_web(fleet, "tainted", "waiting")
+    fleet.add("healthy")  # With every node down, no taint would come.
+    set_ready(fleet, "True", "healthy")
     go_silent(fleet, "tainted", "waiting")
     fleet.fail("tainted", keys=(UNREACHABLE,))
     renewed = stamp(time.time() - 600).replace("Z", ".000000Z")
