@@ -5,6 +5,7 @@ option(REPRIEVE_SERVER "Build `serve`, which needs Linux; the plugin does not" $
 option(REPRIEVE_TESTS "Build the tests" OFF)
 option(REPRIEVE_BENCH "Build the benchmarks' programs" OFF)
 option(REPRIEVE_FUZZ "Build the libFuzzer targets; needs clang" OFF)
+option(REPRIEVE_ONE_UNIT "Compile all folders as one file, which halves a full build" OFF)
 option(REPRIEVE_WERROR "Treat warnings as errors" OFF)
 set(REPRIEVE_SANITIZE "" CACHE STRING "The value of -fsanitize, such as address,undefined or thread")
 
@@ -60,9 +61,22 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 function(add_folder folder)
   string(REPLACE "/" "_" name ${folder})
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
-  add_library(${name} STATIC ${sources})
-  target_link_libraries(${name} ${ARGN})
+  if(REPRIEVE_ONE_UNIT)
+    list(FILTER ARGN INCLUDE REGEX "::|^(PUBLIC|PRIVATE|httplib)$")
+    target_sources(one_unit PRIVATE ${sources})
+    target_link_libraries(one_unit ${ARGN})
+    add_library(${name} INTERFACE)
+    target_link_libraries(${name} INTERFACE one_unit)
+  else()
+    add_library(${name} STATIC ${sources})
+    target_link_libraries(${name} ${ARGN})
+  endif()
 endfunction()
+
+if(REPRIEVE_ONE_UNIT)
+  set(CMAKE_UNITY_BUILD ON)
+  add_library(one_unit STATIC)
+endif()
 
 add_folder(base PUBLIC fmt::fmt Threads::Threads
            PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::yaml simdjson::simdjson)
@@ -86,10 +100,8 @@ add_executable(reprieve ${flags})
 set_target_properties(reprieve PROPERTIES UNITY_BUILD ON)
 target_link_libraries(reprieve PRIVATE cli_commands CLI11::CLI11)
 # No review goes through these, and they would double the time of the link.
-foreach(target kube_client control_cache control_move control_guard control_inspect cli_print
-               cli_commands reprieve)
-  target_compile_options(${target} PRIVATE -fno-lto)
-endforeach()
+set_property(TARGET kube_client control_cache control_move control_guard control_inspect cli_print
+                    cli_commands reprieve APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
 
 if(REPRIEVE_SERVER)
   find_package(prometheus-cpp REQUIRED)
@@ -107,10 +119,9 @@ endif()
 # At GCC's own limit for inlining, each comparison of a string_view with a literal is a call, which
 # costs a review 3%.
 if(REPRIEVE_SERVER AND CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  foreach(target base policy_model policy_rules policy_timing policy_guard policy_admission
-                 kube_objects server_http server)
-    target_compile_options(${target} PRIVATE --param=early-inlining-insns=30)
-  endforeach()
+  set_property(TARGET base policy_model policy_rules policy_timing policy_guard policy_admission
+                      kube_objects server_http server
+               APPEND PROPERTY COMPILE_OPTIONS --param=early-inlining-insns=30)
 endif()
 
 include(GNUInstallDirs)

@@ -16,7 +16,7 @@ add_subdirectory(unit)
 add_subdirectory(sim)
 
 # The server as a Debian with no conda builds it. tests/packaging runs it.
-get_target_property(http_sources server_http SOURCES)
+file(GLOB http_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/server/http/*.cc)
 add_executable(reprieve_on_system_httplib ${http_sources} $<TARGET_OBJECTS:reprieve>)
 target_compile_options(reprieve_on_system_httplib PRIVATE -O0 -U_FORTIFY_SOURCE)
 # The library comes first, so that the linker takes nothing from server_http, which has a newer copy.
@@ -32,10 +32,11 @@ set(pytest ${CMAKE_COMMAND} -E env REPRIEVE=$<TARGET_FILE:reprieve> /usr/bin/pyt
 set(beside_others ENVIRONMENT_MODIFICATION "GOMAXPROCS=set:1\;GOGC=set:300" COST 100)
 file(GLOB files CONFIGURE_DEPENDS e2e/test_*.py)
 # These test Reprieve's own decisions, output and error handling, which no version of Kubernetes changes.
-set(on_one_version api_faults certificates chart_decisions chart_placement connecting
-                   guard_exceptions guard_flaps guard_never_stranded guard_too_soon guard_upkeep lost_replicas
-                   odd_json odd_objects outage_readme outage_small outage_taints plugin_off runbook
-                   schedule set_interrupted undo upgrade_guard whole_picture)
+set(on_one_version api_faults bounds_hold certificates chart_decisions chart_placement connecting
+                   guard_early_taints guard_exceptions guard_flaps guard_never_stranded
+                   guard_records guard_too_soon guard_upkeep lost_replicas nothing_lost odd_json
+                   odd_objects outage_readme outage_small outage_taints plugin_off runbook schedule
+                   set_interrupted sync_and_status undo upgrade_guard whole_picture)
 foreach(version 1.34 1.29)
   foreach(file ${files})
     string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${file})

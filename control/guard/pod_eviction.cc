@@ -11,7 +11,7 @@ namespace {
 // One eviction's calls. Each write is for the version of the pod that was judged. A pod that
 // someone edits many times a second could never be deleted so, and after this many conflicts the
 // writes are for its uid alone.
-constexpr int kMostConflicts = 3;
+constexpr int kMostDeleteConflicts = 3;
 
 class PodEviction {
  public:
@@ -38,7 +38,7 @@ class PodEviction {
         if (way == Verdict::Way::kThroughBudgets) return ask_budgets();
         return way == Verdict::Way::kByForce ? delete_by_force() : delete_plainly();
       } catch (const ApiError& error) {
-        if (error.status() != 409 || conflicts_ == kMostConflicts) throw;
+        if (error.status() != 409 || conflicts_ == kMostDeleteConflicts) throw;
         if (!read_again()) return Result::kOutdated;
       }
     }
@@ -75,7 +75,7 @@ class PodEviction {
 
   nlohmann::json preconditions() const {
     nlohmann::json wanted{{"uid", pod_.uid}};
-    if (conflicts_ < kMostConflicts) wanted["resourceVersion"] = pod_.resource_version;
+    if (conflicts_ < kMostDeleteConflicts) wanted["resourceVersion"] = pod_.resource_version;
     return wanted;
   }
 

@@ -40,7 +40,11 @@ bool FlapBook::adopt(const std::string& node_uid, const Flaps& stored) {
 }
 
 void FlapBook::trim(std::vector<TaintSpell>& spells) const {
-  const Time oldest = spells.back().to - window_;
+  // Spells with no gap between them may be one pod's present run, and its window is before that.
+  Time unbroken_since = spells.back().to;
+  for (auto spell = spells.rbegin(); spell != spells.rend() && spell->to == unbroken_since; ++spell)
+    unbroken_since = spell->from;
+  const Time oldest = unbroken_since - window_;
   std::erase_if(spells, [&](const TaintSpell& spell) { return spell.to <= oldest; });
   if (spells.size() > kMostSpells) spells.erase(spells.begin(), spells.end() - kMostSpells);
 }

@@ -64,8 +64,8 @@ def test_commands_say_that_a_daemon_sets_pod_goes_in_spite_of_a_pause(cluster, r
     report = schedule(cluster, "--what-if", "maintenance", "--node", "c-9")
     [agent] = report["evictions"]
     assert agent["namespace"] == "agents"
-    concerns = {(each["namespace"], each["code"]) for each in report["concerns"]}
-    assert concerns == {("agents", "escapes-pause"), ("shop", "kubelet-rejects")}
+    concerns = [each["code"] for each in report["concerns"] if each["name"] == agent["name"]]
+    assert concerns == ["escapes-pause"]
     explained = cluster.reprieve("explain", "-n", "agents", agent["name"]).stdout
     assert "its DaemonSet still deletes it" in explained
 

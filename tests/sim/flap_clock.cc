@@ -56,8 +56,9 @@ Time FlapClock::adds_up(const StoredPod& pod, Time start, Seconds time) const {
   const Seconds window = server_.policy->spec.rule_for(pod).count_flaps_within;
   const std::vector<Spell>& spells = nodes_.at(*pod.node).spells;
   if (window <= time || spells.empty() || !server_.governs(pod)) return kForever;
-  const Time first = std::max({loaded_, pod.scheduled, pod.recorded.released.value_or(0),
-                               server_.pauses.last_ended_over(pod)});
+  // Nobody can know of a pause that cannot be listed, and no pod is evicted meanwhile.
+  const Time paused = server_.pauses.unlistable ? 0 : server_.pauses.last_ended_over(pod);
+  const Time first = std::max({loaded_, pod.scheduled, pod.recorded.released.value_or(0), paused});
   const Tolerations tolerations = tolerations_after_move(pod);
   const auto evicts = [&](Key key) { return time_for(tolerations, key) != kForever; };
   const auto earlier_time_at = [&](Time moment) {

@@ -48,6 +48,13 @@ TEST_CASE_FIXTURE(FlappingNode, "a spell leaves the window second by second") {
   SUBCASE("it leaves as fast as the new one grows") { CHECK(due_if_tainted(581) == 641); }
 }
 
+TEST_CASE_FIXTURE(FlappingNode, "a change of taints long after does not undo what was counted") {
+  flap(0, 40);
+  CHECK(due_if_tainted(100) == 120);
+  taint(2000, "a b");
+  CHECK(due(2000) == 120);
+}
+
 TEST_CASE_FIXTURE(FlappingNode, "what a flap does not count") {
   flap(0, 40);
   SUBCASE("before the pod was scheduled") { pod.status.scheduled = kTainted + 30; }
