@@ -20,9 +20,8 @@ bool never_leaves(const LivePod& pod, const Forecast& forecast) {
 }
 
 // At each start, the kubelet checks the running pods against its node's NoExecute taints.
-bool is_kept_untolerated(const LivePod& pod, const Forecast& forecast) {
-  return (forecast.pause != nullptr || forecast.budgets_until != 0) && pod.owner_kind != "Node" &&
-         !pod.facts.too_many_tolerations &&
+bool is_paused_untolerated(const LivePod& pod, const Forecast& forecast) {
+  return forecast.pause != nullptr && pod.owner_kind != "Node" && !pod.facts.too_many_tolerations &&
          !countdown(pod.settings.tolerations, forecast.taints()).tolerated;
 }
 
@@ -76,7 +75,7 @@ std::vector<Concern> concerns_of(const LivePod& pod, const Forecast& forecast,
                      "its DaemonSet's controller deletes it for a taint that it does not tolerate, "
                      "and no pause stops that"});
   }
-  if (is_kept_untolerated(pod, forecast)) {
+  if (is_paused_untolerated(pod, forecast)) {
     found.push_back(
         {"kubelet-rejects",
          "it does not tolerate its node's taint, so the kubelet fails it if the kubelet "
