@@ -57,10 +57,12 @@ def creations(cluster):
 
 
 def wait_admitting(cluster, seconds=POLICY_SECONDS, timeout=60):
-    def all_get_it():
-        return all(set(seconds_of_new_pods(cluster.api, 4)) == {seconds} for _ in range(10))
+    """Twenty at once use most of the API server's kept connections, and so reach both replicas."""
 
-    wait_until(all_get_it, f"40 new pods in a row to get {seconds} s", timeout, 0.5)
+    def all_get_it():
+        return all(set(seconds_of_new_pods(cluster.api, 20)) == {seconds} for _ in range(3))
+
+    wait_until(all_get_it, f"60 new pods in a row to get {seconds} s", timeout, 0.5)
 
 
 def plugin_json(cluster, *args):
