@@ -1,8 +1,7 @@
 """scripts/demo, with and without conda-forge."""
 
-from pathlib import Path
-
 from harness import ROOT, reprieve_binary, run
+from harness.tools import without_conda
 
 DEMO = [ROOT / "scripts" / "demo"]
 
@@ -22,12 +21,7 @@ def test_the_full_demo():
 
 
 def test_with_no_conda_it_sends_a_sample_review(tmp_path):
-    programs = tmp_path / "bin"
-    programs.mkdir()
-    for program in Path("/usr/bin").iterdir():
-        if program.name not in ("micromamba", "mamba", "conda"):
-            (programs / program.name).symlink_to(program)
-    bare = {"PATH": str(programs), "REPRIEVE_TOOLS": str(tmp_path / "tools")}
+    bare = without_conda(tmp_path)
 
     shown = run(DEMO, env={**bare, "REPRIEVE": str(reprieve_binary())}).stdout
 

@@ -25,3 +25,13 @@ def _bin_folder(toolset: str) -> Path:
 def tool(name: str, toolset: str | None = None) -> Path:
     """A program from one of scripts/tools' sets; by default, the Kubernetes under test."""
     return _bin_folder(toolset or f"kubernetes-{kubernetes_version()}") / name
+
+
+def without_conda(folder: Path) -> dict[str, str]:
+    """The environment of a machine that has no conda, and none of the tools that come from it."""
+    programs = folder / "bin"
+    programs.mkdir()
+    for program in Path("/usr/bin").iterdir():
+        if program.name not in ("micromamba", "mamba", "conda"):
+            (programs / program.name).symlink_to(program)
+    return {"PATH": str(programs), "REPRIEVE_TOOLS": str(folder / "tools")}

@@ -13,6 +13,7 @@ import yaml
 
 from harness import CHART, ROOT, UNREACHABLE, Server, pod, policy, reprieve_binary, run, tool
 from harness.stand_in import StandIn
+from harness.tools import without_conda
 
 VERSION = yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"]
 REVIEW = {
@@ -150,12 +151,7 @@ def test_with_debians_old_httplib_it_serves_but_makes_no_image(tmp_path: Path) -
 
 
 def test_with_no_conda_the_build_warns(tmp_path: Path) -> None:
-    programs = tmp_path / "bin"
-    programs.mkdir()
-    for program in Path("/usr/bin").iterdir():
-        if program.name not in ("micromamba", "mamba", "conda"):
-            (programs / program.name).symlink_to(program)
-    bare = {"PATH": str(programs), "REPRIEVE_TOOLS": str(tmp_path / "tools")}
+    bare = without_conda(tmp_path)
     said = run(["cmake", "-S", ROOT, "-B", tmp_path / "build", "-G", "Ninja"], env=bare).stderr
     assert "has no limit on headers, so this build is only for trying" in " ".join(said.split())
 
