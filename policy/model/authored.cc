@@ -33,7 +33,7 @@ void add_times(Members& object, const char* name, const TimeByTaint& times) {
   if (!times.empty()) object[name] = sorted;
 }
 
-std::string text_of(const Members& object) {
+std::string members_text(const Members& object) {
   return object.dump(-1, ' ', false, Members::error_handler_t::replace);
 }
 
@@ -74,7 +74,7 @@ std::string format_authored(const Authored& authored) {
   if (authored.evict) object["evict"] = with_pair(Members::object(), *authored.evict);
   if (authored.evict_after)
     object["evictAfter"] = with_pair(Members::object(), *authored.evict_after);
-  if (!authored.times) return text_of(object);
+  if (!authored.times) return members_text(object);
   object["seconds"] = Members::array();
   for (const auto& [place, pair] : authored.times->seconds) {
     Members entry{{"for", place.first}};
@@ -84,14 +84,14 @@ std::string format_authored(const Authored& authored) {
   add_times(object, "set", authored.times->set);
   add_times(object, "kept", authored.times->kept);
   add_times(object, "overridden", authored.times->overridden);
-  return text_of(object);
+  return members_text(object);
 }
 
 std::string format_last_change(const LastChange& change) {
   Members object{{"command", change.command}, {"at", change.at}};
   if (!change.by.empty()) object["by"] = change.by;
   if (!change.reason.empty()) object["reason"] = change.reason;
-  return text_of(object);
+  return members_text(object);
 }
 
 }  // namespace reprieve

@@ -16,25 +16,25 @@ using httplib::Request;
 using httplib::Response;
 using Handling = httplib::Server::HandlerResponse;
 
-struct Refusal {
+struct HttpRefusal {
   int status;
   const char* reason;  // The metric's label.
   std::string why;
   const char* allowed_method = nullptr;
 };
 
-Refusal too_large(const HttpLimits& limits) {
+HttpRefusal too_large(const HttpLimits& limits) {
   return {413, "body-too-large",
           fmt::format("the body is larger than {} bytes", limits.body_bytes)};
 }
 
-Refusal head_too_large(const HttpLimits& limits) {
+HttpRefusal head_too_large(const HttpLimits& limits) {
   return {431, "headers-too-large",
           fmt::format("the headers are more than {} bytes", limits.header_bytes)};
 }
 
 // For what the library has refused by itself, which it does with no word of why.
-Refusal explain(int status, const Peer& peer) {
+HttpRefusal explain(int status, const Peer& peer) {
   if (peer.is_over_allowance()) return head_too_large(peer.service().limits);
   if (status == 414) {
     return {status, "headers-too-large",
@@ -53,7 +53,7 @@ void send(HttpResponse answer, Response& response) {
   response.set_header("Content-Type", answer.content_type);
 }
 
-void refuse(const Refusal& refusal, Response& response) {
+void refuse(const HttpRefusal& refusal, Response& response) {
   const Peer& peer = Peer::current();
   if (peer.takes_requests()) peer.service().refused(refusal.reason);
   if (refusal.allowed_method != nullptr) response.set_header("Allow", refusal.allowed_method);
@@ -69,14 +69,14 @@ std::optional<size_t> stated_length(const Request& request) {
   return length < 0 ? std::nullopt : std::optional<size_t>(length);
 }
 
-std::optional<Refusal> refusal_of_body(const Request& request, const HttpLimits& limits) {
+std::optional<HttpRefusal> refusal_of_body(const Request& request, const HttpLimits& limits) {
   const std::string type = request.get_header_value("Content-Type");
   if (!same_word(type.substr(0, type.find_first_of("; ")), "application/json"))
-    return Refusal{415, "content-type", "the Content-Type must be application/json"};
+    return HttpRefusal{415, "content-type", "the Content-Type must be application/json"};
   // The API server never compresses a review, so nothing need ever be inflated.
   const std::string encoding = request.get_header_value("Content-Encoding");
   if (!encoding.empty() && !same_word(encoding, "identity"))
-    return Refusal{415, "compressed", "the body must not be compressed"};
+    return HttpRefusal{415, "compressed", "the body must not be compressed"};
   // The library would keep the trailers that are announced.
   size_t framings = 0;
   for (const char* name : {"Content-Length", "Transfer-Encoding", "Trailer"})
@@ -84,24 +84,24 @@ std::optional<Refusal> refusal_of_body(const Request& request, const HttpLimits&
   const auto length = stated_length(request);
   if (framings != 1 ||
       !(length || same_word(request.get_header_value("Transfer-Encoding"), "chunked"))) {
-    return Refusal{411, "framing",
-                   "send one valid Content-Length, or a chunked body with no Trailer header"};
+    return HttpRefusal{411, "framing",
+                       "send one valid Content-Length, or a chunked body with no Trailer header"};
   }
   if (length > limits.escaped_body_bytes) return too_large(limits);
   return std::nullopt;
 }
 
-std::optional<Refusal> refusal_of_head(const Request& request, const HttpService& service) {
+std::optional<HttpRefusal> refusal_of_head(const Request& request, const HttpService& service) {
   size_t header_bytes = 0;
   for (const auto& [name, value] : request.headers) header_bytes += name.size() + value.size();
   if (header_bytes > service.limits.header_bytes) return head_too_large(service.limits);
   if (service.post.contains(request.path)) {
     if (request.method == "POST") return refusal_of_body(request, service.limits);
-    return Refusal{405, "method", "use POST", "POST"};
+    return HttpRefusal{405, "method", "use POST", "POST"};
   }
-  if (!service.get.contains(request.path)) return Refusal{404, "not-found", "no such path"};
+  if (!service.get.contains(request.path)) return HttpRefusal{404, "not-found", "no such path"};
   if (request.method == "GET" || request.method == "HEAD") return std::nullopt;
-  return Refusal{405, "method", "use GET", "GET"};
+  return HttpRefusal{405, "method", "use GET", "GET"};
 }
 
 // Pages are answered here too, since the library would first read a body that came with a GET.
@@ -127,7 +127,7 @@ void post(const HttpHandler& handler, HttpBody::Budget& bodies, const Request& r
   const auto deadline = peer.deadline() - std::chrono::seconds(1);
   const size_t largest = stated_length(request).value_or(limits.body_bytes);
   HttpBody body(bodies, largest, deadline);
-  std::optional<Refusal> refusal;
+  std::optional<HttpRefusal> refusal;
   const bool whole = read([&](const char* bytes, size_t size) {
     peer.body_grew();
     if (size > largest - body.text().size()) {
