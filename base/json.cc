@@ -144,7 +144,8 @@ Json JsonParser::parse(std::string_view text, size_t spare) {
   if (const auto root = parse_if_utf8(text, spare)) return *root;
   std::string copy;
   copy.reserve(text.size() + kPadding);
-  return parse_in_place(copy.assign(text));
+  mend_utf8(copy.assign(text));
+  return parse_if_utf8(copy, kPadding).value();
 }
 
 Json JsonParser::parse_in_place(std::span<char> padded) {
