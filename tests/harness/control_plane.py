@@ -233,6 +233,10 @@ class ControlPlane:
         self.api.create(objects.namespace(name, labels))
         return name
 
+    def pods(self, ns: str, app: str = "") -> list[Json]:
+        selector = f"?labelSelector=app%3D{app}" if app else ""
+        return self.api.items(f"/api/v1/namespaces/{ns}/pods{selector}")
+
     def environment(self, user: str = "admin") -> Mapping[str, str]:
         """Variables that point a client at this cluster, and away from the user's own files."""
         kubeconfig = self.kubeconfig if user == "admin" else self.kubeconfig_for(user)

@@ -129,10 +129,6 @@ class Zones(ControlPlane):
         made["spec"]["parallelism" if kind == "Job" else "replicas"] = replicas
         self.api.create(made)
 
-    def pods(self, ns: str, app: str = "") -> list[Json]:
-        selector = f"?labelSelector=app%3D{app}" if app else ""
-        return self.api.items(f"/api/v1/namespaces/{ns}/pods{selector}")
-
     def wait_serving(
         self, ns: str, app: str, count: int, off: Iterable[str] = ()
     ) -> dict[str, str]:

@@ -99,9 +99,6 @@ class RealNodes(ControlPlane):
         finally:
             self.kubectl("uncordon", other)
 
-    def pods(self, ns: str) -> list[Json]:
-        return self.api.items(f"/api/v1/namespaces/{ns}/pods")
-
     def wait_serving(self, ns: str, count: int, on: Machine | None = None) -> list[Json]:
         """Until exactly that many pods are Ready, on the one machine if it is given."""
 
