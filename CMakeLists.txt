@@ -5,7 +5,7 @@ option(REPRIEVE_SERVER "Build `serve`, which needs Linux; the plugin does not" $
 option(REPRIEVE_TESTS "Build the tests" OFF)
 option(REPRIEVE_BENCH "Build the benchmarks' programs" OFF)
 option(REPRIEVE_FUZZ "Build the libFuzzer targets; needs clang" OFF)
-option(REPRIEVE_ONE_UNIT "Compile all folders as one file, which halves a full build" OFF)
+option(REPRIEVE_ONE_UNIT "Compile all folders as one file, which reads each header once" OFF)
 option(REPRIEVE_WERROR "Treat warnings as errors" OFF)
 set(REPRIEVE_SANITIZE "" CACHE STRING "The value of -fsanitize, such as address,undefined or thread")
 
