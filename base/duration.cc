@@ -91,6 +91,22 @@ std::optional<Time> parse_time(std::string_view text) {
   return timegm(&parts);
 }
 
+Time parse_typed_time(std::string_view text) {
+  std::string whole(text);
+  if (const size_t point = whole.find('.'); point != std::string::npos)
+    whole.erase(point, whole.find_first_not_of("0123456789", point + 1) - point);
+  std::tm parts{};
+  const char* rest = strptime(whole.c_str(), "%Y-%m-%dT%H:%M:%S%z", &parts);
+  const Time offset = parts.tm_gmtoff;
+  const Time local = timegm(&parts);
+  // The C library takes February 30 for a day in March.
+  if (rest == nullptr || *rest != 0 || !whole.starts_with(format_time(local).substr(0, 19))) {
+    throw InputError(excerpt(text) +
+                     " is not a time: write 2027-01-09T02:00:00Z, or 2027-01-09T03:00:00+01:00");
+  }
+  return local - offset;
+}
+
 std::string format_time(Time time) {
   std::tm parts{};
   gmtime_r(&time, &parts);

@@ -44,6 +44,8 @@ EvictAfter parse_duration(std::string_view text);
 
 // RFC 3339 in UTC, as the API server writes it. Fractions of a second are dropped.
 std::optional<Time> parse_time(std::string_view text);
+// RFC 3339 as a person may type it, with any offset from UTC. Throws InputError.
+Time parse_typed_time(std::string_view text);
 std::string format_time(Time time);
 
 }  // namespace reprieve

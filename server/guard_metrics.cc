@@ -16,6 +16,10 @@ struct GuardMetrics::Families {
   Counters& spared = counters("reprieve_pods_spared_total",
                               "Pods that the controller tried to evict, and that stayed.");
   Counters& evicted = counters("reprieve_pods_evicted_total", "Pods that the evictor deleted.");
+  Counters& by_kubernetes = counters("reprieve_pods_evicted_by_kubernetes_total",
+                                     "Pods that Kubernetes itself evicted for a taint.");
+  Counters& pause_changes =
+      counters("reprieve_pause_changes_total", "Pauses that were scheduled, began or ended.");
   Counters& failed =
       counters("reprieve_eviction_failures_total", "Tries of the evictor that failed.");
   Counters& lost =
@@ -32,6 +36,9 @@ GuardMetrics::GuardMetrics(Metrics& metrics)
   // A counter that first appears at 1 shows no increase.
   for (const auto why : kRefusalNames) families_->spared.Add({{"reason", std::string(why)}});
   for (const auto why : kEvictionReasons) families_->evicted.Add({{"reason", std::string(why)}});
+  for (const auto change : kPauseChangeNames)
+    families_->pause_changes.Add({{"change", std::string(change)}});
+  families_->by_kubernetes.Add({});
   families_->failed.Add({});
   families_->lost.Add({});
   families_->fenced.Add({});
@@ -46,6 +53,12 @@ void GuardMetrics::spared(RefusalCode why) {
 
 void GuardMetrics::evicted(std::string_view reason) {
   families_->evicted.Add({{"reason", std::string(reason)}}).Increment();
+}
+
+void GuardMetrics::evicted_by_kubernetes() { families_->by_kubernetes.Add({}).Increment(); }
+
+void GuardMetrics::pause_changed(PauseChange change) {
+  families_->pause_changes.Add({{"change", std::string(name_of(change))}}).Increment();
 }
 
 void GuardMetrics::eviction_failed() { families_->failed.Add({}).Increment(); }
@@ -76,9 +89,9 @@ void GuardMetrics::counted(const OverdueCounts& counts, const Pauses& pauses) {
     set(kBlocked, {{"reason", std::string(kObstacleNames.at(i))}}, counts.blocked.at(i));
   size_t shown = 0;
   for (const Pause& pause : pauses) {
-    if (pause.ended || ++shown > kMostPauses) continue;
+    if (++shown > kMostPauses) break;
     const LeaderGauges::Labels labels{{"pause", pause.name}};
-    set(kStart, labels, pause.created);
+    set(kStart, labels, pause.start());
     if (!pause.group.empty()) set(kAutomatic, labels, 1);
     set(kWaiting, labels, pause.counts.waiting);
     if (pause.until) set(kEnd, labels, *pause.until);

@@ -14,6 +14,8 @@ class GuardMetrics {
 
   void spared(RefusalCode why);
   void evicted(std::string_view reason);
+  void evicted_by_kubernetes();
+  void pause_changed(PauseChange change);
   void eviction_failed();
   void paused_pod_deleted();
   void fenced();

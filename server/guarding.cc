@@ -4,6 +4,7 @@
 
 #include "control/guard/pauses.h"
 #include "kube/client/watch.h"
+#include "policy/model/workload.h"
 #include "server/log.h"
 
 namespace reprieve {
@@ -80,6 +81,7 @@ void tell_of_eviction(const Eviction& eviction, GuardMetrics& metrics, EventQueu
   metrics.evicted(eviction.reason);
   log_info("evicted", {{"pod", pod.key()},
                        {"node", pod.node},
+                       {"workload", workload_of(pod)},
                        {"taint", eviction.verdict.taint},
                        {"deadline", deadline},
                        {"reason", eviction.reason}});
@@ -91,12 +93,31 @@ void tell_of_eviction(const Eviction& eviction, GuardMetrics& metrics, EventQueu
               eviction.reason == kEvictedByForce ? "forced" : "evicted"});
 }
 
+void tell_of_pause(PauseChange change, const Pause& pause, GuardMetrics& metrics) {
+  metrics.pause_changed(change);
+  log_info("pause changed", {{"pause", pause.name},
+                             {"change", name_of(change)},
+                             {"covers", pause.scope.description()},
+                             {"from", format_time(pause.start())},
+                             {"until", pause.until ? format_time(*pause.until) : ""},
+                             {"by", pause.paused_by},
+                             {"ended", pause.ended ? format_time(*pause.ended) : ""},
+                             {"endedBy", pause.ended_by},
+                             {"reason", pause.reason}});
+}
+
 void warn_of_guard(std::string_view error) { log_warning("evictor", {{"error", error}}); }
 
 GuardHooks guard_hooks(GuardMetrics& metrics, EventQueue& events) {
   return {
       .spared = [&](auto& pod, auto& refusal) { tell_of_refusal(pod, refusal, metrics, events); },
       .finished = [&](const Eviction& eviction) { tell_of_eviction(eviction, metrics, events); },
+      .evicted_by_kubernetes =
+          [&](const LivePod& pod) {
+            metrics.evicted_by_kubernetes();
+            log_info("evicted by Kubernetes",
+                     {{"pod", pod.key()}, {"node", pod.node}, {"workload", workload_of(pod)}});
+          },
       .blocked = [&](auto& pod, auto why,
                      auto detail) { tell_of_obstacle(pod, why, detail, events); },
       .lost =
@@ -104,6 +125,7 @@ GuardHooks guard_hooks(GuardMetrics& metrics, EventQueue& events) {
             metrics.paused_pod_deleted();
             log_error("deleted during a pause", {{"pod", pod}});
           },
+      .pause_changed = [&](auto change, auto& pause) { tell_of_pause(change, pause, metrics); },
       .counted = [&](auto& counts, const Pauses& pauses) { metrics.counted(counts, pauses); },
       .acted = [&](const OutageAct& act) { tell_of_act(act, metrics); },
       .audited =

@@ -9,6 +9,7 @@
 #include "server/guarding.h"
 #include "server/latest.h"
 #include "server/log.h"
+#include "server/outage_metrics.h"
 
 namespace reprieve {
 namespace {
@@ -46,7 +47,9 @@ struct Replica {
   const std::unique_ptr<GuardMetrics> guard_metrics =
       options.guard ? std::make_unique<GuardMetrics>(metrics) : nullptr;
   Latest<const std::string> trouble;
-  std::atomic<Time> unled_until = 0;  // As in ClusterView.
+  // As in ClusterView.
+  std::atomic<Time> last_led = 0;
+  std::atomic<Time> unled_until = 0;
 };
 
 // One term as the leader. The watches are its last member, so they run only while all their
@@ -61,6 +64,7 @@ class LeaderLoop {
         view_(replica.api, cache_, workers_, troubles_, replica.options,
               [&policy = replica.policy] { return policy.current(); }),
         census_(cache_, replica.metrics, replica.policy.features().reconciler),
+        outage_metrics_(cache_, replica.metrics),
         guard_(replica.guard_metrics ? std::make_unique<Guarding>(view_, *replica.guard_metrics)
                                      : nullptr),
         reconciler_(
@@ -71,6 +75,7 @@ class LeaderLoop {
     log_info("leading", {{"lease", replica.lease.text()}});
     replica.metrics.leading(true);
     const std::lock_guard lock(mutex_);
+    view_.current().last_led = replica.last_led;
     view_.current().unled_until = replica.unled_until;
   }
 
@@ -103,6 +108,7 @@ class LeaderLoop {
   void publish() {
     constexpr size_t kLongestError = 300;
     if (cache_.complete()) census_.publish();
+    outage_metrics_.publish(published_);
     if (!guard_) return;
     const auto failing = troubles_.current();
     replica_.guard_metrics->failing(failing);
@@ -123,6 +129,7 @@ class LeaderLoop {
   Troubles troubles_;
   LeaderView view_;
   CensusMetrics census_;
+  OutageMetrics outage_metrics_;
   const std::unique_ptr<Guarding> guard_;
   const std::unique_ptr<Reconciler> reconciler_;
   const WatchedCluster watches_;
@@ -145,6 +152,7 @@ std::jthread lead_when_elected(Api& api, const ObjectName& lease, const LeaderOp
               // A replica that is alive takes over in under 20 s.
               constexpr Time kLongestHandover = 60;
               const Time now = replica->api.now();
+              replica->last_led = renewed;
               if (renewed != 0 && now > renewed + kLongestHandover) replica->unled_until = now;
             }};
     run_while_leader(replica->api, replica->lease, leadership, stop);

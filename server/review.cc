@@ -4,6 +4,7 @@
 #include "control/guard/guard_health.h"
 #include "kube/objects/objects.h"
 #include "kube/objects/patch.h"
+#include "kube/objects/pause_object.h"
 
 namespace reprieve {
 namespace {
@@ -130,6 +131,12 @@ Review read_review(Json root) {
       request["userInfo"]["username"].text() == kEvictionControllerUser) {
     review.operation = "DELETE";
     review.evicted = read_live_pod(required(request, "oldObject"));
+    return review;
+  }
+  if (operation == "UPDATE" && group == "eviction.reprieve" && review.kind == "Pause") {
+    const Json old = required(request, "oldObject");
+    if (old["status"]["ended"] && old["spec"].dump() != required(request, "object")["spec"].dump())
+      review.ended_pause = read_pause(old);
     return review;
   }
   const bool is_subject = is_subject_kind(group, review.kind);

@@ -23,6 +23,8 @@ struct Review {
   // The stored pod, if the eviction controller is deleting it.
   std::optional<LivePod> evicted;
 
+  // A Pause that has ended, if the request changes its spec.
+  std::optional<Pause> ended_pause;
   std::optional<Node> node;
   std::optional<Node> old_node;
 

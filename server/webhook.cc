@@ -79,6 +79,7 @@ AdmissionResult Webhook::judge(Hook hook, Review& review, const HttpRequest& req
     return (hook == Hook::kMutate ? mutate : validate)(*policy, *review.write, cluster);
   }
   if (hook == Hook::kMutate) return AdmissionResult{};
+  if (review.ended_pause) return validate_ended_pause(*review.ended_pause);
   if (review.node)
     return validate_node(*policy, review.old_node ? &*review.old_node : nullptr, *review.node);
   return review.config_map ? judge_config_map(review) : AdmissionResult{};

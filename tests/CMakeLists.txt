@@ -33,7 +33,7 @@ set(beside_others ENVIRONMENT_MODIFICATION "GOMAXPROCS=set:1\;GOGC=set:300" COST
 file(GLOB files CONFIGURE_DEPENDS e2e/test_*.py)
 # These test Reprieve's own decisions, output and error handling, which no version of Kubernetes changes.
 set(on_one_version api_faults bounds_hold certificates chart_decisions chart_placement connecting
-                   guard_early_taints guard_exceptions guard_flaps guard_never_stranded
+                   game_day history guard_early_taints guard_exceptions guard_flaps guard_never_stranded
                    guard_records guard_too_soon guard_upkeep lost_replicas nothing_lost odd_json
                    odd_objects outage_readme outage_small outage_taints plugin_off runbook schedule
                    set_interrupted sync_and_status undo upgrade_guard whole_picture)

@@ -165,6 +165,13 @@ operatorRole:
   # Who gets it in every namespace, as in [{kind: Group, name: sre}].
   subjects: []
 
+viewerRole:
+  # A ClusterRole that lets a team use `kubectl reprieve` on the pods that it has rights to. It may
+  # read nodes, namespaces, the policy, and with the guard every Pause and Outage.
+  create: true
+  # Who gets it, as in [{kind: Group, name: developers}].
+  subjects: []
+
 serviceMonitor:
   # Needs the Prometheus Operator.
   enabled: false

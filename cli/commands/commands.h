@@ -23,8 +23,17 @@ struct ScheduleOptions {
   std::string what_if;
   std::string output;
   bool watch = false;
+  bool all = false;
 };
 int run_schedule(const ScheduleOptions& options);
+
+struct HistoryOptions {
+  SelectOptions select;
+  std::string since = "7d";
+  std::string output;
+  bool all = false;
+};
+int run_history(const HistoryOptions& options);
 
 struct WriteOptions {
   SelectOptions select;

@@ -26,6 +26,7 @@ struct Explanation {
   Forecast now;
   Forecast failed;  // If its node went silent now, unless it is down already.
   const Pause* pause = nullptr;
+  std::vector<const Pause*> scheduled;  // Those that will cover it.
   std::vector<Concern> concerns;
   std::string taint_outlook;  // If it waits for a taint that is slow to come.
 };
@@ -64,6 +65,12 @@ std::string rule_text(const Explanation& one) {
          (one.review->out_of_bounds ? "; the pod is outside its bounds" : "");
 }
 
+std::string bounds_text(const PodReview& review) {
+  if (review.max.is_never())
+    return review.min > EvictAfter(0) ? "at least " + review.min.text() : "none";
+  return fmt::format("{} to {}, and no hold", review.min.text(), review.max.text());
+}
+
 std::string outlook_text(const Explanation& one, const Forecast& forecast, Time now) {
   const auto& deadline = forecast.deadline;
   if (forecast.kind == Verdict::Kind::kUnknown) return "unknown: its node could not be read";
@@ -77,13 +84,14 @@ std::string outlook_text(const Explanation& one, const Forecast& forecast, Time 
           : fmt::format("{}{} ({}), for {}", certainty_mark(*deadline),
                         from_now(deadline->nominal, now), format_time(deadline->nominal), taint);
   if (forecast.escapes_pause) return "its DaemonSet deletes it in spite of the pause, for " + taint;
-  if (one.pause == nullptr) return "it is evicted " + when;
-  return fmt::format("it stays: Pause {} covers it {}. Without that it is evicted {}",
-                     one.pause->name, describe_end(*one.pause, now), when);
+  const Pause* pause = one.pause != nullptr ? one.pause : forecast.pause;
+  if (pause == nullptr) return "it is evicted " + when;
+  return fmt::format("it stays: Pause {} covers it {}. Without that it is evicted {}", pause->name,
+                     describe_span(*pause, now), when);
 }
 
 // All but the pod's name and node, so that replicas that agree are printed once.
-std::string explanation_text(const Explanation& one, Time now) {
+std::string explanation_text(const Explanation& one, Time now, Rights& rights) {
   std::string text;
   size_t width = 14;
   for (const TaintTime& each : one.times)
@@ -102,6 +110,7 @@ std::string explanation_text(const Explanation& one, Time now) {
       times_text(*one.review->enforced) != times_text(one.times)) {
     line(one.review->audited ? "Once enforced" : "After sync", times_text(*one.review->enforced));
   }
+  if (one.review && !one.review->rule.empty()) line("Bounds", bounds_text(*one.review));
   if (one.review && one.review->respect_budgets_for > EvictAfter(0))
     line("Budgets", "may delay it for " + one.review->respect_budgets_for.text() + " while Ready");
   if (one.review && !one.review->force_delete_after.is_never())
@@ -114,6 +123,8 @@ std::string explanation_text(const Explanation& one, Time now) {
   if (one.pause != nullptr) line("Pause", one.pause->name + ' ' + describe_end(*one.pause, now));
   if (one.pause != nullptr && one.pod.owner_kind == "DaemonSet")
     line("", "its DaemonSet still deletes it for a NoExecute taint that it does not tolerate");
+  for (const Pause* pause : one.scheduled)
+    line("Pause", pause->name + " is scheduled " + describe_span(*pause, now));
   if (const auto& last = settings.state->last_change) {
     line("Last change",
          fmt::format("{} by {} at {}{}{}", last->command,
@@ -133,7 +144,8 @@ std::string explanation_text(const Explanation& one, Time now) {
   if (const std::string unread = one.now.unread.text(); !unread.empty() && !is_unknown)
     line("Not read", unread + ", so that may be wrong");
   for (const Concern& concern : one.concerns)
-    line("Concern", fmt::format("[{}] {}", concern.code, concern.text));
+    line("Concern",
+         fmt::format("[{}] {}{}", concern.code, concern.text, rights.note(concern.remedy_needs)));
   return text;
 }
 
@@ -154,6 +166,14 @@ JsonValue explanation_json(const Explanation& one, const Policy& policy, Time no
     out["passedOver"].push_back({{"rule", rule}, {"why", why}});
   out.update(json_settings(one.pod.settings, policy));
   out["pause"] = json_text(one.pause != nullptr ? one.pause->name : "");
+  out["scheduledPauses"] = JsonValue::array();
+  for (const Pause* pause : one.scheduled) out["scheduledPauses"].push_back(pause->name);
+  out["bounds"] = nullptr;
+  if (const auto& review = one.review; review && !review->rule.empty()) {
+    out["bounds"] = {
+        {"minSeconds", review->min.seconds()},
+        {"maxSeconds", review->max.is_never() ? JsonValue() : JsonValue(review->max.seconds())}};
+  }
   out["lastChange"] = nullptr;
   if (const auto& last = one.pod.settings.state->last_change) {
     out["lastChange"] = {{"command", last->command},
@@ -172,10 +192,12 @@ JsonValue explanation_json(const Explanation& one, const Policy& policy, Time no
 
 void print_explanations(const Selection& selection,
                         const std::function<Explanation(PodStore::Id)>& explanation_of, Time now) {
+  Rights rights(selection.caller().api, selection.ns());
   std::map<std::string, std::vector<PodStore::Id>> alike;
   selection.pods().for_each([&](PodStore::Id id) {
     const Explanation one = explanation_of(id);
-    alike[printable(one.pod.ns + '/' + workload_of(one.pod)) + '\n' + explanation_text(one, now)]
+    alike[printable(one.pod.ns + '/' + workload_of(one.pod)) + '\n' +
+          explanation_text(one, now, rights)]
         .push_back(id);
   });
   const char* separator = "";
@@ -203,6 +225,7 @@ int run_explain(const ViewOptions& options) {
   read.read_past_flaps();
   const ClusterView& view = read.get();
   const TaintOutlooks outlooks = forecast_taints(selection, view, std::nullopt);
+  const Pauses scheduled = scheduled_pauses(view);
   Volumes volumes(selection);
   const Time now = view.now;
   const Taint silence = typical_taint(kUnreachable);
@@ -222,6 +245,9 @@ int run_explain(const ViewOptions& options) {
       one.taint_outlook = outlooks.at(pod.node).text;
     one.failed = is_node_down(one.now) ? one.now : forecast(pod, view, &silence);
     if (!one.failed.fenced) one.pause = view.pause_at(now, pod, one.failed.node.get());
+    for (const Pause& pause : scheduled) {
+      if (view.covers(pod) && pause.scope.covers(pod, node.get())) one.scheduled.push_back(&pause);
+    }
     one.concerns = concerns_of(pod, one.failed, [&] { return volumes.has_single_attach(pod); });
     return one;
   };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/commands/commands.h"
+#include "control/inspect/rights.h"
 
 namespace reprieve {
 
@@ -19,6 +20,6 @@ int run_fence(const FenceOptions& options);
 int run_unfence(const FenceOptions& options);
 
 // For `status`. It says nothing if no node is fenced.
-void report_fences(StatusReport& report, const Caller& caller);
+void report_fences(StatusReport& report, const Caller& caller, Rights& rights);
 
 }  // namespace reprieve

@@ -10,7 +10,8 @@ int run_hold(const WriteOptions& options) {
        "Hold",
        "held",
        "the writes are slow, as when each waits for a webhook that does not answer. With the guard "
-       "on, kubectl reprieve pause stops every eviction with one write that needs no webhook"});
+       "on, kubectl reprieve pause stops every eviction with one write that needs no webhook, only "
+       "the right to create pauses"});
 }
 
 int run_release(const WriteOptions& options) {

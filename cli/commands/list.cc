@@ -1,12 +1,14 @@
 // `list`: the fleet's times, a row for each workload whose pods agree.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/commands.h"
 #include "cli/commands/connect.h"
 #include "cli/print/json_output.h"
 #include "cli/print/output.h"
+#include "cli/print/plan_table.h"
 #include "control/inspect/command_view.h"
 #include "policy/admission/pod_review.h"
 #include "policy/model/authorship.h"
@@ -35,6 +37,7 @@ struct Treatment {
   bool forever = false;
   bool out_of_bounds = false;
   bool audited = false;
+  bool loses_work_sooner = false;
 
   bool changes() const { return !new_time.empty(); }
   auto operator<=>(const Treatment&) const = default;
@@ -42,6 +45,13 @@ struct Treatment {
 
 std::string with_hold(const EvictionSettings& settings, std::span<const TaintTime> times) {
   return settings.state->any_hold() ? "held (" + times_text(times) + ")" : times_text(times);
+}
+
+bool is_shorter(std::span<const TaintTime> before, std::span<const TaintTime> after) {
+  return std::ranges::any_of(before, [&](const TaintTime& was) {
+    const auto will_be = std::ranges::find(after, was.key, &TaintTime::key);
+    return will_be != after.end() && will_be->time < was.time;
+  });
 }
 
 class FleetList {
@@ -60,6 +70,7 @@ class FleetList {
             .first->second.pods;
       ++pods_;
       changing_ += treatment.changes() ? 1 : 0;
+      if (treatment.loses_work_sooner) lose_work_sooner_.insert(pod.ns + '/' + workload_of(pod));
       forever_ += treatment.forever ? 1 : 0;
       out_of_bounds_ += treatment.out_of_bounds ? 1 : 0;
     });
@@ -80,6 +91,7 @@ class FleetList {
     add(out_of_bounds_, "out of bounds");
     add(left_alone_, "more that Reprieve leaves alone");
     fmt::print("{}{}.\n", rows_.empty() ? "" : "\n", line);
+    if (!lose_work_sooner_.empty()) print_loses_work(lose_work_sooner_);
   }
 
   void print_json(JsonOutput& json) const {
@@ -133,6 +145,7 @@ class FleetList {
     if (!next.enforced) return treatment;
     const auto new_times = taint_times(*next.enforced, policies_.any());
     treatment.forever = stays_forever(new_times);
+    treatment.loses_work_sooner = loses_work(pod) && is_shorter(times, new_times);
     if (std::string text = with_hold(*next.enforced, new_times); text != treatment.time)
       treatment.new_time = std::move(text);
     return treatment;
@@ -141,8 +154,10 @@ class FleetList {
   static Columns::Row row(const Key& key, const Group& group) {
     const Treatment& each = key.treatment;
     const size_t space = key.workload.find(' ');
-    std::string attention = each.forever ? "forever" : "";
-    if (each.out_of_bounds) attention += each.forever ? ", out-of-bounds" : "out-of-bounds";
+    std::vector<std::string_view> attention;
+    if (each.forever) attention.emplace_back("forever");
+    if (each.out_of_bounds) attention.emplace_back("out-of-bounds");
+    if (each.loses_work_sooner) attention.emplace_back("loses-work");
     return {key.workload.substr(0, space),
             key.workload.substr(space + 1),
             std::to_string(group.pods),
@@ -151,7 +166,7 @@ class FleetList {
             each.rule,
             each.new_time + (each.changes() && each.audited ? " once enforced" : ""),
             each.new_rule,
-            attention};
+            fmt::to_string(fmt::join(attention, ", "))};
   }
 
   JsonValue json_row(const Treatment& each, const Group& group) const {
@@ -170,6 +185,7 @@ class FleetList {
     out["audited"] = each.audited;
     out["forever"] = each.forever;
     out["outOfBounds"] = each.out_of_bounds;
+    out["losesWork"] = each.loses_work_sooner;
     return out;
   }
 
@@ -178,6 +194,7 @@ class FleetList {
   const Time now_;
   std::set<Treatment> treatments_;
   std::map<Key, Group> rows_;
+  std::set<std::string> lose_work_sooner_;
   size_t pods_ = 0;
   size_t changing_ = 0;
   size_t forever_ = 0;

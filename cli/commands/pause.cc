@@ -7,83 +7,57 @@
 #include <random>
 
 #include "cli/commands/connect.h"
+#include "cli/commands/pause_scope.h"
 #include "cli/commands/write_command.h"
 #include "cli/print/guard_report.h"
 #include "cli/print/output.h"
 #include "cli/print/pause_report.h"
 #include "control/guard/pauses.h"
-#include "kube/client/list.h"
-#include "kube/objects/selector.h"
+#include "control/inspect/rights.h"
+#include "kube/client/url.h"
 #include "policy/model/selector_syntax.h"
 
 namespace reprieve {
 namespace {
 
-Selector selector_flag(std::string_view flag, const std::string& text) {
+// Not by generateName: a request that is sent again must not make a second one.
+std::string new_pause_name() { return fmt::format("pause-{:06x}", std::random_device()() >> 8U); }
+
+std::optional<Time> flag_time(std::string_view flag, const std::string& text) {
   try {
-    return text.empty() ? Selector{} : parse_selector_syntax(text);
+    return text.empty() ? std::nullopt : std::optional(parse_typed_time(text));
   } catch (const InputError& error) {
     throw InputError(error.in(flag));
   }
 }
 
-// A Pause goes by labels, so it also covers the workload's later pods.
-Selector selector_of_workload(Client& client, const std::string& ns,
-                              std::span<const std::string> words) {
-  constexpr std::array<std::array<std::string_view, 3>, 5> kResources{
-      {{"Deployment", "apps", "deployments"},
-       {"StatefulSet", "apps", "statefulsets"},
-       {"ReplicaSet", "apps", "replicasets"},
-       {"DaemonSet", "apps", "daemonsets"},
-       {"Job", "batch", "jobs"}}};
-  const WorkloadName workload = WorkloadName::parse(words[0]);
-  for (const auto& [kind, group, resource] : kResources) {
-    if (kind != workload.kind || words.size() > 1) continue;
-    const Answer answer =
-        client.send({.path = fmt::format("/apis/{}/v1/namespaces/{}/{}/{}", group, url_escape(ns),
-                                         resource, workload.name)});
-    return read_selector(JsonParser().parse(answer.body)["spec"]["selector"]);
-  }
-  throw InputError(
-      "a pause selects pods by namespace, label, node, or one workload that has a selector. For "
-      "pods by name, use kubectl reprieve hold");
-}
-
-PauseScope scope_of(const SelectOptions& select, Client& client) {
-  PauseSelection scope{.nodes = select.nodes,
-                       .node_selector = selector_flag("--node-selector", select.node_selector),
-                       .pod_selector = selector_flag("--selector", select.selector)};
-  std::ranges::sort(scope.nodes);
-  if (!select.all_namespaces)
-    scope.namespaces = {select.cluster.ns.empty() ? client.config().ns : select.cluster.ns};
-  if (!select.names.empty())
-    scope.pod_selector = selector_of_workload(client, scope.namespaces.at(0), select.names);
-  return {scope};
-}
-
-// Not by generateName: a request that is sent again must not make a second one.
-std::string new_pause_name() { return fmt::format("pause-{:06x}", std::random_device()() >> 8U); }
-
-Pause make_pause(Client& client, const Pause& wanted) {
+Pause make_pause(Client& client, const Pause& wanted, bool dry_run) {
   try {
-    return create_pause(client, wanted);
+    return create_pause(client, wanted, {}, dry_run);
   } catch (const ApiError& error) {
     if (error.status() == 409) return get_pause(client, wanted.name);
     if (error.status() != 404) throw;
     throw InputError(
         "this cluster has no Pause resource: the chart's guard.enabled is off. Use kubectl "
-        "reprieve hold");
+        "reprieve hold" +
+        Rights(client, wanted.scope.namespaces.empty() ? "" : wanted.scope.namespaces[0])
+            .note(Right::kPatchPods));
   }
 }
 
 // Running the same command again is no error, but must not pass for what it did not do.
 void check_is_as_asked(const Pause& stored, const Pause& wanted, Time now) {
-  if (!stored.in_force(now))
+  if (stored.is_over(now))
     throw InputError("Pause " + stored.name +
                      " has ended, and is kept as a record. Give another --name");
   if (stored.scope != wanted.scope) {
-    throw InputError(fmt::format("Pause {} is in force for {}. Give another --name", stored.name,
+    throw InputError(fmt::format("Pause {} is {} for {}. Give another --name", stored.name,
+                                 stored.in_force(now) ? "in force" : "scheduled",
                                  stored.scope.description()));
+  }
+  if (stored.from != wanted.from && (stored.is_scheduled(now) || wanted.is_scheduled(now))) {
+    throw InputError(fmt::format("Pause {} is there, and begins at {}. Give another --name",
+                                 stored.name, format_time(stored.start())));
   }
   if (stored.until != wanted.until) warn("Pause " + stored.name + " was there, and keeps its end");
 }
@@ -95,39 +69,6 @@ bool is_guarded(Client& client, const std::string& ns) {
                          .selector_for = always(installation.selector_for(ns)),
                          .guard = GuardState::kOn};
   return view.covers({.ns = ns});
-}
-
-// Mistyped names and labels would otherwise protect nothing, in silence.
-std::vector<std::string> unmatched_parts(Client& client, const PauseScope& scope) {
-  std::vector<std::string> unmatched;
-  const auto is_empty = [&](const std::string& path, const Selector& selector) {
-    const Answer page = client.send(
-        {.path = with_query(path, {{"labelSelector", selector_syntax(selector)}, {"limit", "1"}})});
-    bool empty = true;
-    JsonParser parser;
-    const Json list = parser.parse(page.body);
-    list["items"].each([&](Json) { empty = false; });
-    return empty && list["metadata"]["continue"].text().empty();
-  };
-  if (!scope.nodes.empty()) {
-    std::set<std::string> unknown(scope.nodes.begin(), scope.nodes.end());
-    list(
-        client, core_path("nodes"),
-        [&](Json node) { unknown.erase(node["metadata"]["name"].string()); }, {},
-        [&](const UnreadableObject& node) { unknown.erase(node.name); });
-    for (const std::string& name : unknown) unmatched.push_back("there is no node " + name);
-  }
-  if (!scope.node_selector.empty() && is_empty(core_path("nodes"), scope.node_selector))
-    unmatched.push_back("no node matches " + selector_syntax(scope.node_selector));
-  const std::string ns = scope.namespaces.empty() ? "" : scope.namespaces[0];
-  if ((!ns.empty() || !scope.pod_selector.empty()) && ns.find('*') == std::string::npos &&
-      is_empty(core_path("pods", ns), scope.pod_selector)) {
-    unmatched.push_back("there are no " +
-                        PauseSelection{{}, {}, scope.namespaces, scope.pod_selector}.text());
-  }
-  if (!ns.empty() && !is_guarded(client, ns))
-    unmatched.push_back("the guard leaves namespace " + ns + " out. Use kubectl reprieve hold");
-  return unmatched;
 }
 
 // The scheme of the providerID of one of the covered nodes, such as "aws". Empty if none has one
@@ -152,12 +93,14 @@ std::string cloud_of(Client& client, const PauseScope& scope) {
 }
 
 // False if the pause cannot be relied on.
-bool report_health(const GuardHealth& health) {
+bool report_health(Client& client) {
+  const GuardHealth health = read_guard_health(client);
+  Rights rights(client, "");
   bool holds = true;
   for (const StatusLine& line : describe_guard(health)) {
     const bool is_gate = line.topic == "Gate";
     if (line.level != StatusLine::Level::kFine || (is_gate && health.api_server_enforces == false))
-      warn(fmt::format("{}: {}", line.topic, line.text));
+      warn(fmt::format("{}: {}{}", line.topic, line.text, rights.note(line.remedy_needs)));
     if (is_gate && line.level == StatusLine::Level::kProblem) holds = false;
   }
   return holds && (health.api_server_enforces != false || health.has_leader != false);
@@ -169,21 +112,37 @@ int run_pause(const PauseOptions& options) {
   const SelectOptions& select = options.select;
   const EvictAfter duration = flag_duration("--for", options.duration);
   if (duration == EvictAfter(0)) throw InputError("--for: a pause of no length would stop nothing");
+  const auto from = flag_time("--from", options.from);
+  const auto until = flag_time("--until", options.until);
+  if (from && until && *until <= *from) throw InputError("--until must be after --from");
   JsonOutput json(options.output);
   Client client(load_cluster(select.cluster));
   Pause wanted{.name = options.name.empty() ? new_pause_name() : options.name,
                .reason = options.reason,
-               .scope = scope_of(select, client)};
+               .from = from,
+               .until = until,
+               .scope = {pause_selection_of(select, client)}};
   wanted.paused_by = own_user_name(client);  // Its answer also shows the API server's clock.
-  if (!duration.is_never()) wanted.until = client.now() + duration.seconds();
+  if (!duration.is_never()) wanted.until = from.value_or(client.now()) + duration.seconds();
+  if (const auto end = wanted.until; end && *end <= client.now())
+    throw InputError("the pause would have ended at " + format_time(*end) + ", which has passed");
 
   // The write comes first: timers are running while the rest is read.
-  const Pause pause = make_pause(client, wanted);
+  const Pause pause = make_pause(client, wanted, options.dry_run);
   check_is_as_asked(pause, wanted, client.now());
-  fmt::print("{}\nTo end it: kubectl reprieve resume {}\n",
-             printable(fmt::format("Pause {} covers {} {}.", pause.name, pause.scope.description(),
-                                   describe_end(pause, client.now()))),
-             shell_word(pause.name));
+  const bool waits = pause.is_scheduled(client.now());
+  fmt::print("{}\n",
+             printable(fmt::format("Pause {} {} {} {}.", pause.name,
+                                   options.dry_run ? "would cover"
+                                   : waits         ? "is scheduled to cover"
+                                                   : "covers",
+                                   pause.scope.description(), describe_span(pause, client.now()))));
+  if (options.dry_run) {
+    fmt::print("This was a dry run, so nothing is paused.\n");
+  } else {
+    fmt::print("To {} it: kubectl reprieve resume {}\n", waits ? "cancel" : "end",
+               shell_word(pause.name));
+  }
   fmt::print(
       "A DaemonSet still deletes its pod from a node with a NoExecute taint that it does not "
       "tolerate.\n");
@@ -193,9 +152,15 @@ int run_pause(const PauseOptions& options) {
     warn("it covers only namespace " + client.config().ns +
          ". Give -A for all pods on those nodes");
 
-  bool fine = report_health(read_guard_health(client));
+  bool fine = report_health(client);
   try {
-    for (const std::string& part : unmatched_parts(client, pause.scope)) {
+    std::vector<std::string> unmatched = unmatched_parts(client, pause.scope);
+    for (const std::string& ns : pause.scope.namespaces) {
+      if (is_guarded(client, ns)) continue;
+      unmatched.push_back("the guard leaves namespace " + ns + " out. Use kubectl reprieve hold" +
+                          Rights(client, ns).note(Right::kPatchPods));
+    }
+    for (const std::string& part : unmatched) {
       warn(part);
       fine = false;
     }
@@ -212,7 +177,9 @@ int run_pause(const PauseOptions& options) {
                 {"covers", pause.scope.description()},
                 {"by", json_text(pause.paused_by)},
                 {"reason", json_text(pause.reason)},
+                {"from", json_time(pause.from)},
                 {"until", json_time(pause.until)},
+                {"dryRun", options.dry_run},
                 {"ok", fine}});
   json.end();
   return fine ? kExitFine : kExitFindings;

@@ -9,13 +9,17 @@ struct PauseOptions {
   SelectOptions select;
   std::string name;
   std::string duration = "never";
+  std::string from;
+  std::string until;
   std::string reason;
+  bool dry_run = false;
   std::string output;
 };
 int run_pause(const PauseOptions& options);
 
 struct ResumeOptions {
-  ClusterOptions cluster;
+  SelectOptions select;  // Without `only`, just its cluster.
+  bool only = false;
   std::vector<std::string> names;
   bool all = false;
   bool yes = false;

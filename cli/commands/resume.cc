@@ -5,6 +5,7 @@
 
 #include "cli/commands/connect.h"
 #include "cli/commands/pause.h"
+#include "cli/commands/pause_scope.h"
 #include "cli/print/output.h"
 #include "cli/print/pause_report.h"
 #include "control/guard/guard_health.h"
@@ -13,8 +14,23 @@
 namespace reprieve {
 namespace {
 
+// The name of a Pause has no slash, so a word with one is a workload for --only.
+ResumeOptions with_workload_apart(ResumeOptions options) {
+  std::erase_if(options.names, [&](const std::string& word) {
+    const bool is_workload = options.only && word.find('/') != std::string::npos;
+    if (is_workload) options.select.names.push_back(word);
+    return is_workload;
+  });
+  if (options.names.empty() != options.all)
+    throw InputError("name the pauses to end, or give --all");
+  const SelectOptions& select = options.select;
+  if (!select.names.empty() && (select.all_namespaces || !select.selector.empty()))
+    throw InputError("a workload cannot be selected together with -A or -l");
+  return options;
+}
+
 // One that has run out counts until it is marked, since the API server still enforces it.
-Pauses pauses_to_end(const Pauses& all, const ResumeOptions& options) {
+Pauses pauses_to_end(const Pauses& all, const ResumeOptions& options, Time now) {
   for (const std::string& name : options.names) {
     const auto found = std::ranges::find(all, name, &Pause::name);
     if (found == all.end())
@@ -23,16 +39,21 @@ Pauses pauses_to_end(const Pauses& all, const ResumeOptions& options) {
   }
   Pauses chosen = all;
   std::erase_if(chosen, [&](const Pause& pause) {
-    return pause.ended || (!options.all && std::ranges::count(options.names, pause.name) == 0);
+    if (!options.all) return pause.ended || std::ranges::count(options.names, pause.name) == 0;
+    // Whoever ends an outage's pauses does not mean next week's maintenance.
+    if (pause.is_scheduled(now))
+      fmt::print("Pause {} is scheduled, and stays so. Name it to cancel it.\n", pause.name);
+    return pause.ended || pause.is_scheduled(now);
   });
   return chosen;
 }
 
-BehindPause show_effect(Client& client, const ClusterOptions& cluster, const Pauses& ending) {
+BehindPause show_effect(Client& client, const ClusterOptions& cluster, const Pauses& ending,
+                        const std::optional<PauseSelection>& only) {
   const Selection selection(caller_of(client), {.cluster = cluster, .all_namespaces = true}, {});
   CommandView view(selection);
   view.read_guard();
-  const auto [freed, kept] = effect_of_resume(view, ending);
+  const auto [freed, kept] = effect_of_resume(view, ending, only.value_or(PauseSelection()));
   const std::string due = counted(freed.due, "pod");
   fmt::print("{}\n", freed.due == 0 ? "No pod is overdue."
                                     : paint(Colour::kRed, due + " will be EVICTED NOW."));
@@ -47,54 +68,84 @@ BehindPause show_effect(Client& client, const ClusterOptions& cluster, const Pau
   return freed;
 }
 
-bool agrees_to_resume(size_t pauses) {
-  const auto answer = ask(fmt::format("End {}?", counted(pauses, "pause")));
+bool agrees_to_resume(size_t count, const std::optional<PauseSelection>& only) {
+  const std::string pauses = counted(count, "pause");
+  const auto answer = ask(only ? fmt::format("Let {} out of {}?", printable(only->text()), pauses)
+                               : fmt::format("End {}?", pauses));
   if (!answer)
     throw InputError("no answer, so nothing was changed. Give --yes to go on without asking");
   return *answer;
 }
 
 struct Resumed {
-  std::vector<std::string> names;
+  std::vector<std::string> ended;
+  std::vector<std::string> narrowed;
   BehindPause freed;
 };
 
+void end_pauses(Client& client, const Pauses& ending, Resumed& resumed) {
+  const std::string user = own_user_name(client);
+  for (const Pause& pause : ending) {
+    resume_pause(client, pause, user);
+    resumed.ended.push_back(pause.name);
+    fmt::print("Pause {} {}.\n", pause.name,
+               pause.is_scheduled(client.now()) ? "is cancelled" : "has ended");
+  }
+}
+
+void let_out(Client& client, const Pauses& pauses, const PauseSelection& only, Resumed& resumed) {
+  for (const Pause& pause : pauses) {
+    add_exception(client, pause, only);
+    resumed.narrowed.push_back(pause.name);
+    fmt::print("Pause {} no longer covers {}.\n", pause.name, printable(only.text()));
+  }
+  warn(
+      "this edits spec.except. If a GitOps tool applies the Pause, make the same edit in its "
+      "file, or the tool may undo it");
+}
+
 int resume_pauses(const ResumeOptions& options, Resumed& resumed) {
-  if (options.names.empty() != options.all)
-    throw InputError("name the pauses to end, or give --all");
-  Client client(load_cluster(options.cluster));
+  Client client(load_cluster(options.select.cluster));
   const auto all = list_pauses(client);
   if (!all)
     throw InputError("this cluster has no Pause resource: the chart's guard.enabled is off");
-  const Pauses ending = pauses_to_end(*all, options);
+  std::optional<PauseSelection> only;
+  if (options.only) only = pause_selection_of(options.select, client);
+  if (only == PauseSelection())
+    throw InputError("--only -A selects every pod. Select fewer, or leave --only out");
+  const Pauses ending = pauses_to_end(*all, options, client.now());
   if (ending.empty()) {
     if (options.all) fmt::print("No pause is in force.\n");
     return kExitFine;
   }
-  for (const Pause& pause : ending) {
-    fmt::print("{}\n", printable(fmt::format("Pause {} covers {}{}{}", pause.name,
-                                             pause.scope.description(),
-                                             pause.reason.empty() ? "." : ": ", pause.reason)));
+  if (const auto unmatched = only ? unmatched_parts(client, *only) : std::vector<std::string>();
+      !unmatched.empty()) {
+    fmt::print("Nothing was changed: {}.\n", printable(unmatched.front()));
+    return kExitFindings;
   }
-  resumed.freed = show_effect(client, options.cluster, ending);
-  if (!options.yes && !agrees_to_resume(ending.size())) {
+  for (const Pause& pause : ending) {
+    fmt::print("{}\n",
+               printable(fmt::format(
+                   "Pause {} {} {}{}{}", pause.name,
+                   pause.is_scheduled(client.now()) ? "is scheduled to cover" : "covers",
+                   pause.scope.description(), pause.reason.empty() ? "." : ": ", pause.reason)));
+  }
+  const bool any_has_begun =
+      std::ranges::any_of(ending, [&](const Pause& each) { return each.has_begun(client.now()); });
+  if (any_has_begun) resumed.freed = show_effect(client, options.select.cluster, ending, only);
+  if (!options.yes && !agrees_to_resume(ending.size(), only)) {
     fmt::print("Nothing was changed.\n");
     return kExitFindings;
   }
   // After the question, which may have waited long.
-  if (!options.force && read_guard_health(client).has_leader != true) {
+  if (any_has_begun && !options.force && read_guard_health(client).has_leader != true) {
     fmt::print(
         "Nothing was changed: no replica of Reprieve is seen to lead. Without one, deletions that "
         "the controller has queued go through, even on recovered nodes, and pods that were refused "
         "stay on dead ones. Give --force to go on.\n");
     return kExitFindings;
   }
-  const std::string user = own_user_name(client);
-  for (const Pause& pause : ending) {
-    resume_pause(client, pause, user);
-    resumed.names.push_back(pause.name);
-    fmt::print("Pause {} has ended.\n", pause.name);
-  }
+  only ? let_out(client, ending, *only, resumed) : end_pauses(client, ending, resumed);
   return kExitFine;
 }
 
@@ -103,8 +154,9 @@ int resume_pauses(const ResumeOptions& options, Resumed& resumed) {
 int run_resume(const ResumeOptions& options) {
   JsonOutput json(options.output);
   Resumed resumed;
-  const int status = resume_pauses(options, resumed);
-  json.members({{"resumed", resumed.names},
+  const int status = resume_pauses(with_workload_apart(options), resumed);
+  json.members({{"resumed", resumed.ended},
+                {"narrowed", resumed.narrowed},
                 {"overdue", resumed.freed.due},
                 {"notYetDue", resumed.freed.pending},
                 {"firstDueAt", json_time(resumed.freed.first_pending)},

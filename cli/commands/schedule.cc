@@ -35,10 +35,12 @@ class ScheduleRun {
   ScheduleRun(const ScheduleOptions& options, std::optional<Taint> what_if)
       : select_(options.select),
         what_if_(std::move(what_if)),
+        in_full_(options.all),
         json_(options.output),
         client_(load_cluster(select_.cluster)),
         selection_(caller_of(client_), select_, {.every_node = what_if_.has_value()}),
-        view_(selection_) {}
+        view_(selection_),
+        rights_(client_, selection_.ns()) {}
 
   int once() {
     show();
@@ -49,7 +51,7 @@ class ScheduleRun {
     using namespace std::chrono_literals;
     ClusterCache cache(client_);
     FairMutex mutex;
-    const WatchedCluster watches(client_, cache, mutex, warn);
+    const WatchedCluster watches(client_, cache, mutex, warn, selection_.ns());
     // A large cluster gets most of the time to itself.
     for (Clock::duration busy{};;) {
       sleep_for(std::max<Clock::duration>(1s, 4 * busy), {});
@@ -94,16 +96,18 @@ class ScheduleRun {
     if (last == shown_ && !redraws) return;
     if (json_) return print_schedule_json(report, json_);
     if (last) fmt::print("{}{}\n", redraws ? "\033[H\033[2J" : "\n", format_time(report.now()));
-    print_schedule(report);
+    print_schedule(report, rights_, in_full_);
     if (std::fflush(stdout) != 0) fail_output(errno);
   }
 
   const SelectOptions& select_;
   const std::optional<Taint> what_if_;
+  const bool in_full_;
   JsonOutput json_;
   Client client_;
   Selection selection_;
   CommandView view_;
+  Rights rights_;
   std::optional<Selection> whole_;
   std::optional<size_t> shown_;
 };

@@ -184,11 +184,12 @@ int run_status(const StatusOptions& options) {
   report_builtin_seconds(report, probe);
   if (policy) report_unsent(report, installation, *policy);
   if (policy) report_auto_pauses(report, client, *policy);
-  report_fences(report, selection.caller());
+  Rights rights(client, selection.ns());
+  report_fences(report, selection.caller(), rights);
   view.use_policy(policy);
   view.read_guard();
-  report_guard(report, view);
-  report_pods(report, view);
+  report_guard(report, view, rights);
+  report_pods(report, view, rights);
   if (!policy) report.unknown("Differ", "not counted: " + no_policy);
   return report.finish();
 }

@@ -42,7 +42,7 @@ int run_unfence(const FenceOptions& options) {
   return kExitFine;
 }
 
-void report_fences(StatusReport& report, const Caller& caller) {
+void report_fences(StatusReport& report, const Caller& caller, Rights& rights) {
   constexpr std::string_view kTopic = "Fences";
   std::vector<std::string> off;
   std::vector<std::string> back;
@@ -60,14 +60,16 @@ void report_fences(StatusReport& report, const Caller& caller) {
   if (!off.empty()) report.fine(kTopic, "out of service, and not Ready: " + some_nodes(off));
   if (!reporting.empty()) {
     report.unknown(
-        kTopic, fmt::format("out of service, with a kubelet that reports NotReady. If it is "
-                            "back and waits for its network's pod, run kubectl reprieve unfence {}",
-                            some_nodes(reporting)));
+        kTopic,
+        fmt::format("out of service, with a kubelet that reports NotReady. If it is "
+                    "back and waits for its network's pod, run kubectl reprieve unfence {}{}",
+                    some_nodes(reporting), rights.note(Right::kPatchNodes)));
   }
   if (back.empty()) return;
   report.problem(kTopic, fmt::format("{} Ready again and still fenced, so no pod runs there. Run "
-                                     "kubectl reprieve unfence {}",
-                                     counted(back.size(), "node"), some_nodes(back)));
+                                     "kubectl reprieve unfence {}{}",
+                                     counted(back.size(), "node"), some_nodes(back),
+                                     rights.note(Right::kPatchNodes)));
 }
 
 }  // namespace reprieve

@@ -72,6 +72,7 @@ class CommandRun {
         return kExitFindings;
       }
       write();
+      if (summary_.has_close_calls()) settle_close_calls();
     }
     if (!json_) {
       summary_.print(options_.dry_run ? fmt::format("would be {} (dry run)", command_.done)
@@ -90,6 +91,7 @@ class CommandRun {
                              .note = plan.note});
       }
       Cautions found = cautions_of(pod, plan, planner_.view(), volumes, client_.now());
+      notes_.add(pod, plan, found, planner_.view());
       if (!found.empty()) cautions_[id] = std::move(found);
     });
   }
@@ -116,11 +118,8 @@ class CommandRun {
     for (const PodStore::Id id : shown) columns.print(row(id));
     if (shown.size() < intents_.size())
       fmt::print("... and {} more; --dry-run lists all\n", intents_.size() - shown.size());
-    std::map<Caution, size_t, std::greater<>> counts;
-    for (const auto& [id, found] : cautions_) {
-      for (const Caution caution : found) ++counts[caution];
-    }
-    for (const auto& [caution, pods] : counts) print_caution(caution, pods);
+    Rights rights(client_, selection_.ns());
+    notes_.print(rights);
     std::fflush(stdout);
   }
 
@@ -190,6 +189,22 @@ class CommandRun {
     progress.clear();
   }
 
+  // A timer that has fired cannot delete a paused pod. The pauses are read only now, so that they
+  // delay no write.
+  void settle_close_calls() {
+    CommandView view(selection_);
+    try {
+      view.read_guard();
+    } catch (const std::runtime_error&) {
+      return;  // The doubt stands.
+    }
+    summary_.clear_close_calls([&](const std::string& key) {
+      const auto id = selection_.pods().find(key);
+      const Pause* pause = id ? verdict(selection_.pods().get(*id), view.get()).pause : nullptr;
+      return pause != nullptr && pause->in_force(view.get().now);
+    });
+  }
+
   Client& client_;
   const WritePlanner& planner_;
   const Selection& selection_;
@@ -200,6 +215,7 @@ class CommandRun {
   Summary summary_;
   ChangeEvents events_;
   std::unordered_map<PodStore::Id, Cautions> cautions_;
+  CautionNotes notes_;
   std::vector<WritePlanner::Change> intents_;
 };
 

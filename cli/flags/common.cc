@@ -24,25 +24,31 @@ void add_output(CLI::App& command, std::string& output) {
       ->check(CLI::IsMember({"json"}));
 }
 
+std::array<CLI::Option*, 4> add_scope_flags(CLI::App& command, SelectOptions& options) {
+  return {
+      command.add_flag("-A,--all-namespaces", options.all_namespaces, "Every namespace"),
+      command.add_option("-l,--selector", options.selector, "Pods with these labels")
+          ->transform(after_equals)
+          ->check(not_empty),
+      command.add_option("--node", options.nodes, "Pods on these nodes; repeat it, or use commas")
+          ->check(not_empty)
+          ->take_all()
+          ->allow_extra_args(false)
+          ->delimiter(','),
+      command
+          .add_option("--node-selector", options.node_selector, "Pods on nodes with these labels")
+          ->check(not_empty)};
+}
+
 void add_select_flags(CLI::App& command, SelectOptions& options) {
   auto* names = command
                     .add_option("pods", options.names,
                                 "NAME or KIND/NAME; by default, all that the flags select")
                     ->take_all();
   add_cluster_flags(command, options.cluster, "By default, the context's");
-  command.add_flag("-A,--all-namespaces", options.all_namespaces, "Every namespace")
-      ->excludes(names);
-  command.add_option("-l,--selector", options.selector, "Pods with these labels")
-      ->transform(after_equals)
-      ->check(not_empty)
-      ->excludes(names);
-  command.add_option("--node", options.nodes, "Pods on these nodes; repeat it, or use commas")
-      ->check(not_empty)
-      ->take_all()
-      ->allow_extra_args(false)
-      ->delimiter(',');
-  command.add_option("--node-selector", options.node_selector, "Pods on nodes with these labels")
-      ->check(not_empty);
+  const auto [all_namespaces, labels, nodes, node_labels] = add_scope_flags(command, options);
+  all_namespaces->excludes(names);
+  labels->excludes(names);
   command.add_flag("--require-match", options.require_match, "Exit 1 if no pod is selected");
 }
 

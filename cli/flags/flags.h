@@ -33,6 +33,8 @@ void add_list(CLI::App& command, const char* name, std::vector<std::string>& lis
               const char* description);
 void add_output(CLI::App& command, std::string& output);
 void add_cluster_flags(CLI::App& command, ClusterOptions& options, const char* namespace_help);
+// -A, -l, --node and --node-selector, in that order.
+std::array<CLI::Option*, 4> add_scope_flags(CLI::App& command, SelectOptions& options);
 void add_select_flags(CLI::App& command, SelectOptions& options);
 // The flag that `word` names, or null. Before a command, any command's counts.
 const CLI::Option* find_flag(const CLI::App& app, const std::string& word);

@@ -7,11 +7,21 @@ namespace {
 constexpr const char* kScheduleHelp =
     R"(The controller's timers are not visible in the API, so times are worked out from taints and
 tolerations. A time with ~ is an estimate, and one with <= is the latest that it can be.
+It does not simulate the scheduler, so a replacement may find no room.
 
 Examples:
   kubectl reprieve schedule -A
   kubectl reprieve schedule -n shop -l app=web -o json
   kubectl reprieve schedule -A --what-if unreachable --node-selector topology.kubernetes.io/zone=a)";
+
+constexpr const char* kHistoryHelp =
+    R"(It reads the guard's records, which last 30 days, so it works after Events and Nodes have gone.
+Nodes select the outages. Namespaces, labels and workloads select the pods that are counted.
+
+Examples:
+  kubectl reprieve history -A --since 24h
+  kubectl reprieve history -n shop deployment/web
+  kubectl reprieve history -A --node-selector topology.kubernetes.io/zone=a --all)";
 
 constexpr const char* kHoldHelp =
     R"(Pods nearest their deadline go first. It works without the webhook.
@@ -116,6 +126,16 @@ void add_schedule(CLI::App& app, Run& chosen) {
                       ->check(not_empty);
   command->add_flag("-w,--watch", options->watch, "Show it again at each change")
       ->excludes(what_if);
+  command->add_flag("--all", options->all, "Cut no long list short");
+  add_output(*command, options->output);
+}
+
+void add_history(CLI::App& app, Run& chosen) {
+  const auto [command, options] = add_command(
+      app, chosen, "history", "Show past outages, and what they cost", kHistoryHelp, run_history);
+  add_select_flags(*command, options->select);
+  command->add_option("--since", options->since, "How far back to look")->capture_default_str();
+  command->add_flag("--all", options->all, "Give each node a line, and cut no long list short");
   add_output(*command, options->output);
 }
 
@@ -172,6 +192,7 @@ void add_status(CLI::App& app, Run& chosen) {
 
 void add_pod_commands(CLI::App& app, Run& chosen) {
   add_schedule(app, chosen);
+  add_history(app, chosen);
   add_hold_and_release(app, chosen);
   add_set(app, chosen);
   add_sync_or_undo(app, chosen, "undo", "Put back what pods' authors had", kUndoHelp, run_undo);

@@ -12,17 +12,20 @@ StatusLine describe_gate(const GuardHealth& health) {
   if (health.controller_has_own_identity == false) {
     return {kProblem, kTopic,
             "it cannot work, and no pause holds: the controllers share one identity, as there is "
-            "no ServiceAccount kube-system/node-controller. Use kubectl reprieve hold"};
+            "no ServiceAccount kube-system/node-controller. Use kubectl reprieve hold",
+            Right::kPatchPods};
   }
   if (health.gate_is_registered == false) {
-    return {kProblem, kTopic,
-            health.api_server_enforces == true
-                ? "it is not registered, so a pod may still be evicted after its pause ends"
-                : "it is not registered, so no pause holds. Use kubectl reprieve hold"};
+    if (health.api_server_enforces == true)
+      return {kProblem, kTopic,
+              "it is not registered, so a pod may still be evicted after its pause ends"};
+    return {kProblem, kTopic, "it is not registered, so no pause holds. Use kubectl reprieve hold",
+            Right::kPatchPods};
   }
   if (!health.gate_is_registered || !health.controller_has_own_identity ||
       !health.api_server_enforces) {
-    return {kUnknown, kTopic, "not checked: that needs the rights of the chart's operator role"};
+    return {kUnknown, kTopic,
+            "not checked: that needs the rights of the chart's viewer or operator role"};
   }
   return {kFine, kTopic,
           *health.api_server_enforces

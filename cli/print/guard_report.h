@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control/guard/guard_health.h"
+#include "policy/admission/concerns.h"
 #include "policy/rules/policy.h"
 
 namespace reprieve {
@@ -11,6 +12,7 @@ struct StatusLine {
   Level level;
   std::string_view topic;
   std::string text;
+  Right remedy_needs = Right::kNone;
 };
 
 // Nothing unless the gate fails open, and the policy has a setting that only the gate upholds.

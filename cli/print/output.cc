@@ -55,6 +55,21 @@ std::string if_changed(const std::string& before, const std::string& after) {
   return before == after ? "" : before + " -> " + after;
 }
 
+std::string some_of(const std::set<std::string>& names, size_t most) {
+  const auto end = std::next(names.begin(), static_cast<ptrdiff_t>(std::min(most, names.size())));
+  return fmt::format("{}{}", fmt::join(names.begin(), end, ","),
+                     names.size() > most ? fmt::format(" and {} more", names.size() - most) : "");
+}
+
+size_t rows_to_show(size_t rows, bool in_full) {
+  constexpr size_t kOneScreen = 20;
+  return in_full ? rows : std::min(rows, kOneScreen);
+}
+
+void print_left_out(size_t rows, std::string_view which) {
+  if (rows > 0) fmt::print("... and {} {}; --all lists them\n", rows, which);
+}
+
 void Columns::measure(const Row& row) {
   for (size_t i = 0; i < row.size(); ++i) {
     if (row[i].empty() || row[i] == "-") continue;

@@ -3,6 +3,7 @@
 
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,14 @@ void warn(std::string_view text);
 
 // "1h -> 10m", or nothing if they are the same.
 std::string if_changed(const std::string& before, const std::string& after);
+
+// "a,b and 3 more"
+std::string some_of(const std::set<std::string>& names, size_t most);
+
+// A long list is cut short, unless the user asked for it in full.
+size_t rows_to_show(size_t rows, bool in_full);
+// "... and 3 more; --all lists them". Nothing if none was left out.
+void print_left_out(size_t rows, std::string_view which = "more");
 
 // Aligned columns. Rows are not kept: measure them all, then print them. A column whose cells are
 // all empty or "-" is left out.

@@ -38,6 +38,7 @@ Cautions cautions_of(const LivePod& pod, const Plan& plan, const ClusterView& vi
     cautions.insert(Caution::kEvictedNow);
   }
   if (plan.earlier || plan.shorter) cautions.insert(Caution::kSooner);
+  if (cautions.contains(Caution::kSooner) && loses_work(pod)) cautions.insert(Caution::kLosesWork);
   if (pod.settings.wants_hold() == true && plan.next.wants_hold() != true &&
       origin_of_hold(pod.settings) == Origin::kAuthor) {
     cautions.insert(Caution::kAuthorsHold);
@@ -63,17 +64,43 @@ Columns::Row plan_row(const LivePod& pod, const Plan& plan, const Cautions& caut
           names};
 }
 
-void print_caution(Caution caution, size_t pods) {
-  constexpr std::array<std::string_view, 5> kSentences{
+void CautionNotes::add(const LivePod& pod, const Plan& plan, const Cautions& cautions,
+                       const ClusterView& view) {
+  for (const Caution caution : cautions) ++pods_[caution];
+  if (cautions.contains(Caution::kLosesWork)) lose_work_.insert(pod.ns + '/' + workload_of(pod));
+  if (!plan.new_deadline) return;
+  if (const Pause* pause = view.pause_at(*plan.new_deadline, pod, view.node(pod.node).get()))
+    pauses_.insert(pause->name);
+}
+
+void CautionNotes::print(Rights& rights) const {
+  constexpr std::array<std::string_view, 4> kSentences{
       "The new deadline has passed for {}, which will be EVICTED NOW.",
       "{} would go SOONER than before. set --no-earlier leaves such pods alone.",
       "This lifts the AUTHOR'S OWN HOLD on {}. undo lifts only the holds that were added later.",
-      "{} will stay Terminating once evicted, until the node is back or is fenced.",
-      "A pause keeps {} past the new deadline. See kubectl get pauses, and end one with resume."};
-  const std::string sentence =
-      fmt::format(fmt::runtime(kSentences.at(static_cast<size_t>(caution))), counted(pods, "pod"));
-  fmt::print("{}\n",
-             paint(caution == Caution::kEvictedNow ? Colour::kRed : Colour::kYellow, sentence));
+      "{} will stay Terminating once evicted, until the node is back or is fenced."};
+  for (const auto& [caution, count] : pods_) {
+    if (caution == Caution::kLosesWork) continue;
+    const std::string pods = counted(count, "pod");
+    const std::string sentence =
+        caution == Caution::kPaused
+            ? fmt::format(
+                  "Pause {} keeps {} past the new deadline. To let them go, run kubectl reprieve "
+                  "resume {} --only, and select them{}.",
+                  some_of(pauses_, 3), pods, fmt::join(pauses_, " "),
+                  rights.note(Right::kPatchPauses))
+            : fmt::format(fmt::runtime(kSentences.at(static_cast<size_t>(caution))), pods);
+    fmt::print("{}\n",
+               paint(caution == Caution::kEvictedNow ? Colour::kRed : Colour::kYellow, sentence));
+  }
+  if (!lose_work_.empty()) print_loses_work(lose_work_);
+}
+
+void print_loses_work(const std::set<std::string>& workloads) {
+  fmt::print("{}\n", paint(Colour::kYellow,
+                           "Jobs and StatefulSets lose work when they are evicted, and the time "
+                           "gets shorter for " +
+                               printable(some_of(workloads, 10)) + '.'));
 }
 
 }  // namespace reprieve

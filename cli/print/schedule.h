@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/print/json_output.h"
+#include "control/inspect/rights.h"
 #include "control/inspect/schedule_report.h"
 
 namespace reprieve {
@@ -11,7 +12,7 @@ inline std::string taint_text(const Taint& taint) {
   return taint.value.empty() ? taint.key : taint.key + '=' + taint.value;
 }
 
-void print_schedule(const ScheduleReport& report);
+void print_schedule(const ScheduleReport& report, Rights& rights, bool in_full);
 void print_schedule_json(const ScheduleReport& report, JsonOutput& json);
 
 }  // namespace reprieve

@@ -36,6 +36,31 @@ Object eviction(const ScheduleEntry& one, Time now) {
   return out;
 }
 
+Object affected_json(const AffectedWorkload& each) {
+  const auto& all = each.replicas;
+  return {{"namespace", each.ns},
+          {"workload", each.workload},
+          {"podsHit", each.hit},
+          {"readyLeft", all ? Object(all->ready_left) : Object()},
+          {"replicas", all ? Object(all->running + all->stuck) : Object()},
+          {"firstReplacementAt", json_time(each.first_replaced)},
+          {"lastReplacementAt", json_time(each.last_replaced)},
+          {"heldUpBy", each.held_up_by},
+          {"pauses", each.pauses}};
+}
+
+// Those that have a pod to be evicted.
+std::vector<const AffectedWorkload*> by_first_eviction(std::span<const AffectedWorkload> all) {
+  std::vector<const AffectedWorkload*> found;
+  for (const AffectedWorkload& each : all) {
+    if (each.evicted > 0) found.push_back(&each);
+  }
+  std::ranges::sort(found, {}, [](const AffectedWorkload* each) {
+    return std::tie(each->first_evicted, each->ns, each->workload);
+  });
+  return found;
+}
+
 }  // namespace
 
 void print_schedule_json(const ScheduleReport& report, JsonOutput& json) {
@@ -49,15 +74,18 @@ void print_schedule_json(const ScheduleReport& report, JsonOutput& json) {
     for (const auto& pending : report.pending())
       add(eviction(report.entry(pending.id), report.now()));
   });
+  json.list("affected", [&](const auto& add) {
+    for (const AffectedWorkload& each : report.workloads()) add(affected_json(each));
+  });
   json.list("workloads", [&](const auto& add) {
-    for (const WorkloadTotal& total : report.workloads()) {
-      add({{"namespace", total.ns},
-           {"workload", total.workload},
-           {"evicted", total.evicted},
-           {"replicas", or_null(total.replicas)},
-           {"losesEveryReplica", total.loses_all()},
-           {"first", format_time(total.first)},
-           {"last", format_time(total.last)}});
+    for (const AffectedWorkload* each : by_first_eviction(report.workloads())) {
+      add({{"namespace", each->ns},
+           {"workload", each->workload},
+           {"evicted", each->evicted},
+           {"replicas", each->replicas ? Object(each->replicas->running) : Object()},
+           {"losesEveryReplica", each->loses_all()},
+           {"first", format_time(each->first_evicted)},
+           {"last", format_time(each->last_evicted)}});
     }
   });
   json.list("taintOutlook", [&](const auto& add) {
@@ -67,7 +95,8 @@ void print_schedule_json(const ScheduleReport& report, JsonOutput& json) {
   json.list("held", [&](const auto& add) {
     for (const PodStore::Id id : report.held()) add(json_pod(report.entry(id).pod));
   });
-  json.members({{"pauses", pauses_json(report.pauses())}});
+  json.members({{"pauses", pauses_json(report.pauses())},
+                {"scheduledPauses", scheduled_pauses_json(report.scheduled())}});
   json.list("autoPauses", [&](const auto& add) {
     constexpr std::array kOutcomes{"begins", "in-force", "spent", "audited"};
     for (const auto& [pause, outcome] : report.tripped()) {

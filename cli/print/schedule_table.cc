@@ -1,4 +1,4 @@
-// `schedule` for people. The totals come last, where a long table leaves them on the screen.
+// `schedule` for people. It opens with the workloads, and ends with the totals.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -37,52 +37,79 @@ Columns::Row pod_row(const ScheduleEntry& one, Time now) {
           range_text(deadline, now)};
 }
 
-void print_pods(const ScheduleReport& report) {
+void print_pods(const ScheduleReport& report, bool in_full) {
+  const auto shown =
+      std::span(report.pending()).first(rows_to_show(report.pending().size(), in_full));
   Columns columns({"EVICTION", "AT", "POD", "NODE", "TAINT", "TOLERATION", "RULE", "BETWEEN"});
   std::map<Doubt, size_t> doubts;
   for (const auto& pending : report.pending()) {
     const ScheduleEntry one = report.entry(pending.id);
-    columns.measure(pod_row(one, report.now()));
     if (one.deadline->why != Doubt::kNone) ++doubts[one.deadline->why];
   }
+  for (const auto& pending : shown)
+    columns.measure(pod_row(report.entry(pending.id), report.now()));
   columns.print_header();
-  for (const auto& pending : report.pending())
-    columns.print(pod_row(report.entry(pending.id), report.now()));
+  for (const auto& pending : shown) columns.print(pod_row(report.entry(pending.id), report.now()));
+  print_left_out(report.pending().size() - shown.size());
   for (const auto& [doubt, count] : doubts) {
     fmt::print("{} for {}: {}\n", doubt == Doubt::kNoTimeAdded ? "<= Unknown" : "~ Estimated",
                counted(count, "pod"), explain(doubt));
   }
 }
 
-void print_paused(const ScheduleReport& report) {
+void print_paused(const ScheduleReport& report, bool in_full) {
   if (report.paused().empty()) return;
   const auto row = [&](const ScheduleReport::Pending& paused) -> Columns::Row {
     const ScheduleEntry one = report.entry(paused.id);
     return {from_now(paused.deadline, report.now()), one.pod.key(), one.pod.node, one.pause->name};
   };
   Columns columns({"DUE", "PAUSED POD", "NODE", "PAUSE"});
-  for (const auto& paused : report.paused()) columns.measure(row(paused));
+  const auto shown =
+      std::span(report.paused()).first(rows_to_show(report.paused().size(), in_full));
+  for (const auto& paused : shown) columns.measure(row(paused));
   columns.print_header();
-  for (const auto& paused : report.paused()) columns.print(row(paused));
+  for (const auto& paused : shown) columns.print(row(paused));
+  print_left_out(report.paused().size() - shown.size());
   fmt::print("\n");
 }
 
-void print_workloads(const ScheduleReport& report) {
-  if (report.workloads().empty()) return;
-  const auto row = [&](const WorkloadTotal& total) -> Columns::Row {
-    return {total.ns,
-            total.workload,
-            std::to_string(total.evicted) +
-                (total.replicas ? " of " + std::to_string(*total.replicas) : ""),
-            from_now(total.first, report.now()),
-            from_now(total.last, report.now()),
-            total.loses_all() ? "loses every replica" : ""};
-  };
-  Columns columns({"NAMESPACE", "WORKLOAD", "EVICTED", "FIRST", "LAST", ""});
-  for (const auto& total : report.workloads()) columns.measure(row(total));
-  fmt::print("\n");
-  columns.print_header();
-  for (const auto& total : report.workloads()) columns.print(row(total));
+std::string replacements_text(const AffectedWorkload& each, Time now) {
+  if (each.first_replaced == kUnknownTime) return "not in sight";
+  const auto when = [&](Time time) { return from_now(std::max(time, now), now); };
+  if (each.last_replaced == kUnknownTime) return "some " + when(each.first_replaced);
+  const std::string first = when(each.first_replaced);
+  const std::string last = when(each.last_replaced);
+  return first == last ? first : first + ", the last " + last;
+}
+
+Columns::Row workload_row(const AffectedWorkload& each, Time now) {
+  std::vector<std::string> causes;
+  causes.reserve(each.held_up_by.size());
+  for (const std::string_view code : each.held_up_by)
+    causes.push_back(code == "pause" ? "pause " + some_of(each.pauses, 1) : std::string(code));
+  const auto& all = each.replicas;
+  return {each.ns,
+          each.workload,
+          all ? fmt::format("{} of {}", all->ready_left, all->running + all->stuck) : "unknown",
+          each.evicted == 0 ? "-"
+          : all             ? fmt::format("{} of {}", each.evicted, all->running)
+                            : std::to_string(each.evicted),
+          replacements_text(each, now),
+          fmt::to_string(fmt::join(causes, ", ")),
+          each.loses_all() ? "loses every replica" : ""};
+}
+
+void print_workloads(const ScheduleReport& report, bool in_full) {
+  const auto& all = report.workloads();
+  if (all.empty()) return;
+  std::vector<Columns::Row> rows;
+  for (const AffectedWorkload& each : std::span(all).first(rows_to_show(all.size(), in_full)))
+    rows.push_back(workload_row(each, report.now()));
+  print_table(
+      {"NAMESPACE", "WORKLOAD", "READY LEFT", "EVICTED", "REPLACEMENTS START", "HELD UP BY", ""},
+      rows);
+  print_left_out(all.size() - rows.size());
+  fmt::print("The scheduler is not simulated, so a replacement may find no room.\n\n");
 }
 
 void print_timeline(const ScheduleReport& report) {
@@ -106,7 +133,7 @@ void print_timeline(const ScheduleReport& report) {
 }
 
 // Replicas that have one concern are named on one line.
-void print_concerns(const ScheduleReport& report) {
+void print_concerns(const ScheduleReport& report, Rights& rights, bool in_full) {
   constexpr size_t kMostNames = 5;
   struct Pods {
     std::string names;
@@ -116,18 +143,26 @@ void print_concerns(const ScheduleReport& report) {
   for (const PodStore::Id id : report.with_concerns()) {
     const ScheduleEntry one = report.entry(id);
     for (Concern& concern : report.concerns(one)) {
-      Pods& pods =
-          lines[{concern.code, one.pod.ns + '/' + workload_of(one.pod), std::move(concern.text)}];
+      Pods& pods = lines[{concern.code, one.pod.ns + '/' + workload_of(one.pod),
+                          concern.text + rights.note(concern.remedy_needs)}];
       if (++pods.count <= kMostNames) pods.names += (pods.count > 1 ? ", " : "") + one.pod.key();
     }
   }
   if (!lines.empty()) fmt::print("\n");
+  // Each kind has its own share, so that a common one hides no rare one.
+  std::map<std::string_view, size_t> of_kind;
+  size_t left_out = 0;
   for (const auto& [line, pods] : lines) {
+    if (const size_t place = ++of_kind[std::get<0>(line)]; rows_to_show(place, in_full) < place) {
+      ++left_out;
+      continue;
+    }
     fmt::print("{} {}{}: {}\n", paint(Colour::kYellow, fmt::format("[{}]", std::get<0>(line))),
                printable(pods.names),
                pods.count > kMostNames ? fmt::format(" and {} more", pods.count - kMostNames) : "",
                printable(std::get<2>(line)));
   }
+  print_left_out(left_out);
 }
 
 void print_cluster_state(const ScheduleReport& report) {
@@ -151,17 +186,18 @@ void print_cluster_state(const ScheduleReport& report) {
 
 }  // namespace
 
-void print_schedule(const ScheduleReport& report) {
+void print_schedule(const ScheduleReport& report, Rights& rights, bool in_full) {
   const size_t count = report.pending().size();
+  print_workloads(report, in_full);
   for (const TrippedPause& each : report.tripped()) fmt::print("{}\n\n", printable(each.text()));
-  print_paused(report);
+  print_paused(report, in_full);
   print_pauses(report.pauses(), report.now());
+  print_scheduled_pauses(report.scheduled(), report.now());
   if (count > 0) {
-    print_pods(report);
-    print_workloads(report);
+    print_pods(report, in_full);
     print_timeline(report);
   }
-  print_concerns(report);
+  print_concerns(report, rights, in_full);
   if (count + report.with_concerns().size() > 0) fmt::print("\n");
   print_cluster_state(report);
   std::string line =
@@ -169,7 +205,7 @@ void print_schedule(const ScheduleReport& report) {
   line += report.what_if() ? " would be evicted if those nodes got the taint " +
                                  printable(taint_text(*report.what_if()))
                            : " will be evicted";
-  if (const size_t all = std::ranges::count_if(report.workloads(), &WorkloadTotal::loses_all);
+  if (const size_t all = std::ranges::count_if(report.workloads(), &AffectedWorkload::loses_all);
       all > 0) {
     line += fmt::format("; {} would lose every replica", counted(all, "workload"));
   }
@@ -177,6 +213,11 @@ void print_schedule(const ScheduleReport& report) {
   if (!report.held().empty())
     line += fmt::format("; {} held on tainted nodes", report.held().size());
   fmt::print("{}.\n", line);
+  if (const size_t down =
+          std::ranges::count_if(report.workloads(), &AffectedWorkload::has_none_left);
+      down > 0)
+    fmt::print("{}\n", paint(Colour::kRed,
+                             "No Ready replica is left of " + counted(down, "workload") + '.'));
 }
 
 }  // namespace reprieve

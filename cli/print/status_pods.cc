@@ -11,13 +11,15 @@ std::string named_text(const NamedPods& pods, std::string_view what) {
 
 }  // namespace
 
-void report_pods(StatusReport& report, const CommandView& view) {
+void report_pods(StatusReport& report, const CommandView& view, Rights& rights) {
   using enum Attention;
   const Selection& selection = view.selection();
   PodTotals totals = total_pods(view);
   const std::string pods =
       fmt::format("{} {}", selection.pods().size(),
                   selection.ns().empty() ? "in all namespaces" : selection.where());
+  // A user who may list only one namespace's pods is told of commands for that one.
+  const std::string scope = selection.ns().empty() ? "-A" : "-n " + selection.ns();
   if (totals.unknown > 0) {
     report.unknown("Pods", fmt::format("{}: {} held. Whether {} may be pending eviction is "
                                        "unknown, since nodes could not be read",
@@ -26,31 +28,42 @@ void report_pods(StatusReport& report, const CommandView& view) {
     report.fine("Pods",
                 fmt::format("{}: {} pending eviction, {} held", pods, totals.pending, totals.held));
   }
-  const auto problem = [&](Attention why, std::string_view topic, std::string_view what) {
-    if (totals.named[why].count > 0) report.problem(topic, named_text(totals.named[why], what));
+  const auto problem = [&](Attention why, std::string_view topic, const std::string& what,
+                           Right needs = Right::kNone) {
+    if (totals.named[why].count > 0)
+      report.problem(topic, named_text(totals.named[why], what + rights.note(needs)));
   };
   const auto unknown = [&](Attention why, std::string_view topic, std::string_view what) {
     if (totals.named[why].count > 0) report.unknown(topic, named_text(totals.named[why], what));
   };
   if (view.policy() != nullptr && totals.named[kDiffers].count == 0)
     report.fine("Differ", "0 pods");
-  problem(kDiffers, "Differ", "see kubectl reprieve sync -A --dry-run");
+  problem(kDiffers, "Differ", "see kubectl reprieve sync " + scope + " --dry-run",
+          Right::kPatchPods);
   if (totals.audited > 0) {
     report.unknown("Audit", counted(totals.audited, "pod") +
-                                " would change if enforced; see kubectl reprieve list -A");
+                                " would change if enforced; see kubectl reprieve list " + scope);
   }
   if (totals.changed.count > 0) {
     report.unknown(
         "Changed",
-        named_text(totals.changed, "not as their authors had them, until kubectl reprieve undo"));
+        named_text(totals.changed, "not as their authors had them, until kubectl reprieve undo" +
+                                       rights.note(Right::kPatchPods)));
   }
   if (totals.awaiting_force.count > 0) {
     report.unknown(
         "Terminating",
         named_text(totals.awaiting_force, "on a silent node, until forceDeleteAfter removes each"));
   }
+  if (totals.stuck.count > 0) {
+    report.problem("Stuck",
+                   named_text(totals.stuck,
+                              "Terminating on a failed node, and not replaced until that is "
+                              "back or is fenced with kubectl reprieve fence" +
+                                  rights.note(Right::kPatchNodes)));
+  }
   if (totals.named[kUnfinished].count == 0) report.fine("Unfinished", "0 pods");
-  problem(kUnfinished, "Unfinished", "see kubectl reprieve schedule -A");
+  problem(kUnfinished, "Unfinished", "see kubectl reprieve schedule " + scope);
   problem(kBeyondBounds, "Bounds",
           "outside min or max, by the verb reprieve or where admission could not stop it");
   unknown(kClaimsDaemonSet, "Bounds",
@@ -59,7 +72,8 @@ void report_pods(StatusReport& report, const CommandView& view) {
           "PodTolerationRestriction does not allow the time or the hold that was asked for");
   problem(
       kOverdue, "Overdue",
-      "past the deadline and not evicted. If that lasts, taint their nodes again or delete them");
+      "past the deadline and not evicted. If that lasts, taint their nodes again or delete them",
+      Right::kDeletePods);
   unknown(kUnknownDeadline, "Deadline",
           "edited since the timer may have started, so only the controller knows it");
   problem(kUnreadable, "Unreadable", "Reprieve can neither judge nor hold them");

@@ -121,6 +121,14 @@ void Summary::add_failure(const std::string& what, std::string_view why) {
       {"note", why}}.dump(-1, ' ', false, JsonValue::error_handler_t::replace));
 }
 
+void Summary::clear_close_calls(const std::function<bool(const std::string&)>& is_safe) {
+  for (Lines* lines : {&too_late_, &start_unknown_}) {
+    std::erase_if(*lines, [&](const auto& line) {
+      return is_safe(line.first) && safe_after_all_.insert(line.first).second;
+    });
+  }
+}
+
 int Summary::status() const {
   return too_late_.empty() && not_changed_.empty() && unfinished_.empty() ? kExitFine
                                                                           : kExitFindings;
@@ -165,7 +173,12 @@ void Summary::print_json(JsonOutput& json) const {
                   {"failed", not_changed_.size()},
                   {"unfinished", unfinished_.size()}}}});
   json.list("pods", [&](const auto& add) {
-    for (const std::string& pod : json_pods_) add(JsonValue::parse(pod));
+    for (const std::string& text : json_pods_) {
+      JsonValue pod = JsonValue::parse(text);
+      if (safe_after_all_.contains(pod.value("namespace", "") + '/' + pod.value("name", "")))
+        pod["result"] = "changed";
+      add(pod);
+    }
   });
   json.list("warnings", [&](const auto& add) {
     for (const auto& [text, count] : warnings_) add(text);

@@ -20,6 +20,10 @@ class Summary {
   // `what` is NAMESPACE/NAME, or NAMESPACE/KIND/NAME.
   void add_failure(const std::string& what, std::string_view why);
 
+  // Pods whose timer may have fired before the write. `is_safe` is given NAMESPACE/NAME.
+  bool has_close_calls() const { return !too_late_.empty() || !start_unknown_.empty(); }
+  void clear_close_calls(const std::function<bool(const std::string& pod)>& is_safe);
+
   int status() const;
   // `done` is as "held".
   void print(std::string_view done) const;
@@ -41,6 +45,7 @@ class Summary {
   Lines notes_;
   Lines start_unknown_;
   Lines too_late_;
+  std::set<std::string> safe_after_all_;
   Lines not_changed_;
   Lines unfinished_;
   std::map<std::string, size_t> warnings_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "policy/admission/concerns.h"
 #include "policy/model/authorship.h"
 #include "policy/timing/recorded_deadline.h"
 
@@ -10,17 +11,20 @@ namespace reprieve {
 
 void PodCensus::pod_changed(Id id, const LivePod& pod) {
   pod_deleted(id);
-  if (!pod.is_running()) return;
-  const auto join = [&](std::string_view hold) {
-    auto& group = *counts_.try_emplace({pod.ns, hold}).first;
+  const auto join = [&](Kind kind, std::string_view hold = {}) {
+    auto& group = *counts_.try_emplace({pod.ns, kind, hold}).first;
     ++group.second;
     return &group;
   };
   Marks& marks = marks_[id];
   const NodeRef node = cache().node(pod.node);
-  if (!taints_of(node).empty() && is_evicted_by(pod, node->taints)) marks.pending = join("");
+  // The server keeps no pod's volumes.
+  if (is_stuck(pod, node.get(), [] { return false; })) marks.stuck = join(Kind::kStuck);
+  if (!pod.is_running()) return;
+  if (!taints_of(node).empty() && is_evicted_by(pod, node->taints))
+    marks.pending = join(Kind::kPending);
   if (const std::string_view hold = hold_source(pod.settings); !hold.empty())
-    marks.held = join(hold);
+    marks.held = join(Kind::kHeld, hold);
   marks.moving = pod.settings.state->move.has_value();
   if (marks.moving) ++unfinished_moves_;
 }
@@ -28,7 +32,7 @@ void PodCensus::pod_changed(Id id, const LivePod& pod) {
 void PodCensus::pod_deleted(Id id) {
   if (id >= marks_.size()) marks_.resize(id + 1);
   const Marks marks = std::exchange(marks_[id], {});
-  for (auto* group : {marks.pending, marks.held}) {
+  for (auto* group : {marks.pending, marks.held, marks.stuck}) {
     if (group != nullptr && --group->second == 0) counts_.erase(counts_.find(group->first));
   }
   if (marks.moving) --unfinished_moves_;
@@ -36,7 +40,8 @@ void PodCensus::pod_deleted(Id id) {
 
 void PodCensus::pod_affected(Id id) {
   const NodeRef node = cache().node(cache().pods().node(id));
-  if (marks_[id].pending != nullptr || std::ranges::any_of(taints_of(node), &Taint::evicts))
+  if (marks_[id].pending != nullptr || marks_[id].stuck != nullptr ||
+      (node && node->is_in_trouble()))
     pod_changed(id, cache().pods().get(id));
 }
 
@@ -48,8 +53,9 @@ PodCensus::Counts PodCensus::counts() const {
   for (size_t i = kMostNamespaces; i < largest.size(); ++i) totals.erase(largest[i].first);
   Counts bounded;
   for (const auto& [group, pods] : counts_) {
-    bounded[totals.contains(group.ns) ? group : Group{std::string(kOtherNamespaces), group.hold}] +=
-        pods;
+    bounded[totals.contains(group.ns)
+                ? group
+                : Group{std::string(kOtherNamespaces), group.kind, group.hold}] += pods;
   }
   return bounded;
 }

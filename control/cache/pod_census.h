@@ -1,4 +1,5 @@
-// How many pods are pending eviction, held or in a move, for the leader's gauges.
+// How many pods are pending eviction, held, stuck Terminating or in a move, for the leader's
+// gauges.
 #pragma once
 
 #include <map>
@@ -13,9 +14,11 @@ class PodCensus final : private ClusterCache::Listener {
   static constexpr size_t kMostNamespaces = 100;
   static constexpr std::string_view kOtherNamespaces = "(other)";
 
+  enum class Kind : uint8_t { kPending, kHeld, kStuck };
   struct Group {
     std::string ns;
-    std::string_view hold;  // As `hold_source` gives it. Empty for pods that are pending eviction.
+    Kind kind = Kind::kPending;
+    std::string_view hold;  // As `hold_source` gives it.
     auto operator<=>(const Group&) const = default;
   };
   using Counts = std::map<Group, size_t>;
@@ -32,6 +35,7 @@ class PodCensus final : private ClusterCache::Listener {
     // A pod can be in two groups: a hold does not stop a taint that it does not tolerate.
     Counts::value_type* pending = nullptr;
     Counts::value_type* held = nullptr;
+    Counts::value_type* stuck = nullptr;
     bool moving = false;
   };
 

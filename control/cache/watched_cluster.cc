@@ -8,19 +8,19 @@
 namespace reprieve {
 
 WatchedCluster::WatchedCluster(Api& api, ClusterCache& cache, FairMutex& mutex,
-                               std::function<void(std::string_view)> trouble)
+                               std::function<void(std::string_view)> trouble, const std::string& ns)
     : cache_(cache), mutex_(mutex), trouble_(std::move(trouble)) {
   using enum ClusterCache::Resource;
   for (const auto& watch : {std::pair{"pods", kPods}, std::pair{"nodes", kNodes},
                             std::pair{"namespaces", kNamespaces}}) {
-    threads_.emplace_back([this, &api, watch](const std::stop_token& stop) {
-      keep(api, watch.first, watch.second, stop);
+    threads_.emplace_back([this, &api, watch, ns](const std::stop_token& stop) {
+      keep(api, watch.first, watch.second == kPods ? ns : "", watch.second, stop);
     });
   }
 }
 
-void WatchedCluster::keep(Api& api, std::string_view name, ClusterCache::Resource resource,
-                          const std::stop_token& stop) {
+void WatchedCluster::keep(Api& api, std::string_view name, const std::string& ns,
+                          ClusterCache::Resource resource, const std::stop_token& stop) {
   const auto say = [&](const std::string& error) { trouble_(std::string(name) + ": " + error); };
   const auto tell = [&](void (ClusterCache::*news)(ClusterCache::Resource)) {
     const std::lock_guard lock(mutex_);
@@ -39,7 +39,7 @@ void WatchedCluster::keep(Api& api, std::string_view name, ClusterCache::Resourc
   };
   std::string last_error;
   follow(
-      api, core_path(name),
+      api, core_path(name, ns),
       {.listing = [&] { tell(&ClusterCache::listing); },
        .changed = [&](Json object) { give(&ClusterCache::changed, object); },
        .deleted = [&](Json object) { give(&ClusterCache::deleted, object); },

@@ -12,12 +12,12 @@ namespace reprieve {
 // the cache must hold too.
 class WatchedCluster {
  public:
-  // `trouble` is called from several threads.
+  // `trouble` is called from several threads. With `ns`, it has only that namespace's pods.
   WatchedCluster(Api& api, ClusterCache& cache, FairMutex& mutex,
-                 std::function<void(std::string_view)> trouble);
+                 std::function<void(std::string_view)> trouble, const std::string& ns = "");
 
  private:
-  void keep(Api& api, std::string_view name, ClusterCache::Resource resource,
+  void keep(Api& api, std::string_view name, const std::string& ns, ClusterCache::Resource resource,
             const std::stop_token& stop);
 
   ClusterCache& cache_;

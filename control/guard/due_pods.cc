@@ -62,8 +62,8 @@ std::optional<Eviction> DuePods::look_at(Id id) {
   if (found.kind == kPaused && !pod.facts.terminating) {
     // One that was due before this term has been counted by an earlier leader, if by any.
     if (ledger.pod_waits(id, *found.pause) &&
-        std::max(found.due, found.pause->created) >= term_began_)
-      cache().outages().count(pod, &EvictionCounts::kept);
+        std::max(found.due, found.pause->start()) >= term_began_)
+      cache().outages().count(pod, &EvictionCounts::kept, view.now);
   } else if (found.kind == kGoes || found.kind == kBlocked) {
     was_paused = ledger.pod_goes(id);
   } else {
@@ -73,6 +73,11 @@ std::optional<Eviction> DuePods::look_at(Id id) {
   found.pause = nullptr;
   const std::string_view reason = reason_for(found, was_paused);
   return Eviction{.pod = std::move(pod), .verdict = std::move(found), .reason = reason};
+}
+
+void DuePods::eviction_ended(const Eviction& eviction) {
+  if (left_mid_try_.erase(eviction.pod.uid) > 0 && eviction.result != Eviction::Result::kEvicted)
+    hooks_.evicted_by_kubernetes(eviction.pod);
 }
 
 void DuePods::pod_changed(Id id, const LivePod& pod) {
@@ -105,7 +110,7 @@ void DuePods::pod_orphaned(Id id, const Node& node) {
   if (pause == nullptr || !pod.is_running() || !is_evictors_business(pod, view) ||
       fence_of(node) != nullptr)
     return;
-  cache().outages().count(pod, &EvictionCounts::lost);
+  cache().outages().count(pod, &EvictionCounts::lost, view.now);
   pauses_.ledger().pod_lost(*pause);
   hooks_.lost(pod.key());
 }
@@ -126,8 +131,10 @@ void DuePods::pod_left(Id id, LivePod pod) {
   const Pause* breached = nullptr;
   pod.facts.terminating = false;
   if (queue_.is_being_evicted(id)) {
-    cache().outages().count(pod, &EvictionCounts::by_reprieve);
+    cache().outages().count(pod, &EvictionCounts::by_reprieve, view.now);
+    if (queue_.is_under_way(id) && pod.status.eviction_tried != 0) left_mid_try_.insert(pod.uid);
   } else if (pod.status.eviction_tried != 0) {
+    hooks_.evicted_by_kubernetes(pod);
     // After a broken watch, the pod may have gone before the pause began.
     if (node && !cache().may_be_stale() && is_evictors_business(pod, view) &&
         !verdict(pod, view).fenced) {
@@ -136,7 +143,8 @@ void DuePods::pod_left(Id id, LivePod pod) {
       if (enforced && enforced->budgets_until != 0) hooks_.audited(pod, "respectBudgetsFor");
     }
     cache().outages().count(
-        pod, breached != nullptr ? &EvictionCounts::lost : &EvictionCounts::by_kubernetes);
+        pod, breached != nullptr ? &EvictionCounts::lost : &EvictionCounts::by_kubernetes,
+        view.now);
   }
   pauses_.ledger().pod_left(id, pod.key(), breached);
   queue_.forget(id);

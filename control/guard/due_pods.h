@@ -23,6 +23,8 @@ class DuePods final : private ClusterCache::Listener {
   // Judges one pod now. Nothing unless it is to go.
   std::optional<Eviction> look_at(Id id);
 
+  // If the pod went during a try that deleted nothing, the controller got there first.
+  void eviction_ended(const Eviction& eviction);
   EvictionQueue& queue() { return queue_; }
 
  private:
@@ -55,7 +57,8 @@ class DuePods final : private ClusterCache::Listener {
   std::vector<bool> alive_;
   // For each pod that the controller has tried to evict, which try was told of.
   std::unordered_map<Id, Time> tried_;
-  std::set<Id> audited_;  // Pods in audit mode that were told of.
+  std::set<std::string> left_mid_try_;  // The uids of pods that went while the evictor tried.
+  std::set<Id> audited_;                // Pods in audit mode that were told of.
 };
 
 }  // namespace reprieve

@@ -84,7 +84,7 @@ void EvictionQueue::begin(Id id) {
   put_in(id, notes, nullptr);
 }
 
-void EvictionQueue::tried(Id id, std::optional<Obstacle> obstacle, Time now) {
+void EvictionQueue::tried(Id id, std::optional<Obstacle> obstacle, Time now, bool deleted) {
   const auto found = notes_.find(id);
   if (found == notes_.end() || found->second.not_before != kUnknownTime) return;
   Notes& notes = found->second;
@@ -94,15 +94,19 @@ void EvictionQueue::tried(Id id, std::optional<Obstacle> obstacle, Time now) {
   notes.not_before = now + (Time{2} << notes.failures++);
   notes.wake = notes.not_before;
   notes.last_try = obstacle;
+  notes.deleted = deleted;
   if (notes.kind == Verdict::Kind::kGoes) notes.obstacle = obstacle;
   put_in(id, notes, nullptr);
   if (notes.kind != Verdict::Kind::kGoes) touch(id);
 }
 
-bool EvictionQueue::is_being_evicted(Id id) const {
+bool EvictionQueue::is_under_way(Id id) const {
   const auto found = notes_.find(id);
-  return found != notes_.end() && found->second.not_before != 0 &&
-         (found->second.not_before == kUnknownTime || !found->second.obstacle);
+  return found != notes_.end() && found->second.not_before == kUnknownTime;
+}
+
+bool EvictionQueue::is_being_evicted(Id id) const {
+  return is_under_way(id) || (notes_.contains(id) && notes_.at(id).deleted);
 }
 
 void EvictionQueue::block(Id id, Obstacle obstacle) {

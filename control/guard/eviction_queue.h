@@ -38,7 +38,8 @@ class EvictionQueue {
   // Takes the pod out of its line until `tried` is called.
   void begin(Id id);
   // `obstacle` is what kept it, if anything did. It then rests longer after each try.
-  void tried(Id id, std::optional<Obstacle> obstacle, Time now);
+  void tried(Id id, std::optional<Obstacle> obstacle, Time now, bool deleted = false);
+  bool is_under_way(Id id) const;
   // Whether the evictor is deleting it, or has just done so.
   bool is_being_evicted(Id id) const;
 
@@ -64,6 +65,7 @@ class EvictionQueue {
     uint8_t failures = 0;
     bool in_line = false;
     bool overdue = false;
+    bool deleted = false;
   };
   void take_out(Id id, Notes& notes);
   void put_in(Id id, Notes& notes, const std::string* line);

@@ -81,7 +81,8 @@ void Evictor::finished(Id id, const Eviction& eviction) {
 
   const PodStore& pods = leader_.cache.pods();
   const bool is_there = pods.find(pod.key()) == id && pods.uid(id) == pod.uid;
-  if (is_there) due_.queue().tried(id, obstacle, now);
+  due_.eviction_ended(eviction);
+  if (is_there) due_.queue().tried(id, obstacle, now, result == kEvicted);
   const bool is_news = is_there && obstacle && due_.queue().should_tell(id, *obstacle, now);
   if (result == kEvicted || result == kFailed || (result == kWaits && is_news))
     hooks_.finished(eviction);

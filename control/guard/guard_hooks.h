@@ -2,6 +2,7 @@
 #pragma once
 
 #include "control/guard/pod_eviction.h"
+#include "policy/guard/pause_journal.h"
 
 namespace reprieve {
 
@@ -35,12 +36,15 @@ struct GuardHooks {
   std::function<void(const LivePod&, const Refusal&)> spared = [](auto&, auto&) {};
   // For each eviction that was made, or failed, and the first time that one waits for a budget.
   std::function<void(const Eviction&)> finished = [](auto&) {};
+  // For each pod that went after the controller marked it, unless the evictor deleted it.
+  std::function<void(const LivePod&)> evicted_by_kubernetes = [](auto&) {};
   // Once for each reason that keeps an overdue pod for more than a moment.
   std::function<void(const LivePod&, Obstacle, std::string_view detail)> blocked = [](auto&, auto,
                                                                                       auto) {};
   // A pod, or its Node, was deleted although a pause covered it.
   std::function<void(const std::string& pod)> lost = [](auto&) {};
-  // Once a second, while the view is current.
+  std::function<void(PauseChange, const Pause&)> pause_changed = [](auto, auto&) {};
+  // Once a second, while the view is current, with the pauses that are in force.
   std::function<void(const OverdueCounts&, const Pauses&)> counted = [](auto&, auto&) {};
   std::function<void(const OutageAct&)> acted = [](auto&) {};
   // That field of the pod's rule would have acted on it, but for `mode: audit`.

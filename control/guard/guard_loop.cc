@@ -9,6 +9,7 @@ GuardLoop::GuardLoop(LeaderView& leader, const GuardHooks& hooks)
       hooks_(hooks),
       pauses_(leader, hooks),
       outages_(leader),
+      pause_notes_(leader, pauses_),
       pauser_(leader, pauses_, hooks),
       fencer_(leader, pauses_, hooks),
       tainter_(leader, pauses_, hooks),
@@ -38,9 +39,11 @@ bool GuardLoop::step(Clock::time_point now) {
       Pauses wanted = pauses_.ledger().current(second);
       for (Pause& pause : wanted) pauser_.bring_up_to_date(pause);
       pauses_.write(wanted);
+      std::erase_if(wanted, [&](const Pause& pause) { return !pause.in_force(second); });
       hooks_.counted(due_.queue().counts(), wanted);
     }
   }
+  pause_notes_.step();
   pauses_.step();
   outages_.write(now);
   return more;

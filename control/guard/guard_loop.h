@@ -4,6 +4,7 @@
 #include "control/guard/auto_pauser.h"
 #include "control/guard/evictor.h"
 #include "control/guard/fencer.h"
+#include "control/guard/outage_pauses.h"
 #include "control/guard/outage_writer.h"
 #include "control/guard/tainter.h"
 
@@ -31,6 +32,7 @@ class GuardLoop {
   const GuardHooks& hooks_;
   PauseKeeper pauses_;
   OutageWriter outages_;
+  OutagePauses pause_notes_;
   AutoPauser pauser_;
   Fencer fencer_;
   Tainter tainter_;

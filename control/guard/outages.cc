@@ -29,6 +29,13 @@ std::vector<Outage> list_open_outages(Api& api, const Call& terms, ListFrom from
   return open;
 }
 
+void visit_outages(Api& api, const std::function<void(Outage)>& visit,
+                   const OnUnreadable& unreadable) {
+  list(
+      api, with_query(kOutagesPath, {{"resourceVersion", "0"}}),
+      [&](Json object) { visit(read_outage(object)); }, {}, unreadable);
+}
+
 EndedOutages list_ended_outages(Api& api, const Call& terms, ListFrom from) {
   EndedOutages ended;
   list_outages(api, '!' + std::string(kOpenOutageLabel), from, terms, [&](Json object) {

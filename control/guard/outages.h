@@ -2,7 +2,7 @@
 // cluster has no such resource. `terms` gives the timeout, the attempts and the stop.
 #pragma once
 
-#include "kube/client/api.h"
+#include "kube/client/list.h"
 #include "policy/model/outage.h"
 
 namespace reprieve {
@@ -12,6 +12,10 @@ enum class ListFrom : uint8_t { kEtcd, kCache };
 
 // Those that cannot be read are left out.
 std::vector<Outage> list_open_outages(Api& api, const Call& terms, ListFrom from);
+// Open and ended ones, from the API server's cache. One may come twice.
+void visit_outages(Api& api, const std::function<void(Outage)>& visit,
+                   const OnUnreadable& unreadable);
+
 struct EndedOutages {
   std::vector<std::pair<Time, std::string>> names;  // With when each ended.
   std::map<std::string, Outage> with_flaps;         // The newest of each node that has any.

@@ -23,13 +23,15 @@ bool decides_the_same(const Pause& a, const Pause& b) {
 }  // namespace
 
 PauseKeeper::PauseKeeper(LeaderView& leader, const GuardHooks& hooks)
-    : leader_(leader), hooks_(hooks) {
+    : leader_(leader), hooks_(hooks), journal_(hooks.pause_changed) {
   leader.current().unread.pauses = true;
 }
 
 void PauseKeeper::step() {
   just_read_.reset();
   const Time now = leader_.api.now();
+  if (has_read_ && std::exchange(journalled_, now) != now)
+    journal_.review(stored(), leader_.current().last_led, now);
   const bool due = error_.empty()
                        ? wanted_ || ledger_.awaits_list() || now >= last_asked_ + kBetweenIdleLists
                        : now > last_asked_;
@@ -62,7 +64,7 @@ void PauseKeeper::take(Pauses pauses, Time asked) {
   for (const Pause& pause : pauses) {
     const auto known = before.extract(pause.uid);
     const bool is_new = !known || known.mapped()->generation != pause.generation;
-    if (is_new && !pause.flaw.empty() && pause.in_force(asked))
+    if (is_new && !pause.flaw.empty() && !pause.is_over(asked))
       hooks_.warn("Pause " + pause.name + " covers more than it says: " + pause.flaw);
   }
   // A wait for budgets counts from the end of a pause, and a deleted one leaves no record.
@@ -74,6 +76,7 @@ void PauseKeeper::take(Pauses pauses, Time asked) {
   }
   for (const std::string& pod : ledger_.take(std::move(pauses), asked)) hooks_.lost(pod);
   has_read_ = true;
+  journalled_ = 0;
   just_read_ = asked;
   publish();
 }
@@ -95,6 +98,7 @@ uint64_t PauseKeeper::revision() {
   if (view.now < next_expiry_) return revision_;
   next_expiry_ = kUnknownTime;
   for (const Pause& pause : *view.pauses) {
+    if (pause.is_scheduled(view.now)) next_expiry_ = std::min(next_expiry_, pause.from.value_or(0));
     if (pause.in_force(view.now))
       next_expiry_ = std::min(next_expiry_, pause.until.value_or(kUnknownTime));
   }
@@ -155,8 +159,8 @@ void PauseKeeper::write(const Pauses& wanted) {
     if (!is.ended && is.labelled_ended) {
       // It was copied from one that had ended.
       start_write(is, [&api, is, terms] { label_as_ended(api, is, std::nullopt, terms); });
-    } else if (next.counts != is.counts || next.ended != is.ended || next.down != is.down ||
-               next.outage_closed() != is.outage_closed()) {
+    } else if (next.counts != is.counts || next.begun != is.begun || next.ended != is.ended ||
+               next.down != is.down || next.outage_closed() != is.outage_closed()) {
       const auto tell = [this, next, was_open = !is.outage_closed()] {
         if (was_open && next.healthy)
           hooks_.acted({OutageAct::Kind::kHealthy, next.name, "its nodes are back"});
@@ -171,7 +175,10 @@ void PauseKeeper::write(const Pauses& wanted) {
   }
   for (const Pause& pause : stored()) {
     if (!pause.ended) continue;
-    if (pause.made_by_reprieve && *pause.ended + kEndedPausesLast < now &&
+    // A GitOps tool would make a cancelled Pause again, so it stays until its time has passed.
+    const Time last =
+        pause.from ? std::max(*pause.ended, pause.until.value_or(*pause.from)) : *pause.ended;
+    if (pause.made_by_reprieve && last + kEndedPausesLast < now &&
         !stands_for_outage(pause, view.policy->guard)) {
       start_write(pause, [&api, pause, terms] { delete_pause(api, pause, terms); });
     } else if (!pause.labelled_ended) {

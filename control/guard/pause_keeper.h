@@ -42,6 +42,8 @@ class PauseKeeper {
   LeaderView& leader_;
   const GuardHooks& hooks_;
   PauseLedger ledger_;
+  PauseJournal journal_;
+  Time journalled_ = 0;
   Pauses deleted_;
   Pauses owed_;
 

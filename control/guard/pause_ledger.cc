@@ -87,7 +87,8 @@ Pauses PauseLedger::current(Time now) const {
     const Tally& tally = *tallies_.at(pause.uid);
     pause.counts = tally.counts;
     pause.counts.spared = std::max(pause.counts.spared, tally.spared_at_least);
-    if (!pause.in_force(now)) pause.ended = pause.end_by(now);
+    if (pause.is_over(now)) pause.ended = pause.end_by(now);
+    pause.begun = pause.from && pause.has_begun(now);
   }
   return all;
 }

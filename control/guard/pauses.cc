@@ -49,8 +49,8 @@ Pause get_pause(Api& api, const std::string& name) {
   return read_pause(JsonParser().parse(api.send({.path = pause_path(name)}).body));
 }
 
-Pause create_pause(Api& api, const Pause& pause, Call terms) {
-  terms.path = kPausesPath;
+Pause create_pause(Api& api, const Pause& pause, Call terms, bool dry_run) {
+  terms.path = with_query(kPausesPath, {{"dryRun", dry_run ? "All" : ""}});
   terms.method = "POST";
   terms.body = pause_object(pause);
   return read_pause(JsonParser().parse(api.send(terms).body));
@@ -60,11 +60,32 @@ void resume_pause(Api& api, const Pause& pause, const std::string& user) {
   nlohmann::json patch;
   const Time now = api.now();
   patch["status"]["ended"] = format_time(pause.end_by(now));
-  if (!user.empty() && pause.in_force(now)) patch["status"]["endedBy"] = user;
+  if (!user.empty() && !pause.is_over(now)) patch["status"]["endedBy"] = user;
   api.send({.path = pause_path(pause.name) + "/status",
             .method = "PATCH",
             .body = patch.dump(),
             .content_type = kMergePatch});
+}
+
+void add_exception(Api& api, const Pause& pause, const PauseSelection& entry) {
+  constexpr int kMostTries = 3;
+  JsonParser parser;
+  for (int tries = 1;; ++tries) {
+    const Answer answer = api.send({.path = pause_path(pause.name)});
+    const Json object = parser.parse(answer.body);
+    Pause stored = read_pause(object);
+    if (std::ranges::count(stored.scope.except, entry) > 0) return;
+    stored.uid = pause.uid;  // Another Pause of the same name is not the one that was agreed to.
+    try {
+      api.send({.path = pause_path(pause.name),
+                .method = "PATCH",
+                .body = exception_patch(stored, static_cast<bool>(object["spec"]["except"]), entry),
+                .content_type = kJsonPatch});
+      return;
+    } catch (const ApiError& error) {
+      if (error.status() != 422 || tries == kMostTries) throw;
+    }
+  }
 }
 
 void write_pause_status(Api& api, const Pause& stored, const Pause& wanted, const Call& terms) {
@@ -72,6 +93,7 @@ void write_pause_status(Api& api, const Pause& stored, const Pause& wanted, cons
                         {"spared", wanted.counts.spared},
                         {"evictedAfterwards", wanted.counts.evicted_afterwards}};
   if (wanted.counts.lost > 0) status["lost"] = wanted.counts.lost;
+  if (wanted.begun && !stored.begun) status["begun"] = format_time(wanted.start());
   if (wanted.ended && !stored.ended) status["ended"] = format_time(*wanted.ended);
   if (const auto closed = wanted.outage_closed(); closed && !stored.outage_closed()) {
     status[wanted.healthy ? "healthy" : "nodesDeleted"] = format_time(*closed);

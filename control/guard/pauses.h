@@ -18,10 +18,12 @@ std::optional<Pauses> list_pauses(Api& api, const Call& terms = {});
 Pause get_pause(Api& api, const std::string& name);
 
 // Fails with a 409 if the name is taken.
-Pause create_pause(Api& api, const Pause& pause, Call terms = {});
+Pause create_pause(Api& api, const Pause& pause, Call terms = {}, bool dry_run = false);
 
 // Marks it ended now.
 void resume_pause(Api& api, const Pause& pause, const std::string& user);
+// Does nothing if its `except` has that entry already.
+void add_exception(Api& api, const Pause& pause, const PauseSelection& entry);
 
 // Each of these fails with a 409 if the Pause has changed since it was read.
 void write_pause_status(Api& api, const Pause& stored, const Pause& wanted, const Call& terms);

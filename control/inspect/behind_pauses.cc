@@ -56,7 +56,15 @@ std::vector<PauseInForce> pauses_in_force(const CommandView& view) {
   return all;
 }
 
-EffectOfResume effect_of_resume(const CommandView& view, const Pauses& ending) {
+Pauses scheduled_pauses(const ClusterView& view) {
+  Pauses all = *view.pauses;
+  std::erase_if(all, [&](const Pause& pause) { return !pause.is_scheduled(view.now); });
+  std::ranges::stable_sort(all, {}, &Pause::start);
+  return all;
+}
+
+EffectOfResume effect_of_resume(const CommandView& view, const Pauses& ending,
+                                const PauseSelection& only) {
   const Time now = view.get().now;
   Pauses remaining = *view.get().pauses;
   std::erase_if(remaining, [&](const Pause& pause) {
@@ -65,9 +73,9 @@ EffectOfResume effect_of_resume(const CommandView& view, const Pauses& ending) {
   EffectOfResume effect;
   visit_pausable(view, [&](const LivePod& pod, const Verdict& found) {
     const auto covers = [&](const Pause& pause) {
-      return pause.scope.covers(pod, found.node.get());
+      return pause.has_begun(now) && pause.scope.covers(pod, found.node.get());
     };
-    if (std::ranges::none_of(ending, covers)) return;
+    if (!only.selects(pod, found.node.get()) || std::ranges::none_of(ending, covers)) return;
     if (std::ranges::none_of(remaining, covers)) return add(effect.freed, found, now);
     if (is_due(found, now)) ++effect.kept;
   });

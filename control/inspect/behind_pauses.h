@@ -18,11 +18,15 @@ struct PauseInForce {
   BehindPause behind;  // Of the selected pods.
 };
 std::vector<PauseInForce> pauses_in_force(const CommandView& view);
+// The soonest first.
+Pauses scheduled_pauses(const ClusterView& view);
 
 struct EffectOfResume {
   BehindPause freed;
   size_t kept = 0;  // Pods that are due, and that another pause covers too.
 };
-EffectOfResume effect_of_resume(const CommandView& view, const Pauses& ending);
+// On the pods that `only` selects.
+EffectOfResume effect_of_resume(const CommandView& view, const Pauses& ending,
+                                const PauseSelection& only);
 
 }  // namespace reprieve

@@ -82,8 +82,8 @@ void CommandView::read_guard() {
   if (!pauses && !view_.unread.pauses) return;
   view_.guard = GuardState::kOn;
   if (pauses) view_.pauses = std::make_shared<const Pauses>(*std::move(pauses));
-  const auto in_force = [&](const Pause& pause) { return pause.in_force(view_.now); };
-  if (std::ranges::any_of(*view_.pauses, in_force) && !gate_may_work(api))
+  const auto matters = [&](const Pause& pause) { return !pause.is_over(view_.now); };
+  if (std::ranges::any_of(*view_.pauses, matters) && !gate_may_work(api))
     view_.guard = GuardState::kNoGate;
   view_.unread.outages = fails([&] {
     std::vector<Outage> open = list_open_outages(api, {}, ListFrom::kCache);

@@ -1,5 +1,7 @@
 #include "control/inspect/pod_totals.h"
 
+#include "control/inspect/claims_and_budgets.h"
+#include "policy/admission/concerns.h"
 #include "policy/admission/pod_review.h"
 #include "policy/guard/verdict.h"
 #include "policy/model/authorship.h"
@@ -40,6 +42,7 @@ Selection widest_selection(const Caller& caller, const ClusterOptions& cluster) 
 PodTotals total_pods(const CommandView& view) {
   const Selection& selection = view.selection();
   PodTotals totals;
+  Volumes volumes(selection);
   std::optional<std::optional<std::set<std::string>>> owners;
   selection.pods().for_each([&](PodStore::Id id) {
     const LivePod pod = selection.pods().get(id);
@@ -48,6 +51,8 @@ PodTotals total_pods(const CommandView& view) {
       totals.awaiting_force.add(pod.key() + (found.pause != nullptr
                                                  ? " after Pause " + found.pause->name
                                                  : " at " + format_time(found.due)));
+    } else if (is_stuck(pod, found.node.get(), [&] { return volumes.has_single_attach(pod); })) {
+      totals.stuck.add(pod.key());
     }
     if (!pod.is_running()) return;
     const Situation situation = view.situation_of(pod, found.node);

@@ -20,6 +20,7 @@ struct PodTotals {
   size_t unknown = 0;  // Their nodes could not be read.
   size_t audited = 0;  // And would differ if their rule were enforced.
   NamedPods changed;
+  NamedPods stuck;           // Terminating on a failed node, in the way of a replacement.
   NamedPods awaiting_force;  // Each with the time of its removal.
   std::map<Attention, NamedPods> named;
 };

@@ -16,10 +16,13 @@ ScheduleReport::ScheduleReport(const CommandView& view, std::optional<Taint> wha
   const Selection& selection = selection_;
   foresee_outage();
   const PodStore& pods = selection.pods();
+  AffectedWorkloads affected;
   pods.for_each([&](PodStore::Id id) {
     if (!selection.on_chosen_node(pods.node(id))) return;
     const ScheduleEntry one = entry(id);
     if (one.deadline) (one.goes() ? pending_ : paused_).push_back({one.deadline->nominal, id});
+    if (one.goes() && pending_.size() == 1) budgets_ = read_budgets(selection);
+    find_replacement(one, affected);
     if (one.pod.is_running() && one.state().any_hold() && !one.deadline &&
         std::ranges::any_of(one.taints(), &Taint::evicts)) {
       held_.push_back(id);
@@ -31,10 +34,8 @@ ScheduleReport::ScheduleReport(const CommandView& view, std::optional<Taint> wha
   });
   std::ranges::stable_sort(pending_, {}, &Pending::deadline);
   std::ranges::stable_sort(paused_, {}, &Pending::deadline);
-  if (!pending_.empty()) {
-    budgets_ = read_budgets(selection);
-    total_workloads(whole());
-  }
+  if (!pending_.empty() || !affected.empty()) count_replicas(whole(), affected);
+  workloads_ = std::move(affected).worst_first();
   find_concerns();
 }
 
@@ -93,30 +94,31 @@ std::optional<Concern> ScheduleReport::budget_concern(const ScheduleEntry& one) 
   return breach.empty() ? std::nullopt : std::optional(Concern{"breaks-budget", std::move(breach)});
 }
 
-void ScheduleReport::total_workloads(const Selection* whole) {
-  std::unordered_map<std::string, size_t> position;
-  for (const auto& [deadline, id] : pending_) {
-    const LivePod pod = selection_.pods().get(id);
-    if (whole == nullptr && budgets_) budgets_->add_eviction(pod);
-    if (pod.owner_kind.empty()) continue;
-    const std::string workload = workload_of(pod);
-    const auto [known, is_new] = position.try_emplace(pod.ns + '/' + workload, workloads_.size());
-    if (is_new) workloads_.push_back({.ns = pod.ns, .workload = workload, .first = deadline});
-    ++workloads_[known->second].evicted;
-    workloads_[known->second].last = deadline;
+void ScheduleReport::find_replacement(const ScheduleEntry& one, AffectedWorkloads& affected) const {
+  if (!one.node || !one.node->is_in_trouble()) return;
+  const bool blocks = (one.deadline || one.pod.facts.terminating) &&
+                      blocks_replacement(one.pod, one.node.get(),
+                                         [&] { return volumes_.has_single_attach(one.pod); });
+  if (const auto replacement = replacement_of(one.pod, one, concerns(one), blocks))
+    affected.add_hit(one.pod, one, *replacement);
+}
+
+void ScheduleReport::count_replicas(const Selection* whole, AffectedWorkloads& affected) {
+  if (whole == nullptr) {
+    for (const auto& [deadline, id] : pending_) {
+      if (budgets_) budgets_->add_eviction(selection_.pods().get(id));
+    }
+    return;
   }
-  if (whole == nullptr) return;
   ClusterView of_whole = view_;
   of_whole.node = [&](const std::string& name) { return whole->node(name); };
+  Volumes volumes(*whole);
   whole->pods().for_each([&](PodStore::Id id) {
     const ScheduleEntry one = entry_in(*whole, of_whole, id);
     if (one.goes() && budgets_) budgets_->add_eviction(one.pod);
-    const auto known = position.find(one.pod.ns + '/' + workload_of(one.pod));
-    // A pod that has no node serves nothing.
-    if (known == position.end() || !one.pod.is_running() || one.pod.node.empty()) return;
-    WorkloadTotal& total = workloads_[known->second];
-    total.replicas = total.replicas.value_or(0) + 1;
-    total.doomed += one.goes() ? 1 : 0;
+    affected.add_replica(one.pod, one, is_stuck(one.pod, one.node.get(), [&] {
+                           return volumes.has_single_attach(one.pod);
+                         }));
   });
 }
 
@@ -124,6 +126,9 @@ void ScheduleReport::find_concerns() {
   const std::hash<std::string> hash;
   fingerprint_ = held_.size() + 31 * tripped().size() + hash(view_.manager.away ? "away" : "");
   for (const auto& [outlook, nodes] : nodes_by_outlook_) fingerprint_ += hash(outlook.text);
+  for (const Pause& pause : scheduled()) fingerprint_ += hash(pause.uid) + pause.generation;
+  for (const AffectedWorkload& each : workloads_)
+    fingerprint_ += hash(each.workload) * (1 + (each.replicas ? each.replicas->ready_left : 0));
   for (const auto& [pause, behind] : pauses_)
     fingerprint_ +=
         hash(fmt::format("{} {} {} {}", pause.uid, pause.generation, behind.due, behind.pending));

@@ -1,6 +1,7 @@
 // What `schedule` finds: the pending evictions, their totals, and what needs attention.
 #pragma once
 
+#include "control/inspect/affected_workloads.h"
 #include "control/inspect/behind_pauses.h"
 #include "control/inspect/claims_and_budgets.h"
 #include "control/inspect/outage_forecast.h"
@@ -17,19 +18,6 @@ struct ScheduleEntry : Forecast {
   bool goes() const { return deadline && pause == nullptr; }
 };
 
-struct WorkloadTotal {
-  std::string ns;
-  std::string workload;
-  size_t evicted = 0;  // Of the selected pods.
-  // Of all its pods. Nothing if the user may not list them.
-  std::optional<size_t> replicas;
-  size_t doomed = 0;
-  Time first = 0;
-  Time last = 0;
-
-  bool loses_all() const { return doomed == replicas; }
-};
-
 class ScheduleReport {
  public:
   struct Pending {
@@ -37,7 +25,7 @@ class ScheduleReport {
     PodStore::Id id = 0;
   };
   // The pods of the selection's namespaces, on every node. Null if they cannot be read. It is asked
-  // only if some pod is to be evicted.
+  // only if some pod is hit.
   using WholeScope = std::function<const Selection*()>;
 
   // With `what_if`, the chosen nodes have that taint from now. Throws ApiError and InputError.
@@ -51,10 +39,12 @@ class ScheduleReport {
 
   // Soonest first.
   const std::vector<Pending>& pending() const { return pending_; }
-  const std::vector<WorkloadTotal>& workloads() const { return workloads_; }
+  // The worst hit first.
+  const std::vector<AffectedWorkload>& workloads() const { return workloads_; }
   // Those that a pause keeps, which are not among the pending.
   const std::vector<Pending>& paused() const { return paused_; }
   const std::vector<PauseInForce>& pauses() const { return pauses_; }
+  Pauses scheduled() const { return scheduled_pauses(view_); }
   const std::vector<TrippedPause>& tripped() const { return tripped_; }
   // Held pods on tainted nodes.
   const std::vector<PodStore::Id>& held() const { return held_; }
@@ -77,8 +67,9 @@ class ScheduleReport {
                          PodStore::Id id) const;
   std::optional<Concern> budget_concern(const ScheduleEntry& one) const;
   void foresee_outage();
-  void total_workloads(const Selection* whole);
+  void count_replicas(const Selection* whole, AffectedWorkloads& affected);
   void find_concerns();
+  void find_replacement(const ScheduleEntry& one, AffectedWorkloads& affected) const;
 
   const Selection& selection_;
   ClusterView view_;  // With the automatic pauses that are about to begin.
@@ -89,7 +80,7 @@ class ScheduleReport {
   std::optional<BudgetTally> budgets_;  // Nothing if they were not read.
   std::vector<Pending> pending_;
   std::vector<Pending> paused_;
-  std::vector<WorkloadTotal> workloads_;
+  std::vector<AffectedWorkload> workloads_;
   std::vector<PodStore::Id> held_;
   std::vector<PodStore::Id> with_concerns_;
   std::set<std::string> untainted_nodes_;

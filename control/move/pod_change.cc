@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "control/move/pod_writer.h"
+#include "policy/guard/verdict.h"
 #include "policy/timing/move.h"
 
 namespace reprieve {
@@ -158,7 +159,8 @@ std::optional<PodChange::Progress> PodChange::write(const EvictionSettings& next
   LivePod& pod = outcome_.pod;
   const LivePod known = pod;
   Written written = write_pod(context.api, pod, next, context.dry_run, context.stop);
-  if (written.kind == Written::Kind::kGone) return vanished("it no longer exists");
+  if (written.kind == Written::Kind::kGone)
+    return vanished("it no longer exists", context.api.now());
   if (written.kind == Written::Kind::kEdited) return after_edit(known, context);
   if (outcome_.first_written == 0) {
     outcome_.first_written = context.api.now();
@@ -183,8 +185,10 @@ std::optional<PodChange::Progress> PodChange::write(const EvictionSettings& next
 PodChange::Progress PodChange::after_edit(const LivePod& known, const ChangeContext& context) {
   const LivePod& pod = outcome_.pod;
   const bool same_pod = pod.uid == known.uid;
-  if (in_move_ && !same_pod) return vanished("it was replaced in the middle of its move");
-  if (pod.facts.terminating && same_pod) return vanished("it began to terminate first");
+  if (in_move_ && !same_pod)
+    return vanished("it was replaced in the middle of its move", context.api.now());
+  if (pod.facts.terminating && same_pod)
+    return vanished("it began to terminate first", context.api.now());
   const auto& move = pod.settings.state->move;
   const bool taken_over =
       move && move != known.settings.state->move && move->phase != Move::Phase::kRequested;
@@ -200,8 +204,11 @@ PodChange::Progress PodChange::after_edit(const LivePod& known, const ChangeCont
   return ++setbacks_ <= kMostSetbacks ? Progress::kStartOver : fail("others keep editing it");
 }
 
-PodChange::Progress PodChange::vanished(std::string_view how) {
-  if (armed_) return finish(Result::kChanged, "");  // The new timer has fired already.
+PodChange::Progress PodChange::vanished(std::string_view how, Time now) {
+  // The new timer has fired already, or the guard has evicted it at the move's deadline.
+  const bool is_due =
+      in_move_ && outcome_.new_deadline.value_or(kUnknownTime) <= now + kGateOpensEarly;
+  if (armed_ || is_due) return finish(Result::kChanged, "");
   const bool mattered = in_move_ || outcome_.old_deadline;
   return finish(mattered ? Result::kNotChanged : Result::kLeftAlone, std::string(how));
 }

@@ -76,7 +76,7 @@ class PodChange {
   // Nothing if it was written.
   std::optional<Progress> write(const EvictionSettings& next, const ChangeContext& context);
   Progress after_edit(const LivePod& known, const ChangeContext& context);
-  Progress vanished(std::string_view how);
+  Progress vanished(std::string_view how, Time now);
   Progress finish(Outcome::Result result, std::string note);
   Progress fail(std::string why);
 

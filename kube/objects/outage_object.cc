@@ -72,7 +72,10 @@ nlohmann::json status_object(const Outage& outage) {
       if (counts.*count != 0) entry[field] = counts.*count;
       all.*count += counts.*count;
     }
+    put_time(entry, "first", counts.first);
+    put_time(entry, "last", counts.last);
   }
+  if (!outage.pauses.empty()) status["pauses"] = outage.pauses;
   status["evicted"] = all.by_kubernetes + all.by_reprieve;
   status["kept"] = all.kept;
   return status;
@@ -114,7 +117,10 @@ Outage read_outage(Json object) {
     EvictionCounts& counts = outage.workloads[entry["name"].string()];
     for (const auto& [field, count] : kCountFields)
       counts.*count = entry[field].integer().value_or(0);
+    counts.first = entry["first"].time().value_or(0);
+    counts.last = entry["last"].time().value_or(0);
   });
+  status["pauses"].each([&](Json name) { outage.pauses.push_back(name.string()); });
   return outage;
 }
 

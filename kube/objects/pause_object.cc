@@ -98,8 +98,11 @@ Pause read_pause(Json object) {
       .made_by_reprieve = metadata["labels"][kManagedByLabel].text() == "reprieve",
       .group = metadata["annotations"][kGroupAnnotation].string(),
       .reason = spec["reason"].string(),
+      .from = spec["from"].time(),
       .until = spec["until"].time(),
+      .begun = static_cast<bool>(status["begun"]),
       .ended = status["ended"].time(),
+      .ended_by = status["endedBy"].string(),
       .counts = {status["waiting"].integer().value_or(0), status["spared"].integer().value_or(0),
                  status["evictedAfterwards"].integer().value_or(0),
                  status["lost"].integer().value_or(0)},
@@ -113,13 +116,32 @@ Pause read_pause(Json object) {
     pause.labelled_ended = canonical_integer(label.text()).value_or(0);
   pause.scope = {read_selection(spec, pause.flaw)};
   read_except(spec["except"], pause);
-  if (pause.generation > 1) pause.except_edited = last_written(object, "f:except");
+  if (pause.generation > 1) {
+    pause.except_edited = last_written(object, "f:except");
+    // A field that was removed has no manager, so the one that made `spec` stands in.
+    for (const char* field : {"f:from", "f:until", "."})
+      pause.times_edited = std::max(pause.times_edited, last_written(object, field));
+  }
   return pause;
+}
+
+std::string exception_patch(const Pause& pause, bool has_list, const PauseSelection& entry) {
+  const auto step = [](const char* op, const char* path, const nlohmann::json& value) {
+    return nlohmann::json{{"op", op}, {"path", path}, {"value", value}};
+  };
+  const nlohmann::json object = selection_object(entry);
+  const auto steps = nlohmann::json::array(
+      {step("test", "/metadata/uid", pause.uid),
+       step("test", "/metadata/generation", pause.generation),
+       has_list ? step("add", "/spec/except/-", object)
+                : step("add", "/spec/except", nlohmann::json::array({object}))});
+  return steps.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 std::string pause_object(const Pause& pause) {
   nlohmann::json spec = selection_object(pause.scope);
   if (!pause.reason.empty()) spec["reason"] = pause.reason;
+  if (pause.from) spec["from"] = format_time(*pause.from);
   if (pause.until) spec["until"] = format_time(*pause.until);
   for (const PauseSelection& entry : pause.scope.except)
     spec["except"].push_back(selection_object(entry));

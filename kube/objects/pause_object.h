@@ -15,5 +15,8 @@ Pause read_pause(Json object);
 
 // A new object, labelled as Reprieve's.
 std::string pause_object(const Pause& pause);
+// A JSON Patch that adds an entry to `except`. It fails if the Pause's spec has changed, but not if
+// only the leader has written its status.
+std::string exception_patch(const Pause& pause, bool has_list, const PauseSelection& entry);
 
 }  // namespace reprieve

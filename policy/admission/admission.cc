@@ -191,6 +191,14 @@ void add_warnings(AdmissionResult& mutation, const AdmissionResult& validation) 
   }
 }
 
+AdmissionResult validate_ended_pause(const Pause& pause) {
+  return {.findings = {{Code::kPauseEnded,
+                        {"spec"},
+                        fmt::format("this Pause ended at {}, so it pauses nothing whatever its "
+                                    "spec says. Make one with another name",
+                                    format_time(pause.ended.value_or(0)))}}};
+}
+
 AdmissionResult validate_node(const Policy& policy, const Node* old, const Node& node) {
   AdmissionResult result{.mode = policy.defaults.mode};
   if (policy.action(Code::kRescheduleLoop) == Action::kIgnore) return result;

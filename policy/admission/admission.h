@@ -1,6 +1,7 @@
 // Reprieve's answer to a write. The webhook and `check` are thin shells round these functions.
 #pragma once
 
+#include "policy/model/pause.h"
 #include "policy/rules/policy.h"
 
 namespace reprieve {
@@ -73,6 +74,9 @@ AdmissionResults mutate_and_validate(const Policy& policy, AdmissionRequest& req
                                      ClusterLookups& cluster);
 // Adds those that it does not have yet.
 void add_warnings(AdmissionResult& mutation, const AdmissionResult& validation);
+// For an edit of its spec, which changes nothing. It warns in every mode, as a pause acts in each.
+AdmissionResult validate_ended_pause(const Pause& pause);
+
 // Never denies: tainting a node must work in an outage.
 AdmissionResult validate_node(const Policy& policy, const Node* old, const Node& node);
 

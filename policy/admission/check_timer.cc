@@ -29,14 +29,14 @@ Findings find_running_timer(const Pod& before, const EvictionSettings& after, co
          by_annotation ? annotation_field(kEvictAfterAnnotation)
                        : toleration_field(*first_match(after.tolerations, taint)),
          fmt::format("node {} has been {}{}, and Kubernetes keeps the running {} timer whatever "
-                     "this field says{}. To move it: {}",
+                     "this field says{}. To move it, with the right to get nodes: {}",
                      node.name, trouble, since, running.after.text(),
                      guard_honours ? ", so the longer time holds only while the guard is up" : "",
                      command),
          // A warning is cut at 256 characters, and the command matters most.
          {},
          Action::kWarn,
-         fmt::format("{}. Run: {}",
+         fmt::format("{}. With the right to get nodes, run: {}",
                      guard_honours ? "this holds only while the guard is up"
                                    : "the running timer ignores this",
                      command)}};

@@ -40,7 +40,8 @@ std::optional<Concern> removed_by_force(const LivePod& pod, const Forecast& fore
   return Concern{"removed-by-force",
                  fmt::format("it stays Terminating {}: its grace period of {}, and then "
                              "forceDeleteAfter. kubectl reprieve fence removes it sooner",
-                             when, EvictAfter(pod.status.grace_period).text())};
+                             when, EvictAfter(pod.status.grace_period).text()),
+                 Right::kPatchNodes};
 }
 
 }  // namespace
@@ -56,7 +57,14 @@ std::optional<Concern> stays_terminating(const Pod& pod, std::span<const Taint> 
   if (consequence == nullptr) return std::nullopt;
   return Concern{"stays-terminating",
                  std::string("it stays Terminating, and ") + consequence +
-                     ", until its node is back or is fenced with kubectl reprieve fence"};
+                     ", until its node is back or is fenced with kubectl reprieve fence",
+                 Right::kPatchNodes};
+}
+
+bool blocks_replacement(const Pod& pod, const Node* node, const HasSingleAttachVolume& has_volume) {
+  return node != nullptr && node->has_failed() &&
+         !has_evicting_taint(node->taints, kOutOfService) &&
+         (!is_replaced_at_once(pod) || has_volume());
 }
 
 std::vector<Concern> concerns_of(const LivePod& pod, const Forecast& forecast,
@@ -79,7 +87,8 @@ std::vector<Concern> concerns_of(const LivePod& pod, const Forecast& forecast,
     found.push_back(
         {"kubelet-rejects",
          "it does not tolerate its node's taint, so the kubelet fails it if the kubelet "
-         "restarts. A toleration with 0 seconds prevents that"});
+         "restarts. A toleration with 0 seconds prevents that",
+         Right::kPatchPods});
   }
   if (deadline && deadline->by_flaps) {
     found.push_back(
@@ -88,11 +97,14 @@ std::vector<Concern> concerns_of(const LivePod& pod, const Forecast& forecast,
   if (never_leaves(pod, forecast)) {
     found.push_back({"never-leaves",
                      "it tolerates its node's failure forever, so it is never replaced. Give it a "
-                     "time with set"});
+                     "time with set",
+                     Right::kPatchPods});
   }
   if (const auto& move = pod.settings.state->move) {
-    found.push_back({"unfinished", "its move to " + format_time(move->deadline) +
-                                       " is unfinished. Run the same set again, or sync"});
+    found.push_back({"unfinished",
+                     "its move to " + format_time(move->deadline) +
+                         " is unfinished. Run the same set again, or sync",
+                     Right::kPatchPods});
   }
   if (hold_disagrees(pod.settings)) {
     found.push_back(
@@ -100,7 +112,8 @@ std::vector<Concern> concerns_of(const LivePod& pod, const Forecast& forecast,
          pod.settings.wants_hold() == true
              ? "reprieve/evict asks for a hold, but its tolerations still have seconds. Run hold"
              : "its tolerations are still held, but reprieve/evict does not ask for that. Run "
-               "release"});
+               "release",
+         Right::kPatchPods});
   }
   const std::string_view loop =
       deadline && deadline->toleration ? way_back(pod, forecast.taints()) : "";

@@ -65,6 +65,8 @@ PodReview review_pod(LivePod pod, const Node* node, const PolicyView& view, Time
   if (!view.governs(pod) || !pod.left_alone().empty()) return {};
   RuleChoice rule = view.rule_for(pod, node);
   PodReview review{rule->name, rule->mode == Mode::kAudit};
+  review.min = rule->min;
+  review.max = rule->max;
   if (rule.guess) return review;
   review.respect_budgets_for = rule->respect_budgets_for;
   review.force_delete_after = rule->force_delete_after;

@@ -14,6 +14,8 @@ struct PodReview {
   // With those settings.
   bool out_of_bounds = false;
   // The rule's.
+  EvictAfter min;
+  EvictAfter max = EvictAfter::never();
   EvictAfter respect_budgets_for;
   EvictAfter force_delete_after = EvictAfter::never();
   EvictAfter count_flaps_within;

@@ -56,6 +56,7 @@ struct ClusterView {
   // Only the leader knows these.
   bool every_node_is_down = false;
   Time last_node_failure = 0;
+  Time last_led = 0;     // When the leader before this one last renewed the Lease.
   Time unled_until = 0;  // When the last long time without any leader ended.
   Time guard_installed = 0;
   // Until then the gate may have refused a pod that no pause covers, for want of an answer.

@@ -186,14 +186,26 @@ void OutageBook::pod_deleted(const std::string& node, const std::string& uid) {
   put(std::move(record), false);
 }
 
-void OutageBook::count(const Pod& pod, int64_t EvictionCounts::*what) {
+void OutageBook::count(const Pod& pod, int64_t EvictionCounts::*what, Time now) {
   const OutageRef known = find(pod.node);
   if (!known || !known->is_open()) return;
   Outage record = *known;
   std::string workload = pod.ns + '/' + workload_of(pod);
   if (record.workloads.size() >= kMostWorkloads && !record.workloads.contains(workload))
     workload = kOtherWorkloads;
-  ++(record.workloads[workload].*what);
+  EvictionCounts one{.first = now, .last = now};
+  one.*what = 1;
+  record.workloads[workload].add(one);
+  put(std::move(record), false);
+}
+
+void OutageBook::note_pause(const std::string& node, const std::string& pause) {
+  const OutageRef known = find(node);
+  if (!known || !known->is_open() || known->pauses.size() >= kMostPauses ||
+      std::ranges::count(known->pauses, pause) > 0)
+    return;
+  Outage record = *known;
+  record.pauses.push_back(pause);
   put(std::move(record), false);
 }
 
@@ -235,6 +247,7 @@ void OutageBook::adopt(Outage stored, const Node* node, Time now) {
     KeptTime& both = stored.kept[uid];
     both = {kept.edited, std::max(both.start, kept.start), std::max(both.deadline, kept.deadline)};
   }
+  for (const auto& [workload, counts] : own.workloads) stored.workloads[workload].add(counts);
   // A second stored record of the same node must not be taken for this one's past.
   entries_[stored.node].first_seen = nullptr;
   put(std::move(stored), true);

@@ -14,6 +14,7 @@ class OutageBook {
  public:
   static constexpr size_t kMostPeriods = 32;
   static constexpr size_t kMostWorkloads = 20;
+  static constexpr size_t kMostPauses = 5;
   static constexpr std::string_view kOtherWorkloads = "(other)";
 
   // Is given each new version of a record that is open or has just ended. It is `urgent` if
@@ -32,7 +33,8 @@ class OutageBook {
   void pods_changed(const Node& node, bool evicts_a_pod, Time now);
   void pod_edited(const LivePod& before, const LivePod& after, const Node& node, Time now);
   void pod_deleted(const std::string& node, const std::string& uid);
-  void count(const Pod& pod, int64_t EvictionCounts::*what);
+  void count(const Pod& pod, int64_t EvictionCounts::*what, Time now);
+  void note_pause(const std::string& node, const std::string& pause);
 
   // Counts flaps from now on, if the policy's settings for them differ from the last ones given.
   void count_flaps(const Policy& policy, Time now);

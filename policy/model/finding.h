@@ -33,6 +33,7 @@ enum class Code {
   kProbe,
   kRestricted,
   kTooLarge,
+  kPauseEnded,
   kHiddenRule,
   kUnknownKind,
   kUnknownLabel,
@@ -57,6 +58,7 @@ inline constexpr auto kCodeNames = std::to_array<std::string_view>({"timer-runni
                                                                     "probe",
                                                                     "restricted",
                                                                     "too-large",
+                                                                    "pause-ended",
                                                                     "hidden-rule",
                                                                     "unknown-kind",
                                                                     "unknown-label"});

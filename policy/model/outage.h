@@ -51,6 +51,11 @@ struct EvictionCounts {
   int64_t by_reprieve = 0;
   int64_t kept = 0;  // By a pause.
   int64_t lost = 0;  // In spite of a pause.
+  // When the first and the last of them were counted.
+  Time first = 0;
+  Time last = 0;
+
+  void add(const EvictionCounts& more);
 
   bool operator==(const EvictionCounts&) const = default;
 };
@@ -82,8 +87,13 @@ struct Outage {
   std::map<std::string, KeptTime> kept;             // By the pod's uid.
   std::map<std::string, EvictionCounts> workloads;  // By NAMESPACE/KIND/NAME.
   Flaps flaps;
+  std::vector<std::string> pauses;  // The first few that covered one of its pods.
 
   bool is_open() const { return !name.empty() && !ended; }
+  // False if the node's only trouble was a taint that someone put on it.
+  bool is_failure() const;
+  // The longest that it had NoExecute taints without a break, which is what a pod's timer counts.
+  Time tainted_for(Time now) const;
   // Whether the node looks as it did when it was last seen.
   bool matches(const Node& current) const;
   // Whether `matches` would notice every change that nobody watched. An undated taint that is taken

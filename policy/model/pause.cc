@@ -50,6 +50,7 @@ std::string PauseScope::description() const {
 }
 
 Time Pause::last_covered(const Pod& pod, const Node* node, Time end) const {
+  if (!has_begun(end)) return 0;
   if (scope.covers(pod, node)) return end;
   return scope.selects(pod, node) ? std::min(except_edited, end) : 0;
 }

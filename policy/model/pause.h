@@ -65,14 +65,21 @@ struct Pause {
   std::string group;              // Of nodes, if `autoPause` made it.
 
   std::string reason;
+  std::optional<Time> from;
   std::optional<Time> until;
   PauseScope scope;
   // When `except` may last have been edited. 0 if it is as the Pause was made.
   Time except_edited = 0;
+  // Likewise for `from` and `until`.
+  Time times_edited = 0;
   // Why a selector or an entry of `except` was left out, so that the pause covers more.
   std::string flaw;
 
-  std::optional<Time> ended;  // The mark that the API server's own enforcement goes by.
+  // The marks that the API server's own enforcement goes by. Only a pause with `from` is marked as
+  // begun.
+  bool begun = false;
+  std::optional<Time> ended;
+  std::string ended_by;
   PauseCounts counts;
   std::optional<Time> healthy;        // When its group was found healthy, and could have another.
   std::optional<Time> nodes_deleted;  // Or when the last of the nodes that it waited for had gone.
@@ -80,10 +87,19 @@ struct Pause {
   // When the leader gave it the label that takes it out of the API server's own enforcement.
   std::optional<Time> labelled_ended;
 
-  bool in_force(Time now) const { return !ended && (!until || now < *until); }
+  Time start() const { return std::max(created, from.value_or(0)); }
+  bool is_over(Time now) const { return ended || (until && now >= *until); }
+  bool is_scheduled(Time now) const { return !is_over(now) && !has_begun(now); }
+  bool in_force(Time now) const { return !is_over(now) && has_begun(now); }
+  // False for good if it was cancelled before its time.
+  bool has_begun(Time now) const { return begun || !from || end_by(now) >= *from; }
+  // Someone has edited it since it ended, and seems to expect it to act again.
+  bool is_edited_in_vain(Time now) const {
+    return ended && times_edited > *ended && (!until || now < *until);
+  }
   // When the failure that an automatic pause is for was over, in either way.
   std::optional<Time> outage_closed() const { return healthy ? healthy : nodes_deleted; }
-  // When it ended, or `now` if it is in force.
+  // When it ended, or `now` if it has not.
   Time end_by(Time now) const { return ended.value_or(std::min(now, until.value_or(now))); }
   // The API server cannot read a clock. It enforces a pause that has run out until that is marked.
   Time enforced_until(Time now) const {

@@ -8,6 +8,12 @@ namespace reprieve {
 // "Deployment/web", or "Pod/NAME" for a bare pod.
 std::string workload_of(const Pod& pod);
 
+// A Job's or a StatefulSet's: evicting it costs work or data, where a Deployment only starts
+// another.
+inline bool loses_work(const Pod& pod) {
+  return pod.owner_kind == "Job" || pod.owner_kind == "StatefulSet";
+}
+
 // KIND/NAME as kubectl spells it, such as deploy/web or statefulsets.apps/db.
 struct WorkloadName {
   std::string kind;  // As in an owner reference if it is one of Kubernetes' own, or else as given.

@@ -23,7 +23,10 @@ from harness.guarded import OPERATOR, PAUSES, Site, guarded_release, leader_of
 from harness.outage import OUTAGE
 
 ZONE = "topology.kubernetes.io/zone"
-POLICY = policy(defaults={"evictAfter": {"not-ready": 120, "unreachable": 120, OUTAGE: 120}})
+POLICY = policy(
+    defaults={"evictAfter": {"not-ready": 120, "unreachable": 120, OUTAGE: 120}},
+    guard={"autoPause": [{"name": "zone", "per": ZONE, "for": "2h"}]},
+)
 WEB = {"owner": "ReplicaSet/web-5d9", "labels": {"app": "web", "pod-template-hash": "5d9"}}
 AUTHORS = {
     "web": {**WEB, "tolerations": []},
@@ -37,7 +40,9 @@ AUTHORS = {
 
 def commands_by_section():
     """The lines of each section's shell blocks. Those before the first set the variables."""
-    sections = re.split(r"^## ", (ROOT / "docs" / "runbook.md").read_text(), flags=re.MULTILINE)
+    sections = re.split(
+        r"^## ", (ROOT / "docs" / "tasks" / "runbook.md").read_text(), flags=re.MULTILINE
+    )
     blocks = [re.findall(r"```sh\n(.*?)```", section, re.DOTALL) for section in sections]
     return [lines for each in blocks if (lines := "".join(each).splitlines())]
 
@@ -46,10 +51,18 @@ def commands_by_section():
 def shell(cluster, tmp_path):
     (tmp_path / "kubectl").symlink_to(tool("kubectl", f"kubernetes-{cluster.version}"))
     (tmp_path / "kubectl-reprieve").symlink_to(reprieve_binary())
-    env = {**cluster.environment(OPERATOR), "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    path = f"{tmp_path}:{os.environ['PATH']}"
+
+    def run_as(user, lines, check):
+        env = {**cluster.environment(user), "PATH": path}
+        return run(["bash", "-c", "\n".join(lines)], stdin="y\n", check=check, env=env)
 
     def type_in(*lines, check=True):
-        done = run(["bash", "-c", "\n".join(lines)], stdin="y\n", check=check, env=env)
+        """A line is run with the operators' role, unless it says, truly, that it needs more."""
+        needs_more = "# needs:" in lines[-1]
+        if needs_more and check:
+            assert "forbidden" in run_as(OPERATOR, lines, check=False).stderr
+        done = run_as("admin" if needs_more else OPERATOR, lines, check)
         print(f"$ {lines[-1]}\n{done.stdout}{done.stderr}")
         return done
 
@@ -108,14 +121,15 @@ def assert_every_query_finds_data(release, metrics, folder):
 
 
 def test_the_runbook_leaves_every_pod_as_it_was(shop, shell, release, tmp_path):
-    variables, stop, see, choose, afterwards = commands_by_section()
+    variables, stop, suspend, see, choose, back, _, morning = commands_by_section()
+    shop.api.try_create(deployment("web", "shop"))
     nodes = {zone: shop.add_node({ZONE: zone}) for zone in "ab"}
     for zone, node in nodes.items():
         for name, fields in AUTHORS.items():
             shop.add_pod(f"{name}-{zone}", node, **fields)
     before, stored = settings(shop), shop.api.items(shop.pods)
 
-    for line in (each for each in stop + choose + afterwards if "${zone" in each):
+    for line in (each for each in stop + choose + back if "--node-selector" in each):
         assert shell(variables[1], line, check=False).returncode != 0, "an unset zone"
         mistyped = shell("zone=typo incident=typo", line, check=False)
         assert mistyped.returncode == 1, "a mistyped zone"
@@ -124,13 +138,17 @@ def test_the_runbook_leaves_every_pod_as_it_was(shop, shell, release, tmp_path):
 
     shell(*variables, stop[0])
     shop.fail(nodes["a"])
+    shell(*variables, *suspend)
     shop.wait_tried(["hasty-a"])
     assert "hasty-a" in shell(*variables, see[0]).stdout
-    # The hold comes too late for the timer that has fired, and says so. The pause keeps that pod.
-    assert "1 of them perhaps too late" in shell(*variables, stop[1], check=False).stdout
-    for line in see + choose:
+    # The hold comes after one pod's timer has fired, and the pause keeps that pod.
+    assert "too late" not in shell(*variables, stop[1]).stdout
+    for line in see:
         shell(*variables, line)
-    shop.wait_tried(["web-a"])
+    shop.wait_gone(["web-a"])
+    for line in choose:
+        shell(*variables, line)
+    shop.add_pod("late", nodes["a"], tolerations=[toleration(OUTAGE, 0)])
 
     leader = leader_of(release)
     held = {"pod_namespace": "shop"}
@@ -149,9 +167,15 @@ def test_the_runbook_leaves_every_pod_as_it_was(shop, shell, release, tmp_path):
     assert alerted - metrics.names() <= {"reprieve_pods_unfinished", "reprieve_pause_automatic"}
 
     shop.recover(nodes["a"])
-    *_, status, events, pauses = [shell(*variables, line).stdout for line in afterwards]
-    assert shop.gone() == set()
-    assert settings(shop) == before
+    *_, status, history, events, pauses = [
+        shell(*variables, line).stdout for line in back + morning
+    ]
+    assert shop.gone() == {"web-a"}
+    assert [name for name, had in before.items() if settings(shop)[name] != had] == ["web-a"]
+    assert "autoscaler" not in str(
+        shop.api.items("/api/v1/nodes")[0]["metadata"].get("annotations")
+    )
+    assert "resumed by alice" in history
     assert [
         each for each in shop.api.items(shop.pods) if each["spec"]["nodeName"] == nodes["b"]
     ] == [each for each in stored if each["spec"]["nodeName"] == nodes["b"]]
@@ -161,8 +185,31 @@ def test_the_runbook_leaves_every_pod_as_it_was(shop, shell, release, tmp_path):
     assert "inc-4711" in pauses
 
 
+def test_the_runbook_gives_up_a_zone_that_paused_itself(shop, shell):
+    variables, stop, *_, given_up, morning = commands_by_section()
+    shop.set_ready(shop.add_node({ZONE: "b"}), "True")
+    nodes = [shop.add_node({ZONE: "a"}) for _ in range(3)]
+    for i, name in enumerate(nodes):
+        shop.set_ready(name, "True")
+        # No garbage collector runs here, so a pod goes only if it has no grace period.
+        shop.add_pod(f"db-{i}", name, terminationGracePeriodSeconds=0, **AUTHORS["db"])
+        shop.add_pod(f"job-{i}", name, terminationGracePeriodSeconds=0, owner="Job/report")
+    for name in nodes:
+        shop.set_ready(name, "Unknown")
+    wait_until(lambda: shop.api.items(PAUSES), "the automatic pause")
+    shell(*variables, stop[0])
+
+    for line in given_up:
+        shell(*variables, line)
+
+    assert shop.api.items(shop.pods) == []
+    assert ["ended" in each["status"] for each in shop.api.items(PAUSES)] == [True, True]
+    wait_until(lambda: "node-deleted" in shell(morning[0]).stdout, "the record", interval=0.5)
+    assert "shop/StatefulSet/db" in shell(morning[0]).stdout
+
+
 def test_a_workload_is_paused_by_its_selector(shop):
-    shop.api.create(deployment("web", "shop"))
+    shop.api.try_create(deployment("web", "shop"))
     shop.add_pod("web", shop.add_node(), **WEB)
 
     made = json.loads(shop.plugin("pause", "-n", "shop", "deploy/web", "-o", "json").stdout)

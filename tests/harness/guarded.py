@@ -73,6 +73,19 @@ def pause(name: str, **spec: Any) -> Json:
     return {**kind, "metadata": {"name": name}, "spec": spec}
 
 
+def past_outage(node_name: str, began: float, seconds: int, key: str, **status: Any) -> Json:
+    """The record of a node that had that taint for so long, and recovered."""
+    periods = [{"since": stamp(began), "seen": True, "taints": [{"key": key}]}]
+    usual = {"ended": stamp(began + seconds), "howEnded": "recovered", "periods": periods}
+    return {
+        "apiVersion": "eviction.reprieve/v1",
+        "kind": "Outage",
+        "metadata": {"name": unique("past")},
+        "spec": {"node": node_name, "began": stamp(began)},
+        "status": usual | status,
+    }
+
+
 class Site:
     """A namespace and its nodes. Pods are known by name, and times are Unix times."""
 

@@ -24,6 +24,13 @@ def _policy_on(page: str, first_line: str) -> Json:
     return {key: value for key, value in document.items() if key not in ("apiVersion", "kind")}
 
 
+def commands_on(page: str) -> list[list[str]]:
+    """The words of each line in the page's shell blocks."""
+    blocks: list[str] = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    lines = "".join(blocks).replace("\\\n", "").splitlines()
+    return [shlex.split(line, comments=True) for line in lines]
+
+
 def readme_policy() -> Json:
     """As the chart's value `policy`."""
     return _policy_on("README.md", "# policy.yaml")

@@ -19,9 +19,10 @@ void make_pause(World& world, Dice& dice) {
                  R"("namespaces":["shop"])", R"("nodeSelector":{"matchLabels":{"pool":"edge"}})",
                  R"("nodeSelector":{"matchLabels":{"pool":"main"}})",
                  R"("podSelector":{"matchLabels":{"tier":"gold"}})"});
+  const Time from = world.scene.now + dice.pick<Time>({0, 0, 0, 0, 20, 300});
+  if (from > world.scene.now) spec += fmt::format(R"(,"from":"{}")", format_time(from));
   if (dice.one_in(2)) {
-    spec += fmt::format(R"(,"until":"{}")",
-                        format_time(world.scene.now + dice.pick<Time>({5, 50, 700})));
+    spec += fmt::format(R"(,"until":"{}")", format_time(from + dice.pick<Time>({5, 50, 700})));
   }
   if (dice.one_in(4)) spec += fmt::format(R"(,"except":[{}])", some_exception(dice));
   world.server.pauses.create(

@@ -41,6 +41,8 @@ StoredPause stored_pause(Tree object, int version) {
   StoredPause pause{stored_selection(spec), object["metadata"]["name"], object.dump(),
                     parse_time(spec.value("until", "")),
                     parse_time(object.value("status", Tree::object()).value("ended", ""))};
+  pause.from = parse_time(spec.value("from", "")).value_or(0);
+  pause.awaits_mark = pause.from != 0 && !object.value("status", Tree::object()).contains("begun");
   pause.automatic = pause.name.starts_with("auto");
   pause.labelled = object["metadata"].value("labels", Tree::object()).contains("reprieve/ended");
   for (const Tree& entry : spec.value("except", Tree::array())) {
@@ -118,7 +120,7 @@ Time PauseStore::last_ended_over(const StoredPod& pod) const {
   Time last = 0;
   for (const auto& [name, pause] : pauses_) {
     const Time end = std::min(pause.ended.value_or(kForever), pause.until.value_or(kForever));
-    if (end <= scene_.now && covers(pause, pod)) last = std::max(last, end);
+    if (pause.from <= end && end <= scene_.now && covers(pause, pod)) last = std::max(last, end);
   }
   return last;
 }
@@ -126,7 +128,8 @@ Time PauseStore::last_ended_over(const StoredPod& pod) const {
 bool PauseStore::in_force_over(const StoredPod& pod) const {
   return std::ranges::any_of(pauses_, [&](const auto& named) {
     const StoredPause& pause = named.second;
-    return !pause.ended && scene_.now < pause.until.value_or(kForever) && covers(pause, pod);
+    return !pause.ended && pause.from <= scene_.now &&
+           scene_.now < pause.until.value_or(kForever) && covers(pause, pod);
   });
 }
 
@@ -141,8 +144,8 @@ bool PauseStore::admission_policy_refuses(const StoredPod& pod) const {
            const auto excepts = [&](auto& entry) {
              return !entry.needs_node && entry.covers_by_name(pod);
            };
-           return !pause.ended && !pause.labelled && pause.covers_by_name(pod) &&
-                  std::ranges::none_of(pause.except, excepts);
+           return !pause.ended && !pause.labelled && !pause.awaits_mark &&
+                  pause.covers_by_name(pod) && std::ranges::none_of(pause.except, excepts);
          });
 }
 

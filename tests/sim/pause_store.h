@@ -26,6 +26,8 @@ struct StoredPause : StoredSelection {
   std::string json;
   std::optional<Time> until;
   std::optional<Time> ended;
+  Time from = 0;
+  bool awaits_mark = false;  // It has `from`, and no leader has marked it as begun.
   bool automatic = false;
   bool labelled = false;  // As ended, which takes it out of the admission policy.
   std::vector<StoredSelection> except;
@@ -59,7 +61,7 @@ class PauseStore {
   bool any_was_made() const { return !ever_.empty(); }
   // The chart's ValidatingAdmissionPolicy, which sees neither the node nor the time.
   bool admission_policy_refuses(const StoredPod& pod) const;
-  // Whether any Pause so far has covered it, but for its nodeSelector.
+  // Whether any Pause so far has covered it, but for its nodeSelector and its time.
   bool ever_named(const StoredPod& pod) const;
 
  private:

@@ -160,15 +160,16 @@ TEST_CASE("timer-running") {
     CHECK_EQ(show(chain.apply(running, "a@5 not-ready@3600 unreachable@86400").findings),
              "deny [timer-running] spec.tolerations[2]: node edge-7 has been unreachable since "
              "2027-01-15T08:00:00Z, and Kubernetes keeps the running 1h timer whatever this field "
-             "says. To move it: kubectl reprieve set -n shop web-0 --evict-after 24h");
+             "says. To move it, with the right to get nodes: kubectl reprieve set -n shop web-0 "
+             "--evict-after 24h");
   }
   SUBCASE("a long warning keeps the command") {
     chain.policy.defaults.mode = Mode::kWarn;
     chain.subject.pod.name = "web-6d4cf56db6-x7k2p";
-    CHECK_EQ(
-        show(chain.apply(running, "= +evict-after=0").findings),
-        "[timer-running] metadata.annotations[reprieve/evict-after]: the running timer "
-        "ignores this. Run: kubectl reprieve set -n shop web-6d4cf56db6-x7k2p --evict-after 0s");
+    CHECK_EQ(show(chain.apply(running, "= +evict-after=0").findings),
+             "[timer-running] metadata.annotations[reprieve/evict-after]: the running timer "
+             "ignores this. With the right to get nodes, run: kubectl reprieve set -n shop "
+             "web-6d4cf56db6-x7k2p --evict-after 0s");
   }
   SUBCASE("a failed lookup admits") {
     chain.cluster.node_taints.reset();

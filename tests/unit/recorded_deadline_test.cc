@@ -249,7 +249,7 @@ TEST_CASE("an Outage stays small, and is read back as it was written") {
   watched.edit(100, "a@5 b@5");
   for (int i = 0; i < 100; ++i) {
     watched.pod.name = fmt::format("pod-{}", i);
-    watched.book->count(watched.pod, &EvictionCounts::kept);
+    watched.book->count(watched.pod, &EvictionCounts::kept, kTainted + i);
   }
   const Outage& record = *watched.stored.back();
   CHECK_EQ(record.periods.size(), OutageBook::kMostPeriods);

@@ -8,6 +8,9 @@
 {{- $graphs = concat $graphs (list
   (list "Pods pending eviction" "short" "{{pod_namespace}}" "max by (pod_namespace) (reprieve_namespace_pods_pending_eviction{OURS})")
   (list "Held pods" "short" "{{pod_namespace}}, {{source}}" "max by (pod_namespace, source) (reprieve_namespace_pods_held{OURS})")
+  (list "Pods stuck Terminating" "short" "{{pod_namespace}}" "max by (pod_namespace) (reprieve_namespace_pods_stuck{OURS}) or on() vector(0)")
+  (list "Node failures in a day, by how long they lasted" "short" "up to {{le}} s" "sum by (le) (increase(reprieve_node_outage_duration_seconds_bucket{OURS,cause=\"failure\"}[1d]))")
+  (list "Flapping nodes: outages in an hour" "short" "{{node}}" "max by (node) (reprieve_flapping_node_outages{OURS}) or on() vector(0)")
   (list "Leaders" "short" "leaders" "sum(reprieve_reconciler_leader{OURS})")
 ) }}
 {{- end }}
@@ -17,6 +20,7 @@
   (list "Overdue pods" "short" "overdue" "max(reprieve_pods_overdue{OURS})")
   (list "Overdue pods that cannot be evicted" "short" "{{reason}}" "max by (reason) (reprieve_pods_blocked{OURS})")
   (list "Pods spared in 5 minutes" "short" "{{reason}}" "sum by (reason) (increase(reprieve_pods_spared_total{OURS}[5m]))")
+  (list "Pods evicted by Kubernetes in 5 minutes" "short" "evicted" "sum(increase(reprieve_pods_evicted_by_kubernetes_total{OURS}[5m]))")
   (list "Pods evicted by the guard in 5 minutes" "short" "{{reason}}" "sum by (reason) (increase(reprieve_pods_evicted_total{OURS}[5m]))")
 ) }}
 {{- end }}

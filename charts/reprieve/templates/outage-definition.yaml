@@ -107,6 +107,10 @@ spec:
                       edited: {type: string, format: date-time}
                       start: {type: string, format: date-time}
                       deadline: {type: string, format: date-time}
+                pauses:
+                  description: The first five Pauses that covered a pod on the node.
+                  type: array
+                  items: {type: string}
                 evicted:
                   description: Pods that Kubernetes or Reprieve evicted.
                   type: integer
@@ -123,6 +127,8 @@ spec:
                       evictedByKubernetes: {type: integer}
                       evictedByReprieve: {type: integer}
                       kept: {type: integer}
+                      first: {type: string, format: date-time}
+                      last: {type: string, format: date-time}
                       lost:
                         description: Pods that went in spite of a pause, as when their Node was deleted.
                         type: integer

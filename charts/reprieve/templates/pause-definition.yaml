@@ -17,6 +17,8 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - {name: Scheduled, type: string, jsonPath: .spec.from}
+        - {name: Begun, type: string, jsonPath: .status.begun}
         - {name: Until, type: string, jsonPath: .spec.until}
         - {name: Ended, type: string, jsonPath: .status.ended}
         - {name: Waiting, type: integer, jsonPath: .status.waiting}
@@ -30,6 +32,13 @@ spec:
         openAPIV3Schema:
           description: Stops taints from evicting the pods that it covers.
           type: object
+          # A pause that stopped without ending would leave no record of the pods that it had kept.
+          x-kubernetes-validations:
+            - rule: >-
+                !has(self.spec.from) || has(oldSelf.status) && has(oldSelf.status.ended) ||
+                has(oldSelf.spec.from) && (self.spec.from <= oldSelf.spec.from ||
+                  !has(oldSelf.status) || !has(oldSelf.status.begun))
+              message: this Pause has begun, so spec.from cannot put it off. Resume it, and make another
           properties:
             apiVersion: {type: string}
             kind: {type: string}
@@ -38,11 +47,19 @@ spec:
               description: A pod is covered if all that is given holds. With nothing, every pod is.
               type: object
               default: {}
+              x-kubernetes-validations:
+                - rule: "!has(self.from) || !has(self.until) || self.from < self.until"
+                  message: until must be after from
               properties:
                 reason:
                   description: Why, for whoever finds it.
                   type: string
                   maxLength: 1024
+                from:
+                  description: When it begins, in UTC. Without it, at once.
+                  type: string
+                  format: date-time
+                  pattern: '^[0-9-]{10}T[0-9:]{8}([.][0-9]+)?Z$'
                 until:
                   description: When it ends, in UTC. Without it, when someone resumes.
                   type: string
@@ -68,8 +85,13 @@ spec:
             status:
               type: object
               properties:
+                begun:
+                  description: Of a Pause with spec.from, when it began. Until then it is only scheduled.
+                  type: string
+                  format: date-time
+                  pattern: '^[0-9-]{10}T[0-9:]{8}([.][0-9]+)?Z$'
                 ended:
-                  description: When it was resumed or ran out. From then on it is only a record.
+                  description: When it was resumed, cancelled or ran out. From then on it is only a record.
                   type: string
                   format: date-time
                   pattern: '^[0-9-]{10}T[0-9:]{8}([.][0-9]+)?Z$'

@@ -41,7 +41,10 @@ spec:
             size(term.?values.orValue([])) <= 64 &&
             term.?values.orValue([]).all(value, value.matches('^({{ $labelName }})?$'))))
   validations:
-    - expression: params.?status.?ended.hasValue() || !variables.selected || variables.excepted
+    - expression: |-
+        params.?status.?ended.hasValue() ||
+        has(params.spec.from) && !params.?status.?begun.hasValue() ||
+        !variables.selected || variables.excepted
       messageExpression: |-
         '[paused] Pause ' + params.metadata.name + ' may cover this pod'
       reason: Forbidden

@@ -107,4 +107,18 @@ webhooks:
     rules:
       {{- include "reprieve.podDeletes" . | nindent 6 }}
     {{- include "reprieve.taintEvictions" . | nindent 4 }}
+
+  # It only warns. No write that starts, extends or ends a pause waits for it.
+  - name: ended-pauses.validate.reprieve
+    failurePolicy: Ignore
+    {{- include "reprieve.call" (list . "/validate") | nindent 4 }}
+    rules:
+      - apiGroups: [eviction.reprieve]
+        apiVersions: [v1]
+        resources: [pauses]
+        operations: [UPDATE]
+        scope: Cluster
+    matchConditions:
+      - name: edited-after-its-end
+        expression: oldObject.?status.?ended.hasValue() && object.spec != oldObject.spec
   {{- end }}

@@ -1,0 +1,91 @@
+#include "cli/commands/pause_scope.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "kube/client/list.h"
+#include "kube/client/url.h"
+#include "kube/objects/selector.h"
+#include "policy/model/selector_syntax.h"
+#include "policy/model/workload.h"
+
+namespace reprieve {
+namespace {
+
+Selector selector_flag(std::string_view flag, const std::string& text) {
+  try {
+    return text.empty() ? Selector{} : parse_selector_syntax(text);
+  } catch (const InputError& error) {
+    throw InputError(error.in(flag));
+  }
+}
+
+// A Pause goes by labels, so it also covers the workload's later pods.
+Selector selector_of_workload(Client& client, const std::string& ns,
+                              std::span<const std::string> words) {
+  constexpr std::array<std::array<std::string_view, 3>, 5> kResources{
+      {{"Deployment", "apps", "deployments"},
+       {"StatefulSet", "apps", "statefulsets"},
+       {"ReplicaSet", "apps", "replicasets"},
+       {"DaemonSet", "apps", "daemonsets"},
+       {"Job", "batch", "jobs"}}};
+  const WorkloadName workload = WorkloadName::parse(words[0]);
+  for (const auto& [kind, group, resource] : kResources) {
+    if (kind != workload.kind || words.size() > 1) continue;
+    const Answer answer =
+        client.send({.path = fmt::format("/apis/{}/v1/namespaces/{}/{}/{}", group, url_escape(ns),
+                                         resource, workload.name)});
+    return read_selector(JsonParser().parse(answer.body)["spec"]["selector"]);
+  }
+  throw InputError(
+      "a pause selects pods by namespace, label, node, or one workload that has a selector. For "
+      "pods by name, use kubectl reprieve hold");
+}
+
+}  // namespace
+
+PauseSelection pause_selection_of(const SelectOptions& select, Client& client) {
+  PauseSelection scope{.nodes = select.nodes,
+                       .node_selector = selector_flag("--node-selector", select.node_selector),
+                       .pod_selector = selector_flag("--selector", select.selector)};
+  std::ranges::sort(scope.nodes);
+  if (!select.all_namespaces)
+    scope.namespaces = {select.cluster.ns.empty() ? client.config().ns : select.cluster.ns};
+  if (!select.names.empty())
+    scope.pod_selector = selector_of_workload(client, scope.namespaces.at(0), select.names);
+  return scope;
+}
+
+std::vector<std::string> unmatched_parts(Client& client, const PauseSelection& scope) {
+  std::vector<std::string> unmatched;
+  const auto is_empty = [&](const std::string& path, const Selector& selector) {
+    const Answer page = client.send(
+        {.path = with_query(path, {{"labelSelector", selector_syntax(selector)}, {"limit", "1"}})});
+    bool empty = true;
+    JsonParser parser;
+    const Json list = parser.parse(page.body);
+    list["items"].each([&](Json) { empty = false; });
+    return empty && list["metadata"]["continue"].text().empty();
+  };
+  if (!scope.nodes.empty()) {
+    std::set<std::string> unknown(scope.nodes.begin(), scope.nodes.end());
+    list(
+        client, core_path("nodes"),
+        [&](Json node) { unknown.erase(node["metadata"]["name"].string()); }, {},
+        [&](const UnreadableObject& node) { unknown.erase(node.name); });
+    for (const std::string& name : unknown) unmatched.push_back("there is no node " + name);
+  }
+  if (!scope.node_selector.empty() && is_empty(core_path("nodes"), scope.node_selector))
+    unmatched.push_back("no node matches " + selector_syntax(scope.node_selector));
+  const std::string ns = scope.namespaces.empty() ? "" : scope.namespaces[0];
+  if ((!ns.empty() || !scope.pod_selector.empty()) && ns.find('*') == std::string::npos &&
+      is_empty(core_path("pods", ns), scope.pod_selector)) {
+    unmatched.push_back("there are no " +
+                        PauseSelection{{}, {}, scope.namespaces, scope.pod_selector}.text());
+  }
+  return unmatched;
+}
+
+}  // namespace reprieve

@@ -1,0 +1,17 @@
+// From the flags that select pods to the selection of a Pause, or of an entry of its `except`.
+#pragma once
+
+#include "control/inspect/options.h"
+#include "kube/client/client.h"
+#include "policy/model/pause.h"
+
+namespace reprieve {
+
+// Each throws ApiError and InputError.
+PauseSelection pause_selection_of(const SelectOptions& select, Client& client);
+
+// A sentence for each part that matches nothing. Mistyped names and labels would otherwise do
+// nothing, in silence.
+std::vector<std::string> unmatched_parts(Client& client, const PauseSelection& scope);
+
+}  // namespace reprieve

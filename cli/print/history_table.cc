@@ -1,0 +1,166 @@
+// `history` for people.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/print/history.h"
+#include "cli/print/output.h"
+#include "policy/guard/pause_journal.h"
+
+namespace reprieve {
+namespace {
+
+std::string count_cell(int64_t count) { return count == 0 ? "-" : std::to_string(count); }
+std::string time_cell(Time time) { return time == 0 ? "-" : format_time(time); }
+
+Columns::Row incident_row(const History& history, std::span<const size_t> members) {
+  std::set<std::string> nodes;
+  std::set<std::string> zones;
+  std::set<std::string> causes;
+  std::set<std::string> pauses;
+  std::map<std::string_view, size_t> endings;
+  std::set<Time> lengths;
+  EvictionCounts total;
+  for (const size_t index : members) {
+    const Outage& outage = history.outages[index];
+    nodes.insert(outage.node);
+    if (!outage.zone.empty()) zones.insert(outage.zone);
+    for (const std::string& key : taint_keys_of(outage)) causes.emplace(short_taint_name(key));
+    pauses.insert(outage.pauses.begin(), outage.pauses.end());
+    ++endings[how_outage_ended(outage)];
+    lengths.insert(outage.ended.value_or(history.now) - outage.began);
+    total.add(total_of(outage));
+  }
+  std::vector<std::string> ended;
+  ended.reserve(endings.size());
+  for (const auto& [how, count] : endings)
+    ended.push_back(endings.size() == 1 ? std::string(how) : fmt::format("{} {}", count, how));
+  std::string lasted = EvictAfter(*lengths.begin()).text();
+  if (lengths.size() > 1) lasted += " to " + EvictAfter(*lengths.rbegin()).text();
+  return {format_time(history.outages[members[0]].began),
+          some_of(nodes, 2),
+          some_of(zones, 3),
+          causes.empty() ? "none" : some_of(causes, 2),
+          lasted,
+          fmt::to_string(fmt::join(ended, ", ")),
+          pauses.empty() ? "-" : some_of(pauses, 2),
+          count_cell(total.by_kubernetes + total.by_reprieve),
+          count_cell(total.kept),
+          count_cell(total.lost)};
+}
+
+// A table under its title. The `rows` come in the order of their importance.
+void print_section(std::string_view title, Columns::Row header, std::vector<Columns::Row> rows,
+                   bool in_full, bool reversed = false) {
+  if (rows.empty()) return;
+  const size_t all = rows.size();
+  rows.resize(rows_to_show(all, in_full));
+  if (reversed) std::ranges::reverse(rows);
+  fmt::print("{}\n", title);
+  print_table(std::move(header), rows);
+  print_left_out(all - rows.size(), reversed ? "earlier" : "more");
+  fmt::print("\n");
+}
+
+void print_outages(const History& history, bool in_full) {
+  std::vector<Columns::Row> rows;
+  if (in_full) {
+    for (size_t i = 0; i < history.outages.size(); ++i)
+      rows.push_back(incident_row(history, std::array{i}));
+  } else {
+    for (const auto& members : history.incidents) rows.push_back(incident_row(history, members));
+  }
+  std::ranges::reverse(rows);
+  print_section(
+      "Outages",
+      {"BEGAN", "NODES", "ZONE", "TAINT", "LASTED", "ENDED", "PAUSE", "EVICTED", "KEPT", "LOST"},
+      std::move(rows), in_full, true);
+}
+
+void print_past_pauses(const History& history, bool in_full) {
+  std::vector<Columns::Row> rows;
+  for (const Pause& pause : history.pauses) {
+    const bool over = pause.is_over(history.now);
+    std::string how(over ? name_of(how_it_ended(pause, history.now)) : "in force");
+    if (!pause.ended_by.empty()) how += " by " + pause.ended_by;
+    rows.push_back({format_time(pause.start()), pause.name,
+                    pause.group.empty() ? pause.paused_by : "autoPause",
+                    EvictAfter(std::max<Time>(pause.end_by(history.now) - pause.start(), 0)).text(),
+                    how, pause.scope.description(), pause.reason});
+  }
+  std::ranges::reverse(rows);
+  print_section("Pauses", {"BEGAN", "PAUSE", "BY", "LASTED", "ENDED", "COVERED", "REASON"},
+                std::move(rows), in_full, true);
+}
+
+void print_workload_counts(const History& history, bool in_full) {
+  std::vector<std::pair<std::string, EvictionCounts>> all(history.workloads.begin(),
+                                                          history.workloads.end());
+  std::ranges::stable_sort(all, std::greater(), [](const auto& each) {
+    const EvictionCounts& counts = each.second;
+    return std::tuple(counts.lost, counts.by_kubernetes + counts.by_reprieve, counts.kept);
+  });
+  std::vector<Columns::Row> rows;
+  rows.reserve(all.size());
+  for (const auto& [name, counts] : all) {
+    rows.push_back({name, count_cell(counts.by_kubernetes), count_cell(counts.by_reprieve),
+                    count_cell(counts.kept), count_cell(counts.lost), time_cell(counts.first),
+                    time_cell(counts.last)});
+  }
+  print_section("Pods",
+                {"WORKLOAD", "EVICTED BY KUBERNETES", "EVICTED BY REPRIEVE", "KEPT BY A PAUSE",
+                 "LOST IN A PAUSE", "FIRST", "LAST"},
+                std::move(rows), in_full);
+}
+
+void print_flapping(const History& history, bool in_full) {
+  std::vector<Columns::Row> rows;
+  rows.reserve(history.flapping.size());
+  for (const auto& [node, outages, seconds_down, last_began] : history.flapping) {
+    rows.push_back(
+        {node, std::to_string(outages), EvictAfter(seconds_down).text(), format_time(last_began)});
+  }
+  print_section("Nodes that fail again and again", {"NODE", "OUTAGES", "DOWN IN ALL", "LAST"},
+                std::move(rows), in_full);
+}
+
+void print_recoveries(const Recoveries& recoveries, std::string_view from) {
+  const size_t count = recoveries.lengths.size();
+  if (count == 0) return;
+  const auto within = [&](size_t percent) {
+    return EvictAfter(recoveries.percentile(percent)).text();
+  };
+  std::vector<Columns::Row> rows;
+  for (size_t i = 0; i < kUsualTimes.size(); ++i) {
+    rows.push_back({EvictAfter(kUsualTimes.at(i)).text(),
+                    fmt::format("{} of {}", recoveries.would_evict.at(i), count)});
+  }
+  print_section(fmt::format("Nodes came back from {}: half within {}, 90% within {}, all within {}",
+                            counted(count, from), within(50), within(90), within(100)),
+                {"EVICT AFTER", "WOULD HAVE COST THEIR PODS"}, std::move(rows), true);
+}
+
+}  // namespace
+
+void print_history(const History& history, bool in_full) {
+  print_outages(history, in_full);
+  print_past_pauses(history, in_full);
+  print_workload_counts(history, in_full);
+  print_flapping(history, in_full);
+  print_recoveries(history.from_failures, "failure");
+  print_recoveries(history.from_other_taints, "other taint");
+  EvictionCounts total;
+  for (const auto& [name, counts] : history.workloads) total.add(counts);
+  fmt::print("{} since {}. Of the selected pods, {} evicted, {} kept by a pause, {} lost.\n",
+             counted(history.outages.size(), "outage"), format_time(history.since),
+             total.by_kubernetes + total.by_reprieve, total.kept, total.lost);
+  if (history.unselected > 0)
+    fmt::print("Not selected: {}. -A shows all.\n", counted(history.unselected, "more pod"));
+  if (history.unnamed > 0) {
+    fmt::print("{} may be yours too: a record names only a node's first workloads.\n",
+               counted(history.unnamed, "more pod"));
+  }
+  if (!history.has_pauses) fmt::print("Pauses are not shown: you lack the right to list them.\n");
+}
+
+}  // namespace reprieve

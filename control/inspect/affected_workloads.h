@@ -1,0 +1,56 @@
+// What failures and evictions leave of each workload, for `schedule`.
+#pragma once
+
+#include <map>
+#include <set>
+#include <unordered_map>
+
+#include "policy/admission/replacement.h"
+
+namespace reprieve {
+
+struct AffectedWorkload {
+  std::string ns;
+  std::string workload;
+  // Of its selected pods.
+  size_t hit = 0;
+  size_t evicted = 0;
+  Time first_evicted = kUnknownTime;
+  Time last_evicted = 0;
+  Time first_replaced = kUnknownTime;
+  Time last_replaced = 0;  // kUnknownTime if some pod may never be.
+  std::set<std::string_view> held_up_by;
+  std::set<std::string> pauses;
+
+  // Of all its pods. Nothing if the user may not list them.
+  struct Replicas {
+    size_t running = 0;  // Those that have a node.
+    size_t evicted = 0;
+    size_t stuck = 0;
+    size_t ready_left = 0;
+  };
+  std::optional<Replicas> replicas;
+
+  bool loses_all() const {
+    return replicas && evicted > 0 && replicas->evicted == replicas->running;
+  }
+  bool has_none_left() const { return replicas && replicas->ready_left == 0; }
+};
+
+class AffectedWorkloads {
+ public:
+  // First each selected pod that needs a replacement.
+  void add_hit(const LivePod& pod, const Forecast& forecast, const Replacement& replacement);
+  bool empty() const { return all_.empty(); }
+  // Then every pod of their namespaces.
+  void add_replica(const LivePod& pod, const Forecast& forecast, bool is_stuck);
+
+  // Those with the smallest share left come first.
+  std::vector<AffectedWorkload> worst_first() &&;
+
+ private:
+  std::vector<AffectedWorkload> all_;
+  std::unordered_map<std::string, size_t> position_;
+};
+
+}  // namespace reprieve
