@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(reprieve VERSION 0.1.0 LANGUAGES CXX)
+execute_process(COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/version OUTPUT_VARIABLE version
+                OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+project(reprieve VERSION ${version} LANGUAGES CXX)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS charts/reprieve/Chart.yaml)
 
 option(REPRIEVE_SERVER "Build `serve`, which needs Linux; the plugin does not" ${LINUX})
 option(REPRIEVE_TESTS "Build the tests" OFF)
@@ -126,6 +129,7 @@ endif()
 
 include(GNUInstallDirs)
 install(TARGETS reprieve)
+install(FILES LICENSE TYPE DOC OPTIONAL)
 foreach(name kubectl-reprieve kubectl_complete-reprieve)
   add_custom_command(TARGET reprieve POST_BUILD
                      COMMAND ${CMAKE_COMMAND} -E create_symlink reprieve ${name})

@@ -1,4 +1,4 @@
-"""`history` on as many records as the guard keeps, each as large as it gets, on a real API server."""
+"""`history` on as many records as the guard keeps, each with 20 workloads, on a real API server."""
 
 import json
 import statistics

@@ -60,6 +60,9 @@ struct Metrics::Families {
 };
 
 Metrics::Metrics() : families_(std::make_unique<Families>()) {
+  families_->gauges("reprieve_build_info", "The version of Reprieve.")
+      .Add({{"version", REPRIEVE_VERSION}})
+      .Set(1);
   // A counter that first appears at 1 shows no increase.
   for (const char* lookup : {"namespace", "node", "access"})
     families_->lookups.Add({{"lookup", lookup}});

@@ -31,15 +31,13 @@ bool is_excluded(const fs::path& path, const std::vector<std::string>& globs) {
   });
 }
 
-// A repository has other YAML and JSON, which need not even parse. UTF-16 has NULs between letters.
-bool may_be_manifest(std::string_view text) {
-  return text.find("kind") != std::string_view::npos || text.find('\0') != std::string_view::npos;
-}
-
 class FolderSearch {
  public:
   FolderSearch(const CheckOptions& options, CheckReport& report)
-      : excluded_(options.excluded), report_(report) {}
+      : excluded_(options.excluded),
+        policy_flag_(
+            options.policy_file.empty() ? "" : "--policy " + shell_word(options.policy_file) + ' '),
+        report_(report) {}
 
   void search(const fs::path& folder) {
     try {
@@ -75,19 +73,26 @@ class FolderSearch {
     }
     // Without the dot, Helm may take the path for a repository's chart.
     const std::string argument = (chart.string().starts_with('.') ? chart : "." / chart).string();
+    // In a plain pipe, a failure of Helm would pass for a chart with no findings.
     report_.notices.push_back(
         {Notice::kChart, folder, 0,
-         fmt::format("a Helm chart's templates were skipped. To check them: helm template {} | "
-                     "reprieve check -",
-                     shell_word(argument))});
+         fmt::format("a Helm chart's templates were skipped. To check them: manifests=$(helm "
+                     "template {}) && printf %s \"$manifests\" | reprieve check {}-",
+                     shell_word(argument), policy_flag_)});
     return true;
   }
 
   const std::vector<std::string>& excluded_;
+  const std::string policy_flag_;
   CheckReport& report_;
 };
 
 }  // namespace
+
+// UTF-16 has NULs between letters.
+bool may_be_manifest(std::string_view text) {
+  return text.find("kind") != std::string_view::npos || text.find('\0') != std::string_view::npos;
+}
 
 std::vector<Input> read_inputs(const CheckOptions& options, CheckReport& report) {
   std::vector<Input> inputs;
@@ -103,8 +108,8 @@ std::vector<Input> read_inputs(const CheckOptions& options, CheckReport& report)
       const std::string name = piped ? input.name : file;
       try {
         std::string text = read_file(file, kLargestManifest);
-        if (!is_folder || may_be_manifest(text)) {
-          input.files.push_back({name, as_yaml(std::move(text))});
+        if (!is_folder || may_be_manifest(text) || text.find("olerations") != std::string::npos) {
+          input.files.push_back({name, as_yaml(std::move(text)), !is_folder});
         }
       } catch (const InputError& error) {
         report.unreadable.push_back({name, error});

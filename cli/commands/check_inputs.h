@@ -9,6 +9,7 @@ namespace reprieve {
 struct InputFile {
   std::string name;
   std::string yaml;
+  bool was_named = true;  // As an argument, and not found in a folder.
 };
 
 // One argument: a file, a folder, or standard input.
@@ -17,6 +18,9 @@ struct Input {
   std::vector<InputFile> files;
   bool unreadable = false;  // Some of it.
 };
+
+// A repository has other YAML and JSON, which need not even parse.
+bool may_be_manifest(std::string_view text);
 
 // What cannot be read, and the charts that were passed over, go into `report`.
 std::vector<Input> read_inputs(const CheckOptions& options, CheckReport& report);

@@ -12,6 +12,7 @@
 #include "control/inspect/command_view.h"
 #include "policy/admission/pod_review.h"
 #include "policy/model/authorship.h"
+#include "policy/model/draft.h"
 #include "policy/model/workload.h"
 
 namespace reprieve {
@@ -45,13 +46,6 @@ struct Treatment {
 
 std::string with_hold(const EvictionSettings& settings, std::span<const TaintTime> times) {
   return settings.state->any_hold() ? "held (" + times_text(times) + ")" : times_text(times);
-}
-
-bool is_shorter(std::span<const TaintTime> before, std::span<const TaintTime> after) {
-  return std::ranges::any_of(before, [&](const TaintTime& was) {
-    const auto will_be = std::ranges::find(after, was.key, &TaintTime::key);
-    return will_be != after.end() && will_be->time < was.time;
-  });
 }
 
 class FleetList {
@@ -145,7 +139,8 @@ class FleetList {
     if (!next.enforced) return treatment;
     const auto new_times = taint_times(*next.enforced, policies_.any());
     treatment.forever = stays_forever(new_times);
-    treatment.loses_work_sooner = loses_work(pod) && is_shorter(times, new_times);
+    treatment.loses_work_sooner =
+        loses_work(pod) && has_less_time(Draft(pod.settings), Draft(*next.enforced));
     if (std::string text = with_hold(*next.enforced, new_times); text != treatment.time)
       treatment.new_time = std::move(text);
     return treatment;

@@ -167,7 +167,7 @@ int run_pause(const PauseOptions& options) {
     if (const std::string cloud = cloud_of(client, pause.scope); !cloud.empty()) {
       fmt::print(
           "Its nodes belong to a cloud ({}). Node repair or an autoscaler may replace one that "
-          "stays down, with its pods, from five minutes on. See docs/limits-of-a-pause.md\n",
+          "stays down, with its pods, from five minutes on. See docs/concepts/risks.md\n",
           printable(cloud, 40));
     }
   } catch (const ApiError& error) {

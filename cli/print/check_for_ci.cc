@@ -35,7 +35,7 @@ std::vector<Remark> remarks_of(const CheckReport& report) {
   }
   add(report.policy_findings);
   for (const Checked& object : report.checked) add(object.findings);
-  for (const auto& [code, file, line, text] : report.notices) {
+  for (const auto& [code, file, line, text] : report.notices_in_brief()) {
     remarks.push_back({Severity::kNote, code, file, line, text});
   }
   // Both readers look a path up in the repository, and do not take "./" off.

@@ -74,6 +74,21 @@ size_t CheckReport::finding_count() const {
   return count;
 }
 
+std::vector<Notice> CheckReport::notices_in_brief() const {
+  std::vector<Notice> brief;
+  std::map<std::string_view, size_t> more;
+  for (const Notice& notice : notices) {
+    const auto [count, is_first] = more.try_emplace(notice.code, 0);
+    if (is_first) brief.push_back(notice);
+    count->second += is_first ? 0 : 1;
+  }
+  for (Notice& first : brief) {
+    if (more[first.code] > 0)
+      first.text += fmt::format("  # and {} more like it; -o json lists them", more[first.code]);
+  }
+  return brief;
+}
+
 std::string CheckReport::summary() const {
   return fmt::format("{} checked, {}{}", counted(objects, "object"),
                      counted(finding_count(), "finding"),

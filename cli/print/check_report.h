@@ -30,6 +30,10 @@ struct Notice {
   static constexpr std::string_view kEmpty = "no-objects";
   static constexpr std::string_view kNamespace = "unknown-namespace";
 
+  static constexpr std::string_view kTemplate = "template";
+  static constexpr std::string_view kPlaceholder = "placeholder";
+  static constexpr std::string_view kNotBuilt = "not-built";
+
   std::string_view code;
   std::string file;
   int line = 0;
@@ -51,6 +55,8 @@ struct CheckReport {
   std::vector<Unreadable> unreadable;
 
   size_t finding_count() const;
+  // The first of each code, with how many more are like it.
+  std::vector<Notice> notices_in_brief() const;
   // "2 objects checked, 1 finding"
   std::string summary() const;
 };

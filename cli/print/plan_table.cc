@@ -38,7 +38,8 @@ Cautions cautions_of(const LivePod& pod, const Plan& plan, const ClusterView& vi
     cautions.insert(Caution::kEvictedNow);
   }
   if (plan.earlier || plan.shorter) cautions.insert(Caution::kSooner);
-  if (cautions.contains(Caution::kSooner) && loses_work(pod)) cautions.insert(Caution::kLosesWork);
+  if (loses_work(pod) && (plan.earlier || has_less_time(Draft(pod.settings), Draft(plan.next))))
+    cautions.insert(Caution::kLosesWork);
   if (pod.settings.wants_hold() == true && plan.next.wants_hold() != true &&
       origin_of_hold(pod.settings) == Origin::kAuthor) {
     cautions.insert(Caution::kAuthorsHold);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <unordered_set>
 
 #include "policy/admission/checks.h"
@@ -33,6 +34,31 @@ std::function<bool(const Toleration&)> excused_shadows(const State& state, const
   };
 }
 
+// No toleration can be taken off a live pod, so a syncer changes one's seconds by writing it anew
+// in front. These are the stored ones that such a twin now stands before.
+std::set<Toleration> superseded(const Tolerations& stored, const Tolerations& requested) {
+  const std::set<Toleration> had(stored.begin(), stored.end());
+  std::unordered_set<std::string> earlier;
+  std::set<Toleration> found;
+  for (const Toleration& entry : requested) {
+    if (!earlier.insert(entry.identity()).second && had.contains(entry)) found.insert(entry);
+  }
+  return found;
+}
+
+Findings find_new_shadows(const AdmissionRequest& request, const State& state,
+                          const Tolerations& resting) {
+  const auto excused = excused_shadows(state, request.old());
+  // Few pods have a shadowed entry, so this is worked out only for one that has.
+  std::optional<std::set<Toleration>> old_twins;
+  return find_shadowed(resting, [&](const Toleration& entry) {
+    if (excused(entry)) return true;
+    if (!request.stored) return false;
+    if (!old_twins) old_twins = superseded(resting_tolerations(request.stored->settings), resting);
+    return old_twins->contains(entry);
+  });
+}
+
 // What is wrong with an object, whoever made it so.
 Findings faults(const RequestContext& context, const Pod& pod) {
   const State& state = *pod.settings.state;
@@ -43,7 +69,7 @@ Findings faults(const RequestContext& context, const Pod& pod) {
   // An entry that was dead before is not the fault of a write that takes its excuse away.
   const bool is_old = &pod == context.request.old();
   append(found,
-         find_shadowed(resting, is_old ? nullptr : excused_shadows(state, context.request.old())));
+         is_old ? find_shadowed(resting) : find_new_shadows(context.request, state, resting));
   append(found, find_bad_annotations(pod.settings));
   append(found, find_never_matching(resting));
   // An update that changes the real taint's time did not bring the other key.
@@ -51,6 +77,7 @@ Findings faults(const RequestContext& context, const Pod& pod) {
   append(found, find_descheduler_conflict(pod));
   if (context.is_template()) {
     append(found, find_builtin_lookalikes(pod.settings, context.rule(), context.policy));
+    append(found, find_never_leaving(pod.settings, context.rule(), context.policy));
     append(found, find_pinned_node(pod, context.rule()));
     append(found, find_tolerated_twins(pod.settings, context.rule(), context.policy));
   }

@@ -16,7 +16,17 @@ Findings find_unknown_taints(std::span<const Toleration> tolerations, const Rule
   for (size_t i = 0; i < tolerations.size(); ++i) {
     const Toleration& entry = tolerations[i];
     const std::string_view meant = taint_meant_by(entry.key);
-    if (meant.empty() || rule.evict_after.contains(entry.key)) continue;
+    if (rule.evict_after.contains(entry.key)) continue;
+    // People put taints of their own there too, but seldom give those a time.
+    if (meant.empty() && entry.seconds && entry.key.starts_with("node.kubernetes.io/") &&
+        !is_taint_of_kubernetes(entry.key)) {
+      findings.push_back({Code::kUnknownTaint, toleration_field(i),
+                          fmt::format("Kubernetes sets no taint {}, so this time does nothing. A "
+                                      "failed node gets not-ready or unreachable",
+                                      excerpt(entry.key)),
+                          entry.identity()});
+    }
+    if (meant.empty()) continue;
     // Charts list an old spelling beside the new one, for old clusters.
     const bool evicts = entry.covers_no_execute();
     const auto [real, fresh] = real_matches.try_emplace({meant, evicts});

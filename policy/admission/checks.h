@@ -35,6 +35,10 @@ Findings find_misplaced(const AdmissionRequest& request);
 Findings find_builtin_lookalikes(const EvictionSettings& settings, const Rule& rule,
                                  const Policy& policy);
 
+// A template whose own toleration keeps its pods on a failed node for good.
+Findings find_never_leaving(const EvictionSettings& settings, const Rule& rule,
+                            const Policy& policy);
+
 // A pod that skips the scheduler goes back to its tainted node.
 Findings find_pinned_node(const Pod& pod_template, const Rule& rule);
 

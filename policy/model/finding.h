@@ -26,6 +26,7 @@ enum class Code {
   kDeschedulerAnnotation,
   kUnknownTaint,
   kMisplaced,
+  kNeverLeaves,  // It is ignored by default.
   // The rest are not checks, so a policy cannot set them.
   kLookupFailed,
   kNoRoom,
@@ -52,6 +53,7 @@ inline constexpr auto kCodeNames = std::to_array<std::string_view>({"timer-runni
                                                                     "descheduler-annotation",
                                                                     "unknown-taint",
                                                                     "misplaced",
+                                                                    "never-leaves",
                                                                     "lookup-failed",
                                                                     "no-room",
                                                                     "bad-policy",

@@ -91,8 +91,12 @@ bool is_close(std::string_view word, std::string_view right) {
          std::cmp_less_equal(edit_distance(letters_of(word), letters_of(right)), slips);
 }
 
+bool is_taint_of_kubernetes(std::string_view key) {
+  return std::ranges::count(kTaintsOfKubernetes, key) > 0;
+}
+
 std::string_view taint_meant_by(std::string_view key) {
-  if (key.size() > kLongestNearMiss || std::ranges::count(kTaintsOfKubernetes, key) > 0) return {};
+  if (key.size() > kLongestNearMiss || is_taint_of_kubernetes(key)) return {};
   const std::string_view prefix = prefix_in(key);
   if (prefix.empty()) {
     // A bare `shutdown` or `unschedulable` may well be someone's own.

@@ -5,6 +5,8 @@
 
 namespace reprieve {
 
+bool is_taint_of_kubernetes(std::string_view key);
+
 // The taint that Kubernetes sets, of which `key` is a misspelling or an old name; otherwise empty.
 std::string_view taint_meant_by(std::string_view key);
 

@@ -80,9 +80,13 @@ void repair_bounds(Draft& draft, const std::string& key, const Tolerations& writ
     if (list[i].effect.empty()) entries.push_back(list[i]);  // It still serves other effects.
   }
   if (catch_all && bounded.contains(*catch_all)) {
-    // Applying the pod's manifest again must not be taken for an edit, and refused.
-    if (policy.action(Code::kOutOfBounds) == Action::kClamp)
+    // Applying the pod's manifest again must not be taken for an edit, and refused. And `sync`
+    // gives the time back if the pod comes under a rule that allows it.
+    if (policy.action(Code::kOutOfBounds) == Action::kClamp) {
       note_overridden(mended, typical_taint(key));
+      if (list[*catch_all].is_wildcard() || list[*catch_all].effect.empty())
+        mended.state.overridden[key] = effective_time(list[*catch_all].seconds);
+    }
     mended.keep(key, bounded[*catch_all]);
   }
   if (mended.not_given.contains(key) || draft.limits.worsens(list, entries)) {

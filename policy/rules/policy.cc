@@ -72,6 +72,7 @@ std::array<Action, kCheckCount> default_actions() {
   for (size_t i = 0; i < kCheckCount; ++i) {
     actions.at(i) = static_cast<Code>(i) < Code::kNeverMatches ? Action::kDeny : Action::kWarn;
   }
+  actions.at(static_cast<size_t>(Code::kNeverLeaves)) = Action::kIgnore;
   return actions;
 }
 

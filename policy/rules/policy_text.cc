@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/json_as_yaml.h"
 #include "base/text.h"
 #include "policy/rules/guard_text.h"
 #include "policy/rules/match_text.h"
@@ -188,7 +189,7 @@ std::string flap_settings_of(const Policy& policy) {
 Policy parse_policy(std::string_view text, Features features) {
   if (text.size() > kMaxPolicyBytes) throw InputError("the policy is larger than 1 MiB");
   std::optional<Policy> policy;
-  read_yaml(text, [&](const Yaml& document) {
+  read_yaml(as_yaml(std::string(text)), [&](const Yaml& document) {
     if (policy) throw InputError("a second document; a policy is one document", document.line);
     policy = policy_text::read_policy(document, features);
     policy->hash = fmt::format("{:016x}", policy_text::fingerprint(document));

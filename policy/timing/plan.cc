@@ -53,20 +53,6 @@ void record_evict(Draft& draft, std::optional<std::string> value) {
   draft.state.authored = record_of_change(draft, after, false);
 }
 
-bool has_less_time(const Draft& before, const Draft& after) {
-  const Tolerations& was = before.resting.tolerations;
-  const Tolerations& is = after.resting.tolerations;
-  const std::vector<size_t> origin = origins(was, is);
-  for (size_t i = 0; i < is.size(); ++i) {
-    // An entry that was put in stands before the one that decided until now.
-    if (origin[i] < was.size() &&
-        effective_time(is[i].seconds) < effective_time(was[origin[i]].seconds)) {
-      return true;
-    }
-  }
-  return false;
-}
-
 Plan set_running_timer(Planner& planner, const LivePod& pod, const SetTerms& terms, bool same_times,
                        const Situation& situation) {
   const Draft& draft = planner.draft();
@@ -124,6 +110,20 @@ Plan set_time(const LivePod& pod, const SetTerms& terms, const Situation& situat
 }
 
 }  // namespace
+
+bool has_less_time(const Draft& before, const Draft& after) {
+  const Tolerations& was = before.resting.tolerations;
+  const Tolerations& is = after.resting.tolerations;
+  const std::vector<size_t> origin = origins(was, is);
+  for (size_t i = 0; i < is.size(); ++i) {
+    // An entry that was put in stands before the one that decided until now.
+    if (origin[i] < was.size() &&
+        effective_time(is[i].seconds) < effective_time(was[origin[i]].seconds)) {
+      return true;
+    }
+  }
+  return false;
+}
 
 Plan plan_hold(const LivePod& pod, const Situation& situation) {
   Planner planner(pod, situation);

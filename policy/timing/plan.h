@@ -1,6 +1,7 @@
 // What `hold`, `release`, `set`, `undo`, `sync` and the reconciler want to do to one live pod.
 #pragma once
 
+#include "policy/model/draft.h"
 #include "policy/rules/policy.h"
 #include "policy/timing/deadline.h"
 
@@ -29,6 +30,9 @@ struct Plan {
 
   bool writes() const { return kind == Kind::kWrite || kind == Kind::kMove; }
 };
+
+// Whether some taint would evict the pod sooner afterwards, once it is under no hold.
+bool has_less_time(const Draft& before, const Draft& after);
 
 Plan plan_hold(const LivePod& pod, const Situation& situation);
 Plan plan_release(const LivePod& pod, const Situation& situation);

@@ -28,6 +28,20 @@ void sync_annotation(Draft& draft, const std::string& key, EvictAfter wanted, co
   draft.set(key, rule.allows(key, wanted) ? wanted : std::clamp(wanted, rule.min, rule.max));
 }
 
+// A clamp cut the author's time, under bounds that the pod may no longer have: a restored pod gets
+// its owner, and so its rule, only after it has been created.
+void ease_clamp(Draft& draft, const std::string& key, const Rule& rule) {
+  const auto authors = draft.state.overridden.find(key);
+  const auto clamped = draft.state.kept.find(key);
+  if (draft.resting.evict_after || authors == draft.state.overridden.end() ||
+      clamped == draft.state.kept.end() || !rule.allows(key, clamped->second) ||
+      countdown(draft.resting.tolerations, typical_taint(key)).after != clamped->second) {
+    return;
+  }
+  const EvictAfter nearest = std::clamp(authors->second, rule.min, rule.max);
+  if (nearest != clamped->second) draft.keep(key, nearest);
+}
+
 void sync_times(Draft& draft, const Rule& rule, const Policy& policy) {
   const auto wanted = draft.resting.wanted_time();
   draft.state.rule = rule.name;
@@ -36,6 +50,7 @@ void sync_times(Draft& draft, const Rule& rule, const Policy& policy) {
       sync_annotation(draft, key, *wanted, rule);
       continue;
     }
+    ease_clamp(draft, key, rule);
     // An author's entry that has never applied must not come to the front with a time that would be
     // refused.
     const Toleration* own = authors_toleration(draft, key, policy);

@@ -166,7 +166,7 @@ def test_pause_points_to_what_a_cloud_does(release, site):
     for selection in (["--node", in_cloud], []):
         text = site.plugin("pause", "-A", *selection).stdout
         assert "belong to a cloud (aws)" in text
-        assert "docs/limits-of-a-pause.md" in text
+        assert "docs/concepts/risks.md" in text
 
 
 def test_status_names_a_rule_whose_label_no_node_has(release, site):

@@ -36,8 +36,7 @@ def history(site):
 
 
 def logged(replica, message):
-    lines = map(json.loads, replica.process.output().splitlines())
-    return [each for each in lines if each["msg"] == message]
+    return [each for each in replica.logs() if each["msg"] == message]
 
 
 def wait_ended(history, count):

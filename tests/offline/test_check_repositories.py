@@ -154,7 +154,8 @@ def test_a_charts_templates_are_skipped_with_the_way_to_check_them(check):
     done = check(CHART, "repo")
     assert done.stderr == (
         "Warning: repo/web chart/templates: a Helm chart's templates were skipped. To check them: "
-        "helm template './repo/web chart/' | reprieve check -\n"
+        "manifests=$(helm template './repo/web chart/') && "
+        'printf %s "$manifests" | reprieve check -\n'
     )
     assert done.stdout.startswith("repo/templates/pod.yaml:1: Pod x/good")
     assert done.returncode == 0

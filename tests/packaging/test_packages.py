@@ -44,6 +44,7 @@ def assert_works(bin_folder: Path) -> None:
     server.program = [bin_folder / "reprieve"]
     with server:
         response = server.post("/mutate", REVIEW).checked()["response"]
+        assert server.metrics().total("reprieve_build_info", version=VERSION) == 1
     assert (response["uid"], response["allowed"]) == ("packaged", True)
     patch = json.dumps(json.loads(base64.b64decode(response["patch"])))
     assert UNREACHABLE in patch
@@ -163,6 +164,14 @@ def test_a_fresh_clone_builds_installs_and_serves(tmp_path: Path) -> None:
     cache = (reprieve_binary().parent / "CMakeCache.txt").read_text()
     [werror] = re.findall(r"^REPRIEVE_WERROR:.*", cache, re.MULTILINE)
     run([clone / "scripts" / "build", f"-D{werror}"], timeout=1200)
+    (clone / "LICENSE").write_text("terms")
     run(["cmake", "--install", clone / "build", "--prefix", prefix])
+    run(["cpack", "-B", tmp_path], cwd=clone / "build")
+    [deb], [archive] = tmp_path.glob("*.deb"), tmp_path.glob("*.tar.gz")
+    assert "share/doc/reprieve/LICENSE" in run(["dpkg-deb", "--contents", deb]).stdout
+    assert "share/doc/reprieve/LICENSE" in run(["tar", "--list", "--file", archive]).stdout
+    built = {"REPRIEVE": str(clone / "build" / "reprieve")}
+    run([clone / "scripts" / "image", "--rootfs", tmp_path / "root"], env=built)
+    assert (tmp_path / "root/usr/share/doc/reprieve/LICENSE").read_text() == "terms"
     shutil.rmtree(clone)
     assert_works(prefix / "bin")

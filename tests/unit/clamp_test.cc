@@ -70,6 +70,30 @@ TEST_CASE("the author's time can come back once the bounds allow it") {
   CHECK_EQ(show(loose.apply(stored, "unreachable@5").settings), "unreachable@5 not-ready@120");
 }
 
+TEST_CASE("sync gives a restored pod its author's time, within the bounds of its new rule") {
+  const std::vector<std::array<std::string, 3>> rows{
+      {"unreachable@7200", "24h", "unreachable@7200 not-ready@120"},
+      {"unreachable@7200", "90m", "unreachable@5400 not-ready@120"},
+      {"unreachable@7200", "10m", "unreachable@3600 not-ready@120"},
+      {"unreachable", "never", "unreachable not-ready@120"},
+      {"*@7200", "24h", "not-ready@7200 unreachable@7200 *@7200"},
+  };
+  for (const auto& [written, max, synced] : rows) {
+    AdmissionChain chain(std::string(kClamping) +
+                         "\nrules: [{match: {ownerKinds: [StatefulSet]}, max: " + max + "}]");
+    const EvictionSettings restored = chain.create(settings(written)).settings;
+    chain.subject.pod.owner_kind = "StatefulSet";
+    LivePod pod{chain.subject.pod};
+    pod.settings = restored;
+    const auto next = review_pod(pod, nullptr, {chain.policy, {}, nullptr}, kNow).enforced;
+    const Outcome outcome = chain.update(restored, next.value_or(restored));
+    CHECK_EQ(show(outcome.settings), synced);
+    CHECK_EQ(outcome.codes(), "");
+    pod.settings = outcome.settings;
+    CHECK_FALSE(review_pod(pod, nullptr, {chain.policy, {}, nullptr}, kNow).enforced);
+  }
+}
+
 TEST_CASE("ownerKinds tells a Rollout's pod from a Deployment's") {
   const Policy policy =
       parse_policy(policy_text("rules: [{name: web, match: {ownerKinds: [Deployment]}},"

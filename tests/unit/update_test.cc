@@ -302,6 +302,22 @@ TEST_CASE("Reprieve's entries are not shadowed by another writer's order") {
     CHECK_EQ(show(outcome.settings), "unreachable unreachable not-ready +evict=false");
     CHECK_EQ(outcome.codes(), "");
   }
+  SUBCASE("a syncer changes a time by writing it before the stored entries") {
+    EvictionSettings stored = chain.create(settings("a@60")).settings;
+    for (const char* first : {"a@120", "a@30", "a@60"}) {
+      EvictionSettings next = stored;
+      const Toleration entry = settings(first).tolerations[0];
+      std::erase(next.tolerations, entry);
+      next.tolerations.insert(next.tolerations.begin(), entry);
+      const Outcome outcome = chain.update(stored, next);
+      CHECK_EQ(outcome.codes(), "");
+      CHECK(outcome.settings.tolerations[0] == entry);
+      stored = outcome.settings;
+    }
+    EvictionSettings appended = stored;
+    appended.tolerations.push_back(settings("a@5").tolerations[0]);
+    CHECK_EQ(chain.update(stored, appended).codes(), "deny shadowed");
+  }
   SUBCASE("a later webhook sorts them") {
     EvictionSettings sorted = chain.create(settings("*@60 +evict-after=90")).settings;
     std::ranges::sort(sorted.tolerations);

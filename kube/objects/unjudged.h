@@ -1,0 +1,20 @@
+// What `check` cannot judge in a manifest, because another tool has yet to fill it in or build it.
+#pragma once
+
+#include "base/field_path.h"
+#include "base/yaml.h"
+
+namespace reprieve {
+
+// Whether the value at that field, or one within it, is such as ${POOL} or "{{ .pool }}".
+bool has_placeholder(const Yaml& document, const Field& field);
+
+// Whether a template's syntax is on the line where reading failed. A parser can notice such a line
+// a little late, so the two before it count too.
+bool is_template_at(std::string_view text, int line);
+
+// The line of a string that speaks of tolerations, as a patch or Helm's values in one do. With
+// `lists_too`, also of a list of them. 0 if there is none.
+int line_of_hidden_tolerations(const Yaml& document, bool lists_too);
+
+}  // namespace reprieve
