@@ -52,7 +52,7 @@ struct Metrics::Families {
   std::array<Gauges*, 3> pods{
       &gauges("reprieve_pods_pending_eviction", "Pods whose timer is running."),
       &gauges("reprieve_pods_held", "Pods held by annotation or policy."),
-      &gauges("reprieve_pods_unfinished", "Pods in the middle of a move.")};
+      &gauges("reprieve_pods_unfinished", "Pods in the middle of a retime.")};
 
   std::mutex mutex;
   std::unordered_map<std::string, prometheus::Counter*> decision_by_labels;

@@ -73,7 +73,7 @@ Examples:
   kubectl reprieve list -A --policy policy.yaml)";
 
 constexpr const char* kSyncHelp =
-    R"(Authors' own times, holds and times from `set` stay. It also finishes interrupted moves.
+    R"(Authors' own times, holds and times from `set` stay. It also finishes interrupted retimes.
 
 Examples:
   kubectl reprieve sync -A --dry-run
@@ -149,8 +149,9 @@ void add_hold_and_release(CLI::App& app, Run& chosen) {
 }
 
 void add_set(CLI::App& app, Run& chosen) {
-  const auto [command, options] = add_command(
-      app, chosen, "set", "Give pods a new time, and move their running timers", kSetHelp, run_set);
+  const auto [command, options] =
+      add_command(app, chosen, "set", "Give pods a new time, even if their timers are running",
+                  kSetHelp, run_set);
   command->add_option("--evict-after", options->evict_after, "Such as 90, 1h30m, 2d or never")
       ->required();
   command->add_option("--from", options->from, "What the time counts from")

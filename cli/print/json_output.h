@@ -1,4 +1,4 @@
-// `-o json`: one object on standard output. docs/plugin.md gives each command's fields.
+// `-o json`: one object on standard output. docs/reference/json.md gives each command's fields.
 #pragma once
 
 #include <cstdio>

@@ -1,4 +1,4 @@
-// `schedule -o json`, written a pod at a time. docs/plugin.md gives the format.
+// `schedule -o json`, written a pod at a time. docs/reference/json.md gives the format.
 #include <nlohmann/json.hpp>
 
 #include "cli/print/pause_report.h"

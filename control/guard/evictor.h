@@ -1,5 +1,5 @@
 // Evicts the pods that are overdue and still there, since the controller forgets a refused pod.
-// docs/guard.md describes it.
+// docs/reference/guard.md describes it.
 #pragma once
 
 #include "control/guard/due_pods.h"

@@ -1,4 +1,4 @@
-// The leader's part of the guard. docs/guard.md describes it.
+// The leader's part of the guard. docs/reference/guard.md describes it.
 #pragma once
 
 #include "control/guard/auto_pauser.h"

@@ -87,7 +87,7 @@ PodChange::Progress PodChange::begin(const ChangeContext& context) {
 PodChange::Progress PodChange::cancel(const EvictionSettings& next, const ChangeContext& context) {
   const LivePod& pod = outcome_.pod;
   if (const auto why = context.cancelling(pod.key())) {
-    return fail("moving a timer needs to watch Events: " + *why);
+    return fail("a retime needs to watch Events: " + *why);
   }
   const bool had_timer = countdown(pod.settings.tolerations, taints_of(node_)).runs();
   if (const auto setback = write(next, context)) return *setback;
@@ -174,7 +174,7 @@ std::optional<PodChange::Progress> PodChange::write(const EvictionSettings& next
   if (move && !was_step) {
     if (context.dry_run) return std::nullopt;
     return ++setbacks_ <= kMostSetbacks ? Progress::kStartOver
-                                        : fail("admission keeps its move open");
+                                        : fail("admission keeps its retime open");
   }
   if ((was_step && !move) || !has_all(pod.settings.tolerations, next.tolerations)) {
     return fail("an admission webhook changed what was written");
@@ -186,13 +186,14 @@ PodChange::Progress PodChange::after_edit(const LivePod& known, const ChangeCont
   const LivePod& pod = outcome_.pod;
   const bool same_pod = pod.uid == known.uid;
   if (in_move_ && !same_pod)
-    return vanished("it was replaced in the middle of its move", context.api.now());
+    return vanished("it was replaced in the middle of its retime", context.api.now());
   if (pod.facts.terminating && same_pod)
     return vanished("it began to terminate first", context.api.now());
   const auto& move = pod.settings.state->move;
   const bool taken_over =
       move && move != known.settings.state->move && move->phase != Move::Phase::kRequested;
-  if (taken_over && context.yields) return finish(Result::kLeftAlone, "someone else is moving it");
+  if (taken_over && context.yields)
+    return finish(Result::kLeftAlone, "someone else is retiming it");
   if (in_move_ && !context.yields &&
       (pod.settings.evict_after != known.settings.evict_after ||
        resting_tolerations(pod.settings) != resting_tolerations(known.settings))) {

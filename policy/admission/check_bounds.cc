@@ -109,12 +109,13 @@ void judge_move(BoundsCheck& check, RequestContext& context, const Draft& draft)
           return !own.second.is_never() && remaining <= own.second;
         });
     if (too_long || (by_hand && remaining < rule.min)) {
-      check.report(field, fmt::format("the {} that this move leaves", remaining.text()), remaining);
+      check.report(field, fmt::format("the {} that this retime leaves", remaining.text()),
+                   remaining);
     }
   }
   if (rule.max.is_never() || !check.found_nothing()) return;
   if (by_hand) {
-    check.add(field, "a move takes the timer away, which is above the max",
+    check.add(field, "a retime takes the timer away, which is above the max",
               "Leave the state as it was");
   } else if (move && move != old_move && passes_max(stored, draft, context.situation())) {
     check.add(

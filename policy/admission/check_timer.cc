@@ -29,7 +29,7 @@ Findings find_running_timer(const Pod& before, const EvictionSettings& after, co
          by_annotation ? annotation_field(kEvictAfterAnnotation)
                        : toleration_field(*first_match(after.tolerations, taint)),
          fmt::format("node {} has been {}{}, and Kubernetes keeps the running {} timer whatever "
-                     "this field says{}. To move it, with the right to get nodes: {}",
+                     "this field says{}. To retime it, with the right to get nodes: {}",
                      node.name, trouble, since, running.after.text(),
                      guard_honours ? ", so the longer time holds only while the guard is up" : "",
                      command),

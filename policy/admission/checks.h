@@ -1,4 +1,4 @@
-// The checks, one function each. docs/checks.md describes them for users.
+// The checks, one function each. docs/reference/checks.md describes them for users.
 #pragma once
 
 #include "policy/admission/request_context.h"

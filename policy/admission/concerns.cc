@@ -51,7 +51,7 @@ std::optional<Concern> stays_terminating(const Pod& pod, std::span<const Taint> 
   if (!has_builtin_taint(taints) || has_evicting_taint(taints, kOutOfService)) return std::nullopt;
   // No kubelet confirms the deletion.
   const char* consequence = pod.owner_kind == "StatefulSet" ? "is not replaced"
-                            : !is_replaced_at_once(pod)     ? "its operator may not replace it"
+                            : !is_replaced_at_once(pod)     ? "its controller may not replace it"
                             : has_volume()                  ? "keeps its volume from a replacement"
                                                             : nullptr;
   if (consequence == nullptr) return std::nullopt;
@@ -102,7 +102,7 @@ std::vector<Concern> concerns_of(const LivePod& pod, const Forecast& forecast,
   }
   if (const auto& move = pod.settings.state->move) {
     found.push_back({"unfinished",
-                     "its move to " + format_time(move->deadline) +
+                     "its retime to " + format_time(move->deadline) +
                          " is unfinished. Run the same set again, or sync",
                      Right::kPatchPods});
   }

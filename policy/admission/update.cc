@@ -68,7 +68,7 @@ std::optional<EvictionSettings> request_move(const Draft& draft, Time deadline,
        {"spec", "tolerations"},
        fmt::format("Kubernetes ignores edits to a running timer, so it was cancelled, and {} will "
                    "set the new deadline: {}",
-                   draft.state.move ? "the move that is under way" : "the reconciler",
+                   draft.state.move ? "the retime that is under way" : "the reconciler",
                    deadline <= situation.now ? "it has passed, so eviction is now"
                                              : format_time(deadline))});
   return next;

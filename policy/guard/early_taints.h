@@ -1,5 +1,5 @@
 // When `guard.taintUpTo` may write the node controller's taint before that controller does.
-// docs/outages.md gives the reasoning.
+// docs/reference/outage-settings.md gives the reasoning.
 #pragma once
 
 #include <unordered_map>

@@ -1,4 +1,4 @@
-// What will happen to a pod, when, and why. docs/guard.md explains the rules.
+// What will happen to a pod, when, and why. docs/reference/guard.md explains the rules.
 #pragma once
 
 #include "policy/guard/cluster_view.h"

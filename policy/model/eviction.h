@@ -1,4 +1,4 @@
-// The model of Kubernetes' taint eviction controller. docs/eviction-timer.md explains it.
+// The model of Kubernetes' taint eviction controller. docs/internals/eviction-timer.md explains it.
 #pragma once
 
 #include "policy/model/toleration.h"

@@ -1,4 +1,4 @@
-// The `reprieve/state` annotation. docs/annotations.md gives its format.
+// The `reprieve/state` annotation. docs/internals/state.md gives its format.
 #pragma once
 
 #include <map>

@@ -190,7 +190,7 @@ std::string_view explain(Doubt doubt) {
     case Doubt::kArrivalUnseen:
       return "Reprieve did not see the taint arrive, and counts from when it first saw it";
     case Doubt::kUnfinishedMove:
-      return "a move of its timer is unfinished";
+      return "its retime is unfinished";
     case Doubt::kOverdue:
       return "overdue: the deletion is queued or was refused, or the controller manager is down or "
              "has restarted";

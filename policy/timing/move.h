@@ -1,5 +1,5 @@
 // Every transition of a pod's TimerState, and who may make which. A running timer is moved by
-// cancel, (probe and cancel again,) arm and restore; docs/eviction-timer.md says why.
+// cancel, (probe and cancel again,) arm and restore; docs/internals/eviction-timer.md says why.
 #pragma once
 
 #include <functional>

@@ -145,7 +145,7 @@ Plan plan_release(const LivePod& pod, const Situation& situation) {
   if (!state.held && pod.settings.wants_hold() == false) {
     if (!state.suspended()) return planner.stop(Plan::Kind::kNothing, "");
     return planner.stop(Plan::Kind::kRefused, state.move
-                                                  ? "it is in an unfinished move; run set or sync"
+                                                  ? "it is in an unfinished retime; run set or sync"
                                                   : "the policy holds it");
   }
   if (state.held_by_policy) planner.note("the policy still holds it");

@@ -133,7 +133,7 @@ def test_an_edit_of_a_running_timer_is_denied(cluster, api, ns, tainted):
     assert done.stderr.endswith(
         f"[timer-running] spec.tolerations[2]: node {tainted} has been tainted {A}, and Kubernetes "
         "keeps the running 1h timer whatever this field says. "
-        "To move it, with the right to get nodes: "
+        "To retime it, with the right to get nodes: "
         f"kubectl reprieve set -n {ns} web --evict-after 24h\n"
     )
     # Nothing is cached, so the node's recovery counts at once.

@@ -46,9 +46,9 @@ def readme_install() -> list[str]:
 
 def kubelet_remedy(namespace: str, pod: str) -> list[str]:
     """kubectl's arguments."""
-    command = _block_on("docs/limits-of-a-pause.md", "kubectl patch")
+    command = _block_on("docs/concepts/risks.md", "kubectl patch")
     return _words(command.replace("NAMESPACE", namespace).replace("POD", pod))[1:]
 
 
 def small_cluster_policy() -> Json:
-    return _policy_on("docs/recipes.md", "# For about five nodes")
+    return _policy_on("docs/tasks/recipes.md", "# For about five nodes")

@@ -143,7 +143,7 @@ def test_both_judge_a_value_alike(path):
 
 
 def test_the_policies_in_the_docs_pass_both_with_no_warning():
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
     blocks = [
         block for page in pages for block in re.findall("```yaml\n(.*?)```", page.read_text(), re.S)
     ]

@@ -1,4 +1,4 @@
-// When each pod is due under the guard, by the rules in docs/guard.md. The product works that out
+// When each pod is due under the guard, by the rules in docs/reference/guard.md. The product works that out
 // afterwards from a record. This follows each change as it happens, and shares no code with it.
 #pragma once
 

@@ -45,7 +45,7 @@ struct Manager {
   unsigned fields = 0;
 };
 
-// What reprieve/state says, read by the format in docs/annotations.md.
+// What reprieve/state says, read by the format in docs/internals/state.md.
 struct Recorded {
   bool held = false;
   bool held_by_policy = false;

@@ -108,7 +108,7 @@ Asked TimesOracle::written(const Write& write) {
   return asked_;
 }
 
-// The order of precedence is that of docs/policy.md.
+// The order of precedence is that of docs/reference/policy.md.
 void TimesOracle::created(const Write& write) {
   const StoredPod& pod = write.after;
   const RuleSpec rule = server_.policy->spec.rule_for(pod);

@@ -160,7 +160,7 @@ TEST_CASE("timer-running") {
     CHECK_EQ(show(chain.apply(running, "a@5 not-ready@3600 unreachable@86400").findings),
              "deny [timer-running] spec.tolerations[2]: node edge-7 has been unreachable since "
              "2027-01-15T08:00:00Z, and Kubernetes keeps the running 1h timer whatever this field "
-             "says. To move it, with the right to get nodes: kubectl reprieve set -n shop web-0 "
+             "says. To retime it, with the right to get nodes: kubectl reprieve set -n shop web-0 "
              "--evict-after 24h");
   }
   SUBCASE("a long warning keeps the command") {
