@@ -3,10 +3,11 @@
 import json
 import statistics
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from bench import report
-from harness import UNREACHABLE, ControlPlane
+from harness import UNREACHABLE, ControlPlane, Json
 from harness.guarded import OUTAGES, guarded_release, past_outage
 from harness.objects import stamp
 
@@ -20,7 +21,11 @@ def main() -> None:
 
         def store(i: int) -> None:
             began = now - 4000 - 100 * i
-            counts = {"evictedByKubernetes": 2, "first": stamp(began), "last": stamp(began + 9)}
+            counts: Json = {
+                "evictedByKubernetes": 2,
+                "first": stamp(began),
+                "last": stamp(began + 9),
+            }
             names = [f"team-{i % 50}/Deployment/service-{n}" for n in range(_WORKLOADS)]
             workloads = [{"name": name, **counts} for name in names]
             node = f"node-{i % 1000}"
@@ -32,7 +37,7 @@ def main() -> None:
         if len(found["outages"]) != _RECORDS:
             raise SystemExit(f"history shows {len(found['outages'])} outages")
 
-        commands = {
+        commands: dict[str, Callable[[], object]] = {
             "the bare list": lambda: cluster.api.request("GET", f"{OUTAGES}?resourceVersion=0"),
             "history -A": lambda: cluster.reprieve("history", "-A"),
             "history -A -o json": lambda: cluster.reprieve("history", "-A", "-o", "json"),

@@ -212,12 +212,12 @@ void print_schedule(const ScheduleReport& report, Rights& rights, bool in_full) 
   if (!report.paused().empty()) line += fmt::format("; {} paused", report.paused().size());
   if (!report.held().empty())
     line += fmt::format("; {} held on tainted nodes", report.held().size());
-  fmt::print("{}.\n", line);
   if (const size_t down =
           std::ranges::count_if(report.workloads(), &AffectedWorkload::has_none_left);
       down > 0)
     fmt::print("{}\n", paint(Colour::kRed,
                              "No Ready replica is left of " + counted(down, "workload") + '.'));
+  fmt::print("{}.\n", line);
 }
 
 }  // namespace reprieve

@@ -110,6 +110,8 @@ void label_as_ended(Api& api, const Pause& pause, std::optional<Time> now, const
   nlohmann::json patch;
   patch["metadata"]["labels"][kEndedPauseLabel] =
       now ? nlohmann::json(std::to_string(*now)) : nlohmann::json();
+  patch["metadata"]["annotations"][kEndedGenerationAnnotation] =
+      now ? nlohmann::json(std::to_string(pause.generation)) : nlohmann::json();
   patch_if_unchanged(api, pause, "", patch, terms);
 }
 

@@ -28,7 +28,8 @@ void AffectedWorkloads::add_replica(const LivePod& pod, const Forecast& forecast
   const auto known = position_.find(pod.ns + '/' + workload_of(pod));
   if (known == position_.end()) return;
   auto& counted = all_[known->second].replicas;
-  AffectedWorkload::Replicas& replicas = counted ? *counted : counted.emplace();
+  AffectedWorkload::Replicas& replicas =
+      counted.emplace(counted.value_or(AffectedWorkload::Replicas()));
   replicas.stuck += is_stuck ? 1 : 0;
   // A pod that has no node serves nothing.
   if (!pod.is_running() || pod.node.empty()) return;

@@ -1,4 +1,5 @@
-// Keeps running pods, and their running timers, at the policy. docs/reference/reconciler.md describes it.
+// Keeps running pods, and their running timers, at the policy. docs/reference/reconciler.md
+// describes it.
 #pragma once
 
 #include "control/cache/fair_mutex.h"

@@ -116,12 +116,9 @@ Pause read_pause(Json object) {
     pause.labelled_ended = canonical_integer(label.text()).value_or(0);
   pause.scope = {read_selection(spec, pause.flaw)};
   read_except(spec["except"], pause);
-  if (pause.generation > 1) {
-    pause.except_edited = last_written(object, "f:except");
-    // A field that was removed has no manager, so the one that made `spec` stands in.
-    for (const char* field : {"f:from", "f:until", "."})
-      pause.times_edited = std::max(pause.times_edited, last_written(object, field));
-  }
+  pause.generation_at_end =
+      canonical_integer(metadata["annotations"][kEndedGenerationAnnotation].text());
+  if (pause.generation > 1) pause.except_edited = last_written(object, "f:except");
   return pause;
 }
 

@@ -9,6 +9,8 @@ namespace reprieve {
 // The API server's admission policy skips the Pauses that have this label. Its value is the Unix
 // time at which the leader put it on.
 inline constexpr std::string_view kEndedPauseLabel = "reprieve/ended";
+// Written with it, so that a later edit of the spec shows.
+inline constexpr std::string_view kEndedGenerationAnnotation = "reprieve/ended-generation";
 
 // Throws FieldError, but for nothing that the chart's CustomResourceDefinition admits.
 Pause read_pause(Json object);

@@ -1,4 +1,5 @@
-// What someone who looks at a pod's eviction should know of it. docs/reference/plugin.md lists the codes.
+// What someone who looks at a pod's eviction should know of it. docs/reference/plugin.md lists the
+// codes.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,5 @@
-// When `guard.autoPause` makes a Pause, and when it ends one. docs/reference/outage-settings.md explains it.
+// When `guard.autoPause` makes a Pause, and when it ends one. docs/reference/outage-settings.md
+// explains it.
 #pragma once
 
 #include "policy/guard/node_groups.h"

@@ -1,4 +1,5 @@
-// Whether a node counts towards an automatic pause. docs/reference/outage-settings.md gives the reasoning.
+// Whether a node counts towards an automatic pause. docs/reference/outage-settings.md gives the
+// reasoning.
 #pragma once
 
 #include "policy/model/outage.h"

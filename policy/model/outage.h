@@ -1,4 +1,5 @@
-// The Outage record: what the leader has seen of one node's trouble. docs/reference/resources.md describes it.
+// The Outage record: what the leader has seen of one node's trouble. docs/reference/resources.md
+// describes it.
 #pragma once
 
 #include <map>

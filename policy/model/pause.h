@@ -70,8 +70,6 @@ struct Pause {
   PauseScope scope;
   // When `except` may last have been edited. 0 if it is as the Pause was made.
   Time except_edited = 0;
-  // Likewise for `from` and `until`.
-  Time times_edited = 0;
   // Why a selector or an entry of `except` was left out, so that the pause covers more.
   std::string flaw;
 
@@ -86,6 +84,7 @@ struct Pause {
   std::optional<DownNodes> down;
   // When the leader gave it the label that takes it out of the API server's own enforcement.
   std::optional<Time> labelled_ended;
+  std::optional<int64_t> generation_at_end;  // As it was then.
 
   Time start() const { return std::max(created, from.value_or(0)); }
   bool is_over(Time now) const { return ended || (until && now >= *until); }
@@ -95,7 +94,8 @@ struct Pause {
   bool has_begun(Time now) const { return begun || !from || end_by(now) >= *from; }
   // Someone has edited it since it ended, and seems to expect it to act again.
   bool is_edited_in_vain(Time now) const {
-    return ended && times_edited > *ended && (!until || now < *until);
+    return ended && labelled_ended && generation > generation_at_end.value_or(generation) &&
+           (!until || now < *until);
   }
   // When the failure that an automatic pause is for was over, in either way.
   std::optional<Time> outage_closed() const { return healthy ? healthy : nodes_deleted; }

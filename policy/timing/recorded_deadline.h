@@ -1,5 +1,6 @@
 // A pod's deadline as the guard counts it: from its node's Outage record, and from nothing that a
-// tenant can erase. docs/reference/guard.md gives the rules. Each function needs `situation.record`.
+// tenant can erase. docs/reference/guard.md gives the rules. Each function needs
+// `situation.record`.
 #pragma once
 
 #include "policy/timing/situation.h"

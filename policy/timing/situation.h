@@ -1,4 +1,5 @@
-// What is known of one pod's node and cluster. docs/internals/eviction-timer.md gives the reasoning.
+// What is known of one pod's node and cluster. docs/internals/eviction-timer.md gives the
+// reasoning.
 #pragma once
 
 #include "policy/model/draft.h"

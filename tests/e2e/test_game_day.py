@@ -5,7 +5,16 @@ import time
 
 import pytest
 
-from harness import UNREACHABLE, namespace, policy, taint, toleration, wait_until
+from harness import (
+    UNREACHABLE,
+    Process,
+    namespace,
+    policy,
+    reprieve_binary,
+    taint,
+    toleration,
+    wait_until,
+)
 from harness.guarded import PAUSES, Site, guarded_release, leader_of, pause
 from harness.objects import stamp
 from harness.outage import OUTAGE
@@ -248,6 +257,14 @@ def test_a_team_can_do_what_its_page_says(cluster, release):
     assert "(you lack the right to patch pauses)" in said["set"].stdout
     assert "1 pod changed" in said["set"].stdout
     assert "30s to 1h, and no hold" in as_tenant("explain", "-n", capped.ns).stdout
+    words = [reprieve_binary(), "schedule", "-n", "shop", "--watch"]
+    watch = Process(words, cluster.folder / "watch.log", cluster.environment(TENANT))
+    try:
+        watch.wait_for(lambda: "shop/web" in watch.output(), "the first report")
+        shop.add_pod("later", on, 600)
+        watch.wait_for(lambda: "shop/later" in watch.output(), "the next")
+    finally:
+        watch.kill()
     assert as_tenant("resume", "zone-a", "--yes", check=False).returncode == 2
     assert as_tenant("schedule", "-A", check=False).returncode == 2
     assert "ended" not in shop.api.get(f"{PAUSES}/zone-a").get("status", {})

@@ -57,7 +57,9 @@ def test_it_says_which_pods_go_when_and_why(fleet, serve):
             "last": stamp(failed + 3600),
         }
     ]
-    assert table.splitlines()[1].split()[-4:] == [OUTAGE, "[1]", "1m30s", "patient"]
+    workloads, pods = table.split("\n\n")[:2]
+    assert "Deployment/web" in workloads.splitlines()[1]
+    assert pods.splitlines()[1].split()[-4:] == [OUTAGE, "[1]", "1m30s", "patient"]
     assert f"   by 1h |{'#' * 40} 2" in table
     assert table.endswith("3 pods will be evicted.\n")
 

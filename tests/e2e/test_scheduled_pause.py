@@ -123,12 +123,19 @@ def test_the_gate_holds_it_before_any_leader_has_marked_it(cluster, release, sit
         site.api.patch(right, {"rules": right["rules"]})
 
 
+def test_a_pause_that_was_edited_before_it_was_resumed_is_no_problem(release, site):
+    site.plugin("pause", "-A", "--name", "early", "--for", "1h")
+    made = site.api.patch(pause("early"), {"spec": {"until": stamp(time.time() + DAY)}})
+    site.plugin("resume", "early", "--yes")
+    wait_until(lambda: "reprieve/ended" in site.api.get(made)["metadata"]["labels"], "its label")
+    assert "early" not in site.plugin("status", check=False).stdout
+
+
 @pytest.mark.parametrize("flags", [[], ["--server-side"]])
 def test_an_ended_pause_that_is_applied_with_a_later_end_is_named(cluster, release, site, flags):
     file = pause("weekly", until=stamp(time.time() + 1))
     apply(cluster, file, *flags)
-    wait_until(lambda: "ended" in site.api.get(file).get("status", {}), "it to run out")
-    time.sleep(1.1)
+    wait_until(lambda: "labels" in site.api.get(file)["metadata"], "it to be labelled as ended")
 
     again = apply(cluster, pause("weekly", until=stamp(time.time() + DAY)), *flags)
     status = site.plugin("status", check=False)

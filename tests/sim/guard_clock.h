@@ -1,5 +1,6 @@
-// When each pod is due under the guard, by the rules in docs/reference/guard.md. The product works that out
-// afterwards from a record. This follows each change as it happens, and shares no code with it.
+// When each pod is due under the guard, by the rules in docs/reference/guard.md. The product works
+// that out afterwards from a record. This follows each change as it happens, and shares no code
+// with it.
 #pragma once
 
 #include "tests/sim/flap_clock.h"
