@@ -40,9 +40,10 @@ void report_webhook(StatusReport& report, const Installation& installation, cons
     if (!probe.answers.contains(hook))
       return report.problem(kTopic, fmt::format("/{} did not answer", hook));
   }
-  report.fine(kTopic, fmt::format("version {} answers in namespace {}; the reconciler is {}",
-                                  probe.field("version"), probe.ns,
-                                  probe.field("reconcile") == "true" ? "on" : "off"));
+  report.fine(kTopic,
+              fmt::format("version {} answers for pods in namespace {}; the reconciler is {}",
+                          probe.field("version"), probe.ns,
+                          probe.field("reconcile") == "true" ? "on" : "off"));
 }
 
 void report_policy(StatusReport& report, const Probe& probe, const std::optional<Policy>& stored) {

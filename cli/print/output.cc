@@ -102,7 +102,7 @@ void Progress::show(std::string_view step, size_t done, size_t total) {
   shown_ = Clock::now();
   on_screen_ = kTerminal;
   std::cerr << fmt::format("{}{}: {} of {}{}", kTerminal ? "\r\033[K" : "", step, done, total,
-                           kTerminal ? "" : "\n");
+                           kTerminal ? "" : " so far\n");
 }
 
 void Progress::clear() {

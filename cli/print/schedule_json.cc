@@ -42,7 +42,7 @@ Object affected_json(const AffectedWorkload& each) {
           {"workload", each.workload},
           {"podsHit", each.hit},
           {"readyLeft", all ? Object(all->ready_left) : Object()},
-          {"replicas", all ? Object(all->running + all->stuck) : Object()},
+          {"replicas", all ? Object(all->all()) : Object()},
           {"firstReplacementAt", json_time(each.first_replaced)},
           {"lastReplacementAt", json_time(each.last_replaced)},
           {"heldUpBy", each.held_up_by},

@@ -90,7 +90,7 @@ Columns::Row workload_row(const AffectedWorkload& each, Time now) {
   const auto& all = each.replicas;
   return {each.ns,
           each.workload,
-          all ? fmt::format("{} of {}", all->ready_left, all->running + all->stuck) : "unknown",
+          all ? fmt::format("{} of {}", all->ready_left, all->all()) : "unknown",
           each.evicted == 0 ? "-"
           : all             ? fmt::format("{} of {}", each.evicted, all->running)
                             : std::to_string(each.evicted),
@@ -106,7 +106,7 @@ void print_workloads(const ScheduleReport& report, bool in_full) {
   for (const AffectedWorkload& each : std::span(all).first(rows_to_show(all.size(), in_full)))
     rows.push_back(workload_row(each, report.now()));
   print_table(
-      {"NAMESPACE", "WORKLOAD", "READY LEFT", "EVICTED", "REPLACEMENTS START", "HELD UP BY", ""},
+      {"NAMESPACE", "WORKLOAD", "READY LEFT", "TO EVICT", "REPLACEMENTS START", "HELD UP BY", ""},
       rows);
   print_left_out(all.size() - rows.size());
   fmt::print("The scheduler is not simulated, so a replacement may find no room.\n\n");
@@ -120,7 +120,7 @@ void print_timeline(const ScheduleReport& report) {
     ++counts.at(std::ranges::lower_bound(kEnds, pending.deadline - report.now()) - kEnds.begin());
   }
   const size_t most = std::ranges::max(counts);
-  fmt::print("\n");
+  fmt::print("\nPods to evict, by when:\n");
   for (size_t i = 0, seen = 0; seen < report.pending().size(); seen += counts.at(i++)) {
     if (seen + counts.at(i) == 0) continue;
     const std::string label = i == 0                  ? "due now"

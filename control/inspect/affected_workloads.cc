@@ -6,13 +6,21 @@
 
 namespace reprieve {
 
-void AffectedWorkloads::add_hit(const LivePod& pod, const Forecast& forecast,
-                                const Replacement& replacement) {
-  if (pod.owner_kind.empty()) return;
+AffectedWorkload& AffectedWorkloads::workload_for(const Pod& pod) {
   const std::string name = workload_of(pod);
   const auto [known, is_new] = position_.try_emplace(pod.ns + '/' + name, all_.size());
   if (is_new) all_.push_back({.ns = pod.ns, .workload = name});
-  AffectedWorkload& total = all_[known->second];
+  return all_[known->second];
+}
+
+void AffectedWorkloads::add_replaced(const LivePod& pod) {
+  if (!pod.owner_kind.empty()) workload_for(pod).has_left_failed_node = true;
+}
+
+void AffectedWorkloads::add_hit(const LivePod& pod, const Forecast& forecast,
+                                const Replacement& replacement) {
+  if (pod.owner_kind.empty()) return;
+  AffectedWorkload& total = workload_for(pod);
   ++total.hit;
   total.first_replaced = std::min(total.first_replaced, replacement.starts);
   total.last_replaced = std::max(total.last_replaced, replacement.starts);
@@ -31,19 +39,28 @@ void AffectedWorkloads::add_replica(const LivePod& pod, const Forecast& forecast
   AffectedWorkload::Replicas& replicas =
       counted.emplace(counted.value_or(AffectedWorkload::Replicas()));
   replicas.stuck += is_stuck ? 1 : 0;
-  // A pod that has no node serves nothing.
-  if (!pod.is_running() || pod.node.empty()) return;
-  ++replicas.running;
+  if (!pod.is_running()) return;
+  ++(pod.node.empty() ? replicas.unbound : replicas.running);
+  replicas.starting += !pod.status.ready && !(forecast.node && forecast.node->has_failed()) ? 1 : 0;
+  if (pod.node.empty()) return;
   replicas.evicted += forecast.deadline && forecast.pause == nullptr ? 1 : 0;
   replicas.ready_left += keeps_serving(pod, forecast) ? 1 : 0;
 }
 
-std::vector<AffectedWorkload> AffectedWorkloads::worst_first() && {
+std::vector<AffectedWorkload> AffectedWorkloads::worst_first(Time now) && {
+  // A workload that has failed over is not well until its replacements are Ready.
+  for (AffectedWorkload& each : all_) {
+    if (!each.has_left_failed_node || !each.replicas || each.replicas->starting == 0) continue;
+    each.held_up_by.insert("not-ready-yet");
+    each.first_replaced = std::min(each.first_replaced, now);
+    each.last_replaced = std::max(each.last_replaced, now);
+  }
+  std::erase_if(all_, [](const auto& each) { return each.hit == 0 && each.held_up_by.empty(); });
   const auto share_left = [](const AffectedWorkload& each) {
     const auto& replicas = each.replicas;
     if (!replicas) return 1.0;
     return static_cast<double>(replicas->ready_left) /
-           static_cast<double>(std::max<size_t>(replicas->running + replicas->stuck, 1));
+           static_cast<double>(std::max<size_t>(replicas->all(), 1));
   };
   std::ranges::sort(all_, [&](const AffectedWorkload& a, const AffectedWorkload& b) {
     // Among equals, the one that stays short for longest.

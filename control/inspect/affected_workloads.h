@@ -21,13 +21,18 @@ struct AffectedWorkload {
   Time last_replaced = 0;  // kUnknownTime if some pod may never be.
   std::set<std::string_view> held_up_by;
   std::set<std::string> pauses;
+  bool has_left_failed_node = false;  // One of its pods is Terminating there, and was replaced.
 
   // Of all its pods. Nothing if the user may not list them.
   struct Replicas {
     size_t running = 0;  // Those that have a node.
     size_t evicted = 0;
     size_t stuck = 0;
+    size_t unbound = 0;
+    size_t starting = 0;  // Not Ready, and not on a failed node.
     size_t ready_left = 0;
+
+    size_t all() const { return running + stuck + unbound; }
   };
   std::optional<Replicas> replicas;
 
@@ -41,14 +46,18 @@ class AffectedWorkloads {
  public:
   // First each selected pod that needs a replacement.
   void add_hit(const LivePod& pod, const Forecast& forecast, const Replacement& replacement);
+  // And each that is Terminating on a failed node, and has been replaced.
+  void add_replaced(const LivePod& pod);
   bool empty() const { return all_.empty(); }
   // Then every pod of their namespaces.
   void add_replica(const LivePod& pod, const Forecast& forecast, bool is_stuck);
 
   // Those with the smallest share left come first.
-  std::vector<AffectedWorkload> worst_first() &&;
+  std::vector<AffectedWorkload> worst_first(Time now) &&;
 
  private:
+  AffectedWorkload& workload_for(const Pod& pod);
+
   std::vector<AffectedWorkload> all_;
   std::unordered_map<std::string, size_t> position_;
 };

@@ -35,7 +35,7 @@ ScheduleReport::ScheduleReport(const CommandView& view, std::optional<Taint> wha
   std::ranges::stable_sort(pending_, {}, &Pending::deadline);
   std::ranges::stable_sort(paused_, {}, &Pending::deadline);
   if (!pending_.empty() || !affected.empty()) count_replicas(whole(), affected);
-  workloads_ = std::move(affected).worst_first();
+  workloads_ = std::move(affected).worst_first(now());
   find_concerns();
 }
 
@@ -99,8 +99,11 @@ void ScheduleReport::find_replacement(const ScheduleEntry& one, AffectedWorkload
   const bool blocks = (one.deadline || one.pod.facts.terminating) &&
                       blocks_replacement(one.pod, one.node.get(),
                                          [&] { return volumes_.has_single_attach(one.pod); });
-  if (const auto replacement = replacement_of(one.pod, one, concerns(one), blocks))
+  if (const auto replacement = replacement_of(one.pod, one, concerns(one), blocks)) {
     affected.add_hit(one.pod, one, *replacement);
+  } else if (one.pod.facts.terminating && one.node->has_failed()) {
+    affected.add_replaced(one.pod);
+  }
 }
 
 void ScheduleReport::count_replicas(const Selection* whole, AffectedWorkloads& affected) {

@@ -56,7 +56,8 @@ std::optional<Concern> stays_terminating(const Pod& pod, std::span<const Taint> 
                                                             : nullptr;
   if (consequence == nullptr) return std::nullopt;
   return Concern{"stays-terminating",
-                 std::string("it stays Terminating, and ") + consequence +
+                 std::string(pod.facts.terminating ? "" : "once evicted, ") +
+                     "it stays Terminating, and " + consequence +
                      ", until its node is back or is fenced with kubectl reprieve fence",
                  Right::kPatchNodes};
 }

@@ -136,6 +136,19 @@ def test_a_pod_that_is_stuck_terminating_is_shown_and_counted(release, site):
     wait_until(lambda: stuck() == 0, "the gauge to fall")
 
 
+def test_a_workload_that_failed_over_is_shown_until_its_replacement_is_ready(release, site):
+    well, dead = well_node(site, "a"), well_node(site, "a")
+    add_ready(site, "old", dead, **deployed("web"))
+    site.set_ready(dead, "Unknown")
+    site.api.request("DELETE", f"{site.pods}/old").checked()
+    site.add_pod("new", None, **deployed("web"))
+    assert outlook(schedule(site)) == [("Deployment/web", 0, 1, ["not-ready-yet"])]
+
+    site.api.delete(f"{site.pods}/new")
+    add_ready(site, "newer", well, **deployed("web"))
+    assert outlook(schedule(site)) == []
+
+
 def test_one_workload_is_let_out_of_a_pause(release, site):
     on = site.add_node()
     for app in ("web", "db"):

@@ -142,6 +142,8 @@ def test_every_code(table, source, pages):
 def test_every_concern_and_cause_of_delay():
     sources = ("policy/admission/concerns.cc", "control/inspect/schedule_report.cc")
     concerns = in_product(r'(?:Concern|push_back\(\s*)\{\s*"([a-z-]+)"', *sources)
-    causes = in_product(r'"([a-z-]+)"', "policy/admission/replacement.cc")
+    causes = in_product(
+        r'"([a-z-]+)"', "policy/admission/replacement.cc", "control/inspect/affected_workloads.cc"
+    )
     assert len(concerns) >= 13
     assert_named(concerns + causes, "reference/plugin.md")

@@ -17,8 +17,8 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
-        - {name: Scheduled, type: string, jsonPath: .spec.from}
-        - {name: Begun, type: string, jsonPath: .status.begun}
+        - {name: Scheduled for, type: string, jsonPath: .spec.from}
+        - {name: Begun, type: string, jsonPath: .status.begun, priority: 1}
         - {name: Until, type: string, jsonPath: .spec.until}
         - {name: Ended, type: string, jsonPath: .status.ended}
         - {name: Waiting, type: integer, jsonPath: .status.waiting}
