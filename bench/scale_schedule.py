@@ -13,7 +13,7 @@ from bench.scale_replay import Replay, peak_mebibytes, stored_pod
 from harness import policy, reprieve_binary
 
 _SIZES = (15_000, 75_000, 150_000)
-_COMMANDS = ("schedule", "schedule -o json", "list --policy", "list -o json --policy")
+_COMMANDS = ("schedule --all", "schedule -o json", "list --policy", "list -o json --policy")
 
 
 @dataclass(frozen=True)

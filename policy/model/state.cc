@@ -48,16 +48,17 @@ void read_timer(Json root, TimerState& timer) {
 }
 
 State read_state(Json root) {
-  static constexpr std::array<std::string_view, 17> kKnown{
-      "edited",  "v",        "rule",     "set",          "kept",   "overridden",
-      "restore", "merged",   "held",     "heldByPolicy", "move",   "released",
-      "armed",   "restored", "deadline", "authored",     "changed"};
+  static constexpr std::array<std::string_view, 18> kKnown{
+      "edited",  "v",        "rule",     "set",          "kept",    "overridden",
+      "restore", "merged",   "held",     "heldByPolicy", "move",    "released",
+      "armed",   "restored", "deadline", "authored",     "changed", "clamped"};
   if (root["v"].integer() != 1) throw InputError("its version is not 1");
   State state;
   state.rule = root["rule"].text();
   state.set = read_times(root["set"]);
   state.kept = read_times(root["kept"]);
   state.overridden = read_times(root["overridden"]);
+  state.clamped = read_times(root["clamped"]);
   if (root["authored"]) state.authored = read_authored(root["authored"]);
   if (root["changed"]) state.last_change = read_last_change(root["changed"]);
   root["restore"].each_member([&](std::string_view pattern, Json values) {
@@ -98,6 +99,7 @@ std::string format_state(const State& state) {
   write_times(out, "set", state.set);
   write_times(out, "kept", state.kept);
   write_times(out, "overridden", state.overridden);
+  write_times(out, "clamped", state.clamped);
   if (state.held) out += R"(,"held":true)";
   if (state.held_by_policy) out += R"(,"heldByPolicy":true)";
   if (!state.restore.empty()) {

@@ -63,6 +63,8 @@ struct State : TimerState {
   TimeByTaint kept;
   // The author's times that `reprieve/evict-after` overrode, which a second apply brings back.
   TimeByTaint overridden;
+  // What a clamp gave in place of such a time. A toleration that differs was edited since.
+  TimeByTaint clamped;
   // The seconds to give back, by Toleration::pattern, in order where a pattern is repeated.
   std::map<std::string, std::vector<std::optional<int64_t>>> restore;
   // The API server was seen to drop a toleration that another covers.

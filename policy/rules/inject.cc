@@ -84,6 +84,7 @@ void repair_bounds(Draft& draft, const std::string& key, const Tolerations& writ
     // gives the time back if the pod comes under a rule that allows it.
     if (policy.action(Code::kOutOfBounds) == Action::kClamp) {
       note_overridden(mended, typical_taint(key));
+      mended.state.clamped[key] = bounded[*catch_all];
       if (list[*catch_all].is_wildcard() || list[*catch_all].effect.empty())
         mended.state.overridden[key] = effective_time(list[*catch_all].seconds);
     }
@@ -178,7 +179,14 @@ void inject(Draft& draft, const Rule& rule, const Policy& policy, Findings* repa
   draft.state.held = draft.resting.wants_hold().value_or(false);
   draft.state.held_by_policy = rule.hold;
   const auto wanted = draft.resting.wanted_time();
-  if (!wanted) draft.state.overridden.clear();
+  // The record of a clamp must outlast a second call of the webhook, and a copy of the pod.
+  std::erase_if(draft.state.overridden, [&](const auto& authors) {
+    const auto given = draft.state.clamped.find(authors.first);
+    return !wanted &&
+           (given == draft.state.clamped.end() || !rule.evict_after.contains(authors.first) ||
+            countdown(draft.resting.tolerations, typical_taint(authors.first)).after !=
+                given->second);
+  });
   // The built-in taints first, in the built-in plugin's order.
   for (const bool builtin : {true, false}) {
     for (const auto& [key, time] : rule.evict_after) {

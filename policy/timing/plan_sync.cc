@@ -32,14 +32,17 @@ void sync_annotation(Draft& draft, const std::string& key, EvictAfter wanted, co
 // its owner, and so its rule, only after it has been created.
 void ease_clamp(Draft& draft, const std::string& key, const Rule& rule) {
   const auto authors = draft.state.overridden.find(key);
-  const auto clamped = draft.state.kept.find(key);
+  const auto clamped = draft.state.clamped.find(key);
   if (draft.resting.evict_after || authors == draft.state.overridden.end() ||
-      clamped == draft.state.kept.end() || !rule.allows(key, clamped->second) ||
+      clamped == draft.state.clamped.end() || !draft.state.kept.contains(key) ||
+      !rule.allows(key, clamped->second) ||
       countdown(draft.resting.tolerations, typical_taint(key)).after != clamped->second) {
     return;
   }
   const EvictAfter nearest = std::clamp(authors->second, rule.min, rule.max);
-  if (nearest != clamped->second) draft.keep(key, nearest);
+  if (nearest == clamped->second || !draft.give(typical_taint(key), nearest)) return;
+  draft.record_kept(key, nearest);
+  clamped->second = nearest;
 }
 
 void sync_times(Draft& draft, const Rule& rule, const Policy& policy) {

@@ -144,9 +144,11 @@ void TimesOracle::created(const Write& write) {
     // A controller's pod is repaired rather than refused, and seconds that make no sense are
     // dropped.
     offer(pod, key, std::clamp(time, rule.min, rule.max));
+    if (time < rule.min || time > rule.max) expect.clamped_from.push_back(time);
     if (std::ranges::any_of(alone.tolerations,
                             [](auto& entry) { return entry.seconds < 0 && entry.seconds; })) {
       for (const Seconds dropped : {kForever, rule.max}) offer(pod, key, dropped);
+      expect.clamped_from.push_back(kForever);
     }
   }
 }
@@ -227,6 +229,9 @@ void TimesOracle::synced(const StoredPod& pod, const RuleSpec& rule) {
   const auto wanted = annotated_time(pod);
   for (const Key key : kKeys) {
     const Expected& expect = expected(pod, key);
+    // A clamped time may come as near to the author's as the present bounds allow.
+    for (const Seconds cut : expect.clamped_from)
+      offer(pod, key, std::clamp(cut, rule.min, rule.max));
     if (wanted && is_node_condition(key)) {
       offer(pod, key, *wanted);
       offer(pod, key, std::clamp(*wanted, rule.min, rule.max));

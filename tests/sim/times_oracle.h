@@ -46,6 +46,8 @@ class TimesOracle {
     std::vector<Seconds> times;     // Any of these.
     std::vector<Seconds> authored;  // What its author has written, shadowed or not.
     std::set<Seconds> history;      // Every time that it may ever have had.
+    std::vector<Seconds>
+        clamped_from;  // What it was created with, outside the bounds of that time.
     Source source = Source::kEither;
     std::optional<Seconds> overridden;  // What the pod had when it got its annotation.
   };

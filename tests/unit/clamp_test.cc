@@ -1,5 +1,6 @@
 // `out-of-bounds: clamp`, for charts that hard-code their tolerations.
 #include <doctest/doctest.h>
+#include <fmt/format.h>
 
 #include "kube/objects/objects.h"
 #include "policy/admission/pod_review.h"
@@ -82,6 +83,7 @@ TEST_CASE("sync gives a restored pod its author's time, within the bounds of its
     AdmissionChain chain(std::string(kClamping) +
                          "\nrules: [{match: {ownerKinds: [StatefulSet]}, max: " + max + "}]");
     const EvictionSettings restored = chain.create(settings(written)).settings;
+    CHECK(chain.create(restored).settings == restored);
     chain.subject.pod.owner_kind = "StatefulSet";
     LivePod pod{chain.subject.pod};
     pod.settings = restored;
@@ -92,6 +94,19 @@ TEST_CASE("sync gives a restored pod its author's time, within the bounds of its
     pod.settings = outcome.settings;
     CHECK_FALSE(review_pod(pod, nullptr, {chain.policy, {}, nullptr}, kNow).enforced);
   }
+}
+
+TEST_CASE("sync leaves a clamped time that someone has edited since") {
+  AdmissionChain chain(kClamping);
+  LivePod pod{chain.subject.pod};
+  pod.settings = chain.create(settings("unreachable@7200")).settings;
+  pod.settings = chain.apply(pod.settings, "unreachable@45").settings;
+  for (const char* time : {"3m", "4m"}) {
+    const Policy policy =
+        parse_policy(policy_text(fmt::format("defaults: {{evictAfter: {}}}", time)));
+    pod.settings = review_pod(pod, nullptr, {policy, {}, nullptr}, kNow).enforced.value();
+  }
+  CHECK_EQ(show(pod.settings), "unreachable@45 not-ready@240");
 }
 
 TEST_CASE("ownerKinds tells a Rollout's pod from a Deployment's") {
