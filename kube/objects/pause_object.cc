@@ -1,5 +1,7 @@
 #include "kube/objects/pause_object.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
