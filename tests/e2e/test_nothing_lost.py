@@ -16,6 +16,7 @@ from harness import (
     reprieve_binary,
     taint,
     toleration,
+    toleration_seconds,
     wait_until,
 )
 from harness.front import Front, Reply, forward
@@ -188,3 +189,26 @@ def test_the_reconciler_does_not_fight_a_slow_set(fleet, api, cluster):
     writes = sum(len(fleet.evictions.edits(name)) - 1 for name in names)
     print(f"{writes} writes to {len(names)} pods")
     assert writes <= 5 * len(names)
+
+
+def test_a_syncer_may_write_a_new_time_before_the_stored_entries(serve, api, ns):
+    serve(policy())
+    made = api.create(pod("web", ns, tolerations=[toleration(UNREACHABLE, 60)]))
+    for seconds in (120, 30):
+        wanted = [toleration(UNREACHABLE, seconds), *made["spec"]["tolerations"]]
+        made = api.patch(made, {"spec": {"tolerations": wanted}})
+        assert toleration_seconds(made, UNREACHABLE) == seconds
+
+
+def test_sync_gives_a_restored_pod_its_authors_time_once_it_is_adopted(serve, cluster, ns):
+    rules = [{"match": {"ownerKinds": ["StatefulSet"]}, "max": "24h"}]
+    text = policy(defaults={"max": "1h"}, rules=rules, checks={"out-of-bounds": "clamp"})
+    serve(text)
+    restored = cluster.api.create(pod("db-0", ns, tolerations=[toleration(UNREACHABLE, 7200)]))
+    assert toleration_seconds(restored, UNREACHABLE) == 3600
+    owners = pod("db-0", ns, owner="StatefulSet/db")["metadata"]["ownerReferences"]
+    cluster.api.patch(restored, {"metadata": {"ownerReferences": owners}})
+
+    cluster.reprieve("sync", "-n", ns, "--policy", "-", stdin=text)
+
+    assert toleration_seconds(cluster.api.get(restored), UNREACHABLE) == 7200
