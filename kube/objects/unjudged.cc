@@ -33,7 +33,8 @@ bool spells_tolerations(std::string_view text) {
   for (size_t at = text.find(kWord); at != std::string_view::npos; at = text.find(kWord, at + 1)) {
     const std::string_view rest = text.substr(at + kWord.size());
     const bool is_empty_list = rest.starts_with(": []");
-    if (!is_empty_list && (rest.empty() || rest.find_first_of(":\"/[\n") == 0)) return true;
+    if (!is_empty_list && (rest.empty() || rest.substr(0, 1).find_first_of(":\"/[\n") == 0))
+      return true;
   }
   return false;
 }
