@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <iostream>
-#include <map>
 #include <utility>
 
 #include "base/json_as_yaml.h"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/commands/parse_flag.h"
 #include "cli/print/exit_status.h"
 #include "kube/client/kuberc.h"
 
@@ -15,14 +16,10 @@ ClusterConfig load_cluster(const ClusterOptions& options) {
   if (config.exec) config.exec->command = permitted_plugin(config.exec->command, flags.kuberc);
   constexpr EvictAfter kLongestRequest(86400);
   if (flags.request_timeout.empty()) return config;
-  try {
-    const EvictAfter time = parse_duration(flags.request_timeout);
-    // As in kubectl, 0 asks for no particular limit.
-    if (time != EvictAfter(0)) {
-      config.request_timeout = std::chrono::seconds(std::min(time, kLongestRequest).seconds());
-    }
-  } catch (const InputError& error) {
-    throw InputError(error.in("--request-timeout"));
+  const EvictAfter time = parse_flag("--request-timeout", flags.request_timeout, parse_duration);
+  // As in kubectl, 0 asks for no particular limit.
+  if (time != EvictAfter(0)) {
+    config.request_timeout = std::chrono::seconds(std::min(time, kLongestRequest).seconds());
   }
   return config;
 }

@@ -32,7 +32,7 @@ struct Explanation {
 };
 
 bool is_node_down(const Forecast& forecast) {
-  return has_builtin_taint(forecast.taints()) || (forecast.node && forecast.node->has_failed());
+  return has_builtin_taint(forecast.taints()) || forecast.is_on_failed_node();
 }
 
 std::string origin_text(Origin origin) {

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "cli/commands/connect.h"
+#include "cli/commands/parse_flag.h"
 #include "cli/commands/pause_scope.h"
 #include "cli/commands/write_command.h"
 #include "cli/print/guard_report.h"
@@ -24,11 +25,7 @@ namespace {
 std::string new_pause_name() { return fmt::format("pause-{:06x}", std::random_device()() >> 8U); }
 
 std::optional<Time> flag_time(std::string_view flag, const std::string& text) {
-  try {
-    return text.empty() ? std::nullopt : std::optional(parse_typed_time(text));
-  } catch (const InputError& error) {
-    throw InputError(error.in(flag));
-  }
+  return text.empty() ? std::nullopt : std::optional(parse_flag(flag, text, parse_typed_time));
 }
 
 Pause make_pause(Client& client, const Pause& wanted, bool dry_run) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cli/commands/parse_flag.h"
 #include "kube/client/list.h"
 #include "kube/client/url.h"
 #include "kube/objects/selector.h"
@@ -15,11 +16,7 @@ namespace reprieve {
 namespace {
 
 Selector selector_flag(std::string_view flag, const std::string& text) {
-  try {
-    return text.empty() ? Selector{} : parse_selector_syntax(text);
-  } catch (const InputError& error) {
-    throw InputError(error.in(flag));
-  }
+  return text.empty() ? Selector{} : parse_flag(flag, text, parse_selector_syntax);
 }
 
 // A Pause goes by labels, so it also covers the workload's later pods.

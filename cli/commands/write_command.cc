@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/commands/connect.h"
 #include "cli/commands/interrupt.h"
+#include "cli/commands/parse_flag.h"
 #include "cli/print/output.h"
 #include "cli/print/summary.h"
 #include "control/guard/pauses.h"
@@ -222,11 +223,7 @@ class CommandRun {
 }  // namespace
 
 EvictAfter flag_duration(std::string_view flag, const std::string& text) {
-  try {
-    return parse_duration(text);
-  } catch (const InputError& error) {
-    throw InputError(error.in(flag));
-  }
+  return parse_flag(flag, text, parse_duration);
 }
 
 int run_write_command(const WriteOptions& options, const WriteCommand& command) {

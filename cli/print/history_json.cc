@@ -32,7 +32,7 @@ JsonValue outage_json(const Outage& outage, size_t incident, Time now) {
           {"began", format_time(outage.began)},
           {"ended", json_time(outage.ended)},
           {"howEnded", how_outage_ended(outage)},
-          {"seconds", outage.ended.value_or(now) - outage.began},
+          {"seconds", outage.length(now)},
           {"taintedSeconds", outage.tainted_for(now)},
           {"pauses", outage.pauses},
           {"workloads", std::move(workloads)}};

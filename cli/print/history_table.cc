@@ -28,8 +28,8 @@ Columns::Row incident_row(const History& history, std::span<const size_t> member
     for (const std::string& key : taint_keys_of(outage)) causes.emplace(short_taint_name(key));
     pauses.insert(outage.pauses.begin(), outage.pauses.end());
     ++endings[how_outage_ended(outage)];
-    lengths.insert(outage.ended.value_or(history.now) - outage.began);
-    total.add(total_of(outage));
+    lengths.insert(outage.length(history.now));
+    total.add(outage.total());
   }
   std::vector<std::string> ended;
   ended.reserve(endings.size());

@@ -26,7 +26,7 @@ void AffectedWorkloads::add_hit(const LivePod& pod, const Forecast& forecast,
   total.last_replaced = std::max(total.last_replaced, replacement.starts);
   total.held_up_by.insert(replacement.held_up_by.begin(), replacement.held_up_by.end());
   if (forecast.pause != nullptr) total.pauses.insert(forecast.pause->name);
-  if (!forecast.deadline || forecast.pause != nullptr) return;
+  if (!forecast.will_be_evicted()) return;
   ++total.evicted;
   total.first_evicted = std::min(total.first_evicted, forecast.deadline->nominal);
   total.last_evicted = std::max(total.last_evicted, forecast.deadline->nominal);
@@ -41,9 +41,9 @@ void AffectedWorkloads::add_replica(const LivePod& pod, const Forecast& forecast
   replicas.stuck += is_stuck ? 1 : 0;
   if (!pod.is_running()) return;
   ++(pod.node.empty() ? replicas.unbound : replicas.running);
-  replicas.starting += !pod.status.ready && !(forecast.node && forecast.node->has_failed()) ? 1 : 0;
+  replicas.starting += !pod.status.ready && !forecast.is_on_failed_node() ? 1 : 0;
   if (pod.node.empty()) return;
-  replicas.evicted += forecast.deadline && forecast.pause == nullptr ? 1 : 0;
+  replicas.evicted += forecast.will_be_evicted() ? 1 : 0;
   replicas.ready_left += keeps_serving(pod, forecast) ? 1 : 0;
 }
 

@@ -57,7 +57,7 @@ PodTotals total_pods(const CommandView& view) {
     if (!pod.is_running()) return;
     const Situation situation = view.situation_of(pod, found.node);
     totals.held += pod.settings.state->any_hold() ? 1 : 0;
-    totals.pending += found.deadline && found.pause == nullptr ? 1 : 0;
+    totals.pending += found.will_be_evicted() ? 1 : 0;
     totals.unknown += found.kind == Verdict::Kind::kUnknown ? 1 : 0;
     const PolicyView policy = view.get().policy_for(pod);
     const bool has_policy = view.policy() != nullptr;

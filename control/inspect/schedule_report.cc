@@ -20,8 +20,9 @@ ScheduleReport::ScheduleReport(const CommandView& view, std::optional<Taint> wha
   pods.for_each([&](PodStore::Id id) {
     if (!selection.on_chosen_node(pods.node(id))) return;
     const ScheduleEntry one = entry(id);
-    if (one.deadline) (one.goes() ? pending_ : paused_).push_back({one.deadline->nominal, id});
-    if (one.goes() && pending_.size() == 1) budgets_ = read_budgets(selection);
+    if (one.deadline)
+      (one.will_be_evicted() ? pending_ : paused_).push_back({one.deadline->nominal, id});
+    if (one.will_be_evicted() && pending_.size() == 1) budgets_ = read_budgets(selection);
     find_replacement(one, affected);
     if (one.pod.is_running() && one.state().any_hold() && !one.deadline &&
         std::ranges::any_of(one.taints(), &Taint::evicts)) {
@@ -78,7 +79,7 @@ std::vector<Concern> ScheduleReport::concerns(const ScheduleEntry& one) const {
 }
 
 std::optional<Concern> ScheduleReport::budget_concern(const ScheduleEntry& one) const {
-  if (!one.goes()) return std::nullopt;
+  if (!one.will_be_evicted()) return std::nullopt;
   const std::string name = budgets_ ? budgets_->budget_of(one.pod) : "";
   if (budgets_ && name.empty()) return std::nullopt;
   // The node controller marks the pods of a node that fails as not Ready, and then they do not
@@ -118,7 +119,7 @@ void ScheduleReport::count_replicas(const Selection* whole, AffectedWorkloads& a
   Volumes volumes(*whole);
   whole->pods().for_each([&](PodStore::Id id) {
     const ScheduleEntry one = entry_in(*whole, of_whole, id);
-    if (one.goes() && budgets_) budgets_->add_eviction(one.pod);
+    if (one.will_be_evicted() && budgets_) budgets_->add_eviction(one.pod);
     affected.add_replica(one.pod, one, is_stuck(one.pod, one.node.get(), [&] {
                            return volumes.has_single_attach(one.pod);
                          }));
@@ -143,7 +144,7 @@ void ScheduleReport::find_concerns() {
     for (const Concern& concern : found) fingerprint_ += hash(one.pod.uid + concern.text);
     if (!one.deadline) return;
     fingerprint_ +=
-        hash(fmt::format("{} {} {} {}", one.pod.uid, one.goes(),
+        hash(fmt::format("{} {} {} {}", one.pod.uid, one.will_be_evicted(),
                          one.awaits_taint ? 0 : one.deadline->nominal, explain(one.deadline->why)));
   });
 }

@@ -15,7 +15,6 @@ struct ScheduleEntry : Forecast {
 
   const State& state() const { return *pod.settings.state; }
   const Taint& evicting_taint() const { return taints()[deadline->taint]; }
-  bool goes() const { return deadline && pause == nullptr; }
 };
 
 class ScheduleReport {

@@ -64,18 +64,17 @@ nlohmann::json status_object(const Outage& outage) {
     put_time(entry, "start", kept.start);
     put_time(entry, "deadline", kept.deadline);
   }
-  EvictionCounts all;
   for (const auto& [name, counts] : outage.workloads) {
     nlohmann::json& entry = status["workloads"].emplace_back();
     entry["name"] = name;
     for (const auto& [field, count] : kCountFields) {
       if (counts.*count != 0) entry[field] = counts.*count;
-      all.*count += counts.*count;
     }
     put_time(entry, "first", counts.first);
     put_time(entry, "last", counts.last);
   }
   if (!outage.pauses.empty()) status["pauses"] = outage.pauses;
+  const EvictionCounts all = outage.total();
   status["evicted"] = all.by_kubernetes + all.by_reprieve;
   status["kept"] = all.kept;
   return status;

@@ -5,18 +5,14 @@
 namespace reprieve {
 namespace {
 
-bool is_on_failed_node(const Forecast& forecast) {
-  return forecast.node && forecast.node->has_failed();
-}
-
 // For a pod that no taint evicts.
 std::optional<Replacement> replacement_of_stayer(const LivePod& pod, const Forecast& forecast) {
   // A DaemonSet's pod belongs to its node, and is never replaced elsewhere.
   if (!pod.left_alone().empty()) return std::nullopt;
   if (pod.settings.state->any_hold() &&
-      (is_on_failed_node(forecast) || std::ranges::any_of(forecast.taints(), &Taint::evicts)))
+      (forecast.is_on_failed_node() || std::ranges::any_of(forecast.taints(), &Taint::evicts)))
     return Replacement{.held_up_by = {"hold"}};
-  if (!is_on_failed_node(forecast)) return std::nullopt;
+  if (!forecast.is_on_failed_node()) return std::nullopt;
   return Replacement{.held_up_by = {forecast.no_taint != nullptr ? "no-taint"
                                     : pod.settings.state->move   ? "unfinished"
                                                                  : "never-leaves"}};
@@ -25,8 +21,8 @@ std::optional<Replacement> replacement_of_stayer(const LivePod& pod, const Forec
 }  // namespace
 
 bool keeps_serving(const LivePod& pod, const Forecast& forecast) {
-  return pod.is_running() && pod.status.ready && !is_on_failed_node(forecast) &&
-         (!forecast.deadline || forecast.pause != nullptr);
+  return pod.is_running() && pod.status.ready && !forecast.is_on_failed_node() &&
+         !forecast.will_be_evicted();
 }
 
 std::optional<Replacement> replacement_of(const LivePod& pod, const Forecast& forecast,

@@ -38,8 +38,7 @@ std::vector<FlappingNode> flapping_nodes(const std::vector<Outage>& outages, Tim
   std::map<std::string_view, FlappingNode> by_node;
   for (const Outage& outage : outages) {
     FlappingNode& total = by_node[outage.node];
-    total = {outage.node, total.outages + 1,
-             total.seconds_down + outage.ended.value_or(now) - outage.began, outage.began};
+    total = {outage.node, total.outages + 1, total.seconds_down + outage.length(now), outage.began};
   }
   std::vector<FlappingNode> found;
   for (const auto& [node, total] : by_node) {
@@ -55,12 +54,6 @@ Time Recoveries::percentile(size_t percent) const {
   return lengths.at((lengths.size() * percent + 99) / 100 - 1);
 }
 
-EvictionCounts total_of(const Outage& outage) {
-  EvictionCounts total;
-  for (const auto& [name, counts] : outage.workloads) total.add(counts);
-  return total;
-}
-
 OutageHistory history_of_outages(std::vector<Outage> outages, Time now) {
   std::ranges::stable_sort(outages, {}, &Outage::began);
   OutageHistory history{.incidents = incidents_of(outages),
@@ -69,9 +62,10 @@ OutageHistory history_of_outages(std::vector<Outage> outages, Time now) {
     for (const auto& [name, counts] : outage.workloads) history.workloads[name].add(counts);
     if (!outage.ended || outage.how_ended != Outage::End::kRecovered) continue;
     Recoveries& like = outage.is_failure() ? history.from_failures : history.from_other_taints;
-    like.lengths.push_back(*outage.ended - outage.began);
+    like.lengths.push_back(outage.length(now));
+    const Time tainted = outage.tainted_for(now);
     for (size_t i = 0; i < kUsualTimes.size(); ++i)
-      like.would_evict.at(i) += outage.tainted_for(now) >= kUsualTimes.at(i) ? 1 : 0;
+      like.would_evict.at(i) += tainted >= kUsualTimes.at(i) ? 1 : 0;
   }
   std::ranges::sort(history.from_failures.lengths);
   std::ranges::sort(history.from_other_taints.lengths);

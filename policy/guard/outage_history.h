@@ -38,7 +38,4 @@ struct OutageHistory {
 
 OutageHistory history_of_outages(std::vector<Outage> outages, Time now);
 
-// Over all its workloads.
-EvictionCounts total_of(const Outage& outage);
-
 }  // namespace reprieve

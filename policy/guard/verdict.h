@@ -90,6 +90,8 @@ struct Verdict {
   // When time alone may change `kind`, other than by a pause running out.
   std::optional<Time> next_look;
 
+  bool will_be_evicted() const { return deadline && pause == nullptr; }
+  bool is_on_failed_node() const { return node && node->has_failed(); }
   bool force_deletes() const { return !force_delete_after.is_never(); }
   std::span<const Taint> taints() const { return node ? node->taints : std::span<const Taint>(); }
 };

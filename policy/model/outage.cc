@@ -27,6 +27,12 @@ void EvictionCounts::add(const EvictionCounts& more) {
   last = std::max(last, more.last);
 }
 
+EvictionCounts Outage::total() const {
+  EvictionCounts all;
+  for (const auto& [workload, counts] : workloads) all.add(counts);
+  return all;
+}
+
 bool Outage::is_failure() const {
   bool tainted = false;
   for (const TaintPeriod& period : periods) {
