@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from harness import UNREACHABLE, ControlPlane, taint, toleration, wait_until
+from harness import UNREACHABLE, ControlPlane, node, taint, toleration, wait_until
 from harness.guarded import PAUSES, guarded_release, leader_of, new_site
-from harness.heartbeats import QUICK_NODE_CONTROLLER, Heartbeats
+from harness.heartbeats import QUICK_NODE_CONTROLLER, Heartbeats, ready_condition
 from harness.moments import in_time
 from harness.outage import sleep_until
 
@@ -93,12 +93,15 @@ def test_maintenance_neither_trips_a_pause_nor_uses_it_up(site, db, heartbeats):
 
 def test_a_manager_that_returns_to_a_silent_cluster_costs_no_pod(cluster, site, heartbeats):
     seconds = MANAGER_LEASE + 14
-    nodes = healthy_nodes(site, heartbeats, 6)
-    for i in range(18):
-        site.add_pod(f"web-{i}", nodes[i % 6], tolerations=[toleration(UNREACHABLE, seconds)])
-    for name in nodes[:3]:
+    failed = healthy_nodes(site, heartbeats, 3)
+    # These have no pods. The node controller may taint one just as it finds that every node is
+    # down, and then leaves that taint on.
+    others = healthy_nodes(site, heartbeats, 3)
+    for i in range(9):
+        site.add_pod(f"web-{i}", failed[i % 3], tolerations=[toleration(UNREACHABLE, seconds)])
+    for name in failed:
         heartbeats.silence(name)
-    tainted = [heartbeats.wait_tainted(name, UNREACHABLE) for name in nodes[:3]]
+    tainted = [heartbeats.wait_tainted(name, UNREACHABLE) for name in failed]
     cluster.stop_controller_manager()
     missing = time.time() + MANAGER_LEASE + 5  # With the skew that is allowed for its clock.
     heartbeats.silence_all()
@@ -108,10 +111,15 @@ def test_a_manager_that_returns_to_a_silent_cluster_costs_no_pod(cluster, site, 
     finally:
         cluster.start_controller_manager()
 
+    def is_silent(name):
+        return ready_condition(site.api.get(node(name)))["status"] == "Unknown"
+
     def is_tainted(name):
-        taints = site.api.get(f"/api/v1/nodes/{name}")["spec"].get("taints", [])
+        taints = site.api.get(node(name))["spec"].get("taints", [])
         return any(each["effect"] == "NoExecute" for each in taints)
 
-    wait_until(lambda: not any(map(is_tainted, nodes)), "the taints to come off", 40, 0.2)
+    # A new manager also takes the taints off for a moment when it first sees the nodes.
+    wait_until(lambda: all(map(is_silent, others)), "the other nodes to be found silent", 40, 0.2)
+    wait_until(lambda: not any(map(is_tainted, failed)), "the taints to come off", 40, 0.2)
     site.wait_controller_idle()
     assert not site.gone()
