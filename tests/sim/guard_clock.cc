@@ -41,6 +41,8 @@ void GuardClock::follow(const StoredPod& pod) {
     notes.run.reset();
   } else if (!notes.run) {
     notes.run = {scene_.now, scene_.now + time, scene_.now + time};
+    for (const Key key : kKeys)
+      notes.run->began_with[key] = server_.node(*pod.node).find(key) != nullptr;
     if (notes.changed == scene_.now && nodes_.at(*pod.node).swapped == scene_.now) blur(pod);
     const Recorded& state = pod.recorded;
     if (state.deadline && (state.moving() || state.armed >= scene_.now))
@@ -211,7 +213,10 @@ Time GuardClock::asked_for(const StoredPod& pod) const {
   Time asked = kForever;
   for (const Key key : kKeys) {
     const Seconds time = time_for(tolerations_after_move(pod), key);
-    if (server_.node(*pod.node).find(key) == nullptr || !is_timed(time)) continue;
+    if (!is_timed(time)) continue;
+    // Kubernetes keeps no earlier tolerations, so they may have been these from the start.
+    if (run && run->began_with[key]) asked = std::min(asked, run->start + time);
+    if (server_.node(*pod.node).find(key) == nullptr) continue;
     asked = std::min(asked, std::min(counts_from(pod, key), run ? run->start : kForever) + time);
   }
   return asked;

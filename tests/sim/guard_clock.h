@@ -46,6 +46,7 @@ class GuardClock {
     Time earliest = 0;
     Time latest = 0;
     Time untolerated_since = kForever;  // Of a taint that an edit has since given it a time for.
+    ByKey<bool> began_with{};           // The taints that the node had at the start.
     bool blurred = false;
     bool by_operator = false;  // Its deadline was last moved by someone who has the verb.
   };

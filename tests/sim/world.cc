@@ -92,7 +92,11 @@ void World::reported(const Outcome& outcome) {
   const bool moved =
       pod != nullptr && pod->state &&
       pod->state->find(fmt::format("\"deadline\":{}", *outcome.new_deadline)) != std::string::npos;
-  if (moved && !pod->recorded.moving() && outcome.note.empty())
+  if (!moved || pod->recorded.moving() || !outcome.note.empty()) return;
+  // The guard keeps a moved deadline through a restart, which its own oracle checks.
+  const bool outlasts_restart = scene.setup.guard && server.governs(*pod) &&
+                                pod->recorded.armed < server.controller_lease_acquired;
+  if (!scene.excuses(outlasts_restart, "reports: a restart lost the moved timer"))
     timers_.reported(*pod, *outcome.new_deadline);
 }
 
