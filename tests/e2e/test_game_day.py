@@ -195,6 +195,24 @@ def test_set_and_hold_know_of_the_pause(release, site):
     assert site.gone() == {"slow"}
 
 
+def test_undo_knows_of_the_pause(release, site):
+    on = site.add_node()
+    site.add_pod("web", on, 1)
+    site.plugin("set", "-n", site.ns, "web", "--evict-after", "1h")
+    site.api.create(pause("zone-a"))
+    site.fail(on)
+    wait_until(lambda: site.outages(on), "its Outage")
+    time.sleep(2)  # Past its author's time.
+
+    undone = site.plugin("undo", "-n", site.ns, "web", "--allow-earlier").stdout
+    site.wait_tried(["web"])
+    site.wait_controller_idle()
+
+    assert "EVICTED NOW" not in undone
+    assert "resume zone-a --only" in undone
+    assert not site.gone()
+
+
 def test_set_counts_a_pod_that_the_guard_evicts_for_it_as_changed(cluster, release, site):
     on = site.add_node()
     site.add_pod("web", on, 600)

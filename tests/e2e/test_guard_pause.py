@@ -75,6 +75,23 @@ def test_after_a_resume_or_an_expiry_the_backlog_takes_only_pods_on_dead_nodes(s
     assert site.api.get(expiring)["status"]["ended"] == until
 
 
+def test_the_pods_behind_a_pause_go_at_ten_a_second(site: Site) -> None:
+    node = site.add_node()
+    pods = site.add_pods("web", 30, node)
+    made = site.api.create(pause("expiring", nodes=[node]))
+    site.fail(node)
+    site.wait_tried(pods)
+    site.wait_controller_idle()  # So that every delete is the evictor's.
+
+    until = int(time.time()) + 2
+    site.api.patch(made, {"spec": {"until": stamp(until)}})
+    site.wait_gone(pods)
+
+    times = site.evictions.times.values()
+    assert min(times) >= until
+    assert max(times) - until >= 0.7 * (len(pods) - 1) / 10
+
+
 def test_a_pause_keeps_every_kind_of_pod_until_it_is_resumed(release: Release, site: Site) -> None:
     node = site.add_node({"zone": "a"})
     mirror = {"kubernetes.io/config.mirror": "1"}
