@@ -204,6 +204,12 @@ const Yaml& Yaml::operator[](std::string_view key) const {
   return found != nullptr ? *found->value : kAbsent;
 }
 
+const Yaml::Entry* Yaml::step(std::string_view key_or_index) const {
+  if (kind != Kind::kList) return entry(key_or_index);
+  const auto index = static_cast<size_t>(canonical_integer(key_or_index).value_or(-1));
+  return index < entries.size() ? &entries[index] : nullptr;
+}
+
 void read_yaml(std::string_view text, const std::function<void(const Yaml&)>& visit,
                const TakeItem& take) {
   if (!text.empty()) YamlReader(text, take).read(visit);

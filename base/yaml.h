@@ -31,6 +31,8 @@ struct Yaml {
   const Entry* entry(std::string_view key) const;
   // Its value, or a null node.
   const Yaml& operator[](std::string_view key) const;
+  // One step of a field's path: a map's key or a list's index. Null if there is no such entry.
+  const Entry* step(std::string_view key_or_index) const;
   bool is_null() const { return kind == Kind::kNull; }
 };
 

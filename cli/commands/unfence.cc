@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/first_few.h"
 #include "cli/commands/connect.h"
 #include "cli/commands/fence.h"
 #include "cli/print/status_report.h"
@@ -14,12 +15,7 @@
 namespace reprieve {
 namespace {
 
-std::string some_nodes(std::span<const std::string> names) {
-  constexpr size_t kShown = 10;
-  return fmt::format(
-      "{}{}", fmt::join(names.first(std::min(names.size(), kShown)), " "),
-      names.size() > kShown ? fmt::format(" and {} more", names.size() - kShown) : "");
-}
+std::string some_nodes(std::span<const std::string> names) { return first_few(names, 10, " "); }
 
 }  // namespace
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/first_few.h"
 #include "cli/print/history.h"
 #include "cli/print/output.h"
 #include "policy/guard/pause_journal.h"
@@ -38,12 +39,12 @@ Columns::Row incident_row(const History& history, std::span<const size_t> member
   std::string lasted = EvictAfter(*lengths.begin()).text();
   if (lengths.size() > 1) lasted += " to " + EvictAfter(*lengths.rbegin()).text();
   return {format_time(history.outages[members[0]].began),
-          some_of(nodes, 2),
-          some_of(zones, 3),
-          causes.empty() ? "none" : some_of(causes, 2),
+          first_few(nodes, 2),
+          first_few(zones, 3),
+          causes.empty() ? "none" : first_few(causes, 2),
           lasted,
           fmt::to_string(fmt::join(ended, ", ")),
-          pauses.empty() ? "-" : some_of(pauses, 2),
+          pauses.empty() ? "-" : first_few(pauses, 2),
           count_cell(total.by_kubernetes + total.by_reprieve),
           count_cell(total.kept),
           count_cell(total.lost)};

@@ -55,12 +55,6 @@ std::string if_changed(const std::string& before, const std::string& after) {
   return before == after ? "" : before + " -> " + after;
 }
 
-std::string some_of(const std::set<std::string>& names, size_t most) {
-  const auto end = std::next(names.begin(), static_cast<ptrdiff_t>(std::min(most, names.size())));
-  return fmt::format("{}{}", fmt::join(names.begin(), end, ","),
-                     names.size() > most ? fmt::format(" and {} more", names.size() - most) : "");
-}
-
 size_t rows_to_show(size_t rows, bool in_full) {
   constexpr size_t kOneScreen = 20;
   return in_full ? rows : std::min(rows, kOneScreen);

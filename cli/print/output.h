@@ -37,9 +37,6 @@ void warn(std::string_view text);
 // "1h -> 10m", or nothing if they are the same.
 std::string if_changed(const std::string& before, const std::string& after);
 
-// "a,b and 3 more"
-std::string some_of(const std::set<std::string>& names, size_t most);
-
 // A long list is cut short, unless the user asked for it in full.
 size_t rows_to_show(size_t rows, bool in_full);
 // "... and 3 more; --all lists them". Nothing if none was left out.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/first_few.h"
 #include "policy/admission/concerns.h"
 #include "policy/model/authorship.h"
 #include "policy/timing/pod_times.h"
@@ -88,7 +89,7 @@ void CautionNotes::print(Rights& rights) const {
             ? fmt::format(
                   "Pause {} keeps {} past the new deadline. To let them go, run kubectl reprieve "
                   "resume {} --only, and select them{}.",
-                  some_of(pauses_, 3), pods, fmt::join(pauses_, " "),
+                  first_few(pauses_, 3), pods, fmt::join(pauses_, " "),
                   rights.note(Right::kPatchPauses))
             : fmt::format(fmt::runtime(kSentences.at(static_cast<size_t>(caution))), pods);
     fmt::print("{}\n",
@@ -101,7 +102,7 @@ void print_loses_work(const std::set<std::string>& workloads) {
   fmt::print("{}\n", paint(Colour::kYellow,
                            "Jobs and StatefulSets lose work when they are evicted, and the time "
                            "gets shorter for " +
-                               printable(some_of(workloads, 10)) + '.'));
+                               printable(first_few(workloads, 10)) + '.'));
 }
 
 }  // namespace reprieve

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/first_few.h"
 #include "cli/print/output.h"
 #include "cli/print/pause_report.h"
 #include "cli/print/schedule.h"
@@ -86,7 +87,7 @@ Columns::Row workload_row(const AffectedWorkload& each, Time now) {
   std::vector<std::string> causes;
   causes.reserve(each.held_up_by.size());
   for (const std::string_view code : each.held_up_by)
-    causes.push_back(code == "pause" ? "pause " + some_of(each.pauses, 1) : std::string(code));
+    causes.push_back(code == "pause" ? "pause " + first_few(each.pauses, 1) : std::string(code));
   const auto& all = each.replicas;
   return {each.ns,
           each.workload,

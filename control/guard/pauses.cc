@@ -26,6 +26,10 @@ void patch_if_unchanged(Api& api, const Pause& pause, std::string_view subresour
 
 }  // namespace
 
+bool has_guard_resources(Api& api) {
+  return api.find({.path = "/apis/eviction.reprieve/v1"}).has_value();
+}
+
 std::optional<Pauses> list_pauses(Api& api, const Call& terms) {
   Call call = terms;
   call.path = kPausesPath;

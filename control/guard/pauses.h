@@ -12,6 +12,10 @@ inline constexpr const char* kPausesPath = "/apis/eviction.reprieve/v1/pauses";
 // For this long an act may rest on a list of pauses. After it, another may have begun.
 inline constexpr Time kPausesStayFresh = 2;
 
+// Whether Pauses and Outages are served. Any user may ask, whereas a list of them is forbidden
+// whether or not they are.
+bool has_guard_resources(Api& api);
+
 // Read afresh, since a watch that lags would let a paused pod go. Ended ones come too. Nothing if
 // the cluster has no such resource.
 std::optional<Pauses> list_pauses(Api& api, const Call& terms = {});

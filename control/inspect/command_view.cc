@@ -7,10 +7,9 @@
 namespace reprieve {
 namespace {
 
-// Any user may ask, whereas a list of Pauses is forbidden whether or not there are any.
 bool may_have_guard(Api& api) {
   try {
-    return api.find({.path = "/apis/eviction.reprieve/v1"}).has_value();
+    return has_guard_resources(api);
   } catch (const ApiError&) {
     return true;
   }

@@ -19,9 +19,7 @@ namespace {
 class WorkloadFilter {
  public:
   WorkloadFilter(const Caller& caller, const SelectOptions& select)
-      : ns_(select.all_namespaces       ? ""
-            : select.cluster.ns.empty() ? caller.ns
-                                        : select.cluster.ns),
+      : ns_(namespace_of(select, caller)),
         takes_all_(select.names.empty() && select.selector.empty()) {
     for (const std::string& word : select.names) named_.push_back(WorkloadName::parse(word));
     if (select.selector.empty() && std::ranges::none_of(named_, &WorkloadName::is_pod)) return;
@@ -117,7 +115,7 @@ void read_past_pauses(Api& api, History& history) {
 }  // namespace
 
 History read_history(const Caller& caller, const SelectOptions& select, EvictAfter length) {
-  if (!caller.api.find({.path = "/apis/eviction.reprieve/v1"})) {
+  if (!has_guard_resources(caller.api)) {
     throw InputError(
         "this cluster keeps no record of outages: the chart's guard.enabled is off. It also works "
         "in audit mode");

@@ -116,7 +116,8 @@ void ScheduleReport::count_replicas(const Selection* whole, AffectedWorkloads& a
   }
   ClusterView of_whole = view_;
   of_whole.node = [&](const std::string& name) { return whole->node(name); };
-  Volumes volumes(*whole);
+  Volumes volumes_of_whole(*whole);
+  Volumes& volumes = whole == &selection_ ? volumes_ : volumes_of_whole;
   whole->pods().for_each([&](PodStore::Id id) {
     const ScheduleEntry one = entry_in(*whole, of_whole, id);
     if (one.will_be_evicted() && budgets_) budgets_->add_eviction(one.pod);

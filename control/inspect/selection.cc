@@ -20,12 +20,12 @@ std::string checked_name(std::string_view kind, std::string_view name) {
   return std::string(name);
 }
 
+}  // namespace
+
 std::string namespace_of(const SelectOptions& options, const Caller& caller) {
   if (options.all_namespaces) return "";
   return checked_name("namespace", options.cluster.ns.empty() ? caller.ns : options.cluster.ns);
 }
-
-}  // namespace
 
 Selection::Selection(Caller caller, SelectOptions options, Needs needs)
     : caller_(std::move(caller)),

@@ -18,6 +18,9 @@ namespace reprieve {
 bool list_if_allowed(const Caller& caller, const std::string& path,
                      const std::function<void(Json)>& visit);
 
+// Empty for all namespaces. Throws InputError.
+std::string namespace_of(const SelectOptions& options, const Caller& caller);
+
 class Selection {
  public:
   struct Needs {

@@ -64,10 +64,7 @@ int line_of(const Yaml& document, const Field& field) {
   const Yaml* node = &document;
   int line = document.line;
   for (const std::string& step : field) {
-    const Yaml::Entry* entry = node->entry(step);
-    const auto index = static_cast<size_t>(canonical_integer(step).value_or(-1));
-    if (node->kind == Yaml::Kind::kList && index < node->entries.size())
-      entry = &node->entries[index];
+    const Yaml::Entry* entry = node->step(step);
     if (entry == nullptr) break;
     line = entry->line;
     node = entry->value.get();

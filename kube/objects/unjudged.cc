@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
-
 namespace reprieve {
 namespace {
 
@@ -42,13 +40,15 @@ bool spells_tolerations(std::string_view text) {
 }  // namespace
 
 bool has_placeholder(const Yaml& document, const Field& field) {
+  if (field.empty()) return false;
+  if (is_placeholder(field.back())) return true;
   const Yaml* node = &document;
   for (const std::string& step : field) {
-    const auto index = static_cast<size_t>(canonical_integer(step).value_or(-1));
-    const bool in_list = node->kind == Yaml::Kind::kList && index < node->entries.size();
-    node = in_list ? node->entries[index].value.get() : &(*node)[step];
+    const Yaml::Entry* entry = node->step(step);
+    if (entry == nullptr) return false;
+    node = entry->value.get();
   }
-  return !field.empty() && (is_placeholder(field.back()) || holds_placeholder(*node));
+  return holds_placeholder(*node);
 }
 
 bool is_template_at(std::string_view text, int line) {

@@ -4,18 +4,10 @@
 
 #include <algorithm>
 
+#include "base/first_few.h"
 #include "policy/model/selector_syntax.h"
 
 namespace reprieve {
-namespace {
-
-std::string first_few(std::span<const std::string> names) {
-  constexpr size_t kShown = 3;
-  if (names.size() <= kShown) return fmt::format("{}", fmt::join(names, ","));
-  return fmt::format("{} and {} more", fmt::join(names.first(kShown), ","), names.size() - kShown);
-}
-
-}  // namespace
 
 bool PauseSelection::selects(const Pod& pod, const Node* node) const {
   const auto is_its = [&](const std::string& pattern) { return glob_matches(pattern, pod.ns); };
@@ -29,10 +21,10 @@ bool PauseSelection::selects(const Pod& pod, const Node* node) const {
 std::string PauseSelection::text() const {
   std::vector<std::string> parts;
   if (!pod_selector.empty()) parts.push_back("with " + selector_syntax(pod_selector));
-  if (!namespaces.empty()) parts.push_back("in " + first_few(namespaces));
-  if (!nodes.empty()) parts.push_back("on " + first_few(nodes));
+  if (!namespaces.empty()) parts.push_back("in " + first_few(namespaces, 3));
+  if (!nodes.empty()) parts.push_back("on " + first_few(nodes, 3));
   if (!node_selector.empty()) parts.push_back("on nodes with " + selector_syntax(node_selector));
-  if (!node_taints.empty()) parts.push_back("on nodes tainted " + first_few(node_taints));
+  if (!node_taints.empty()) parts.push_back("on nodes tainted " + first_few(node_taints, 3));
   return parts.empty() ? "every pod" : fmt::format("pods {}", fmt::join(parts, " "));
 }
 
