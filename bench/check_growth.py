@@ -19,7 +19,7 @@ def _cpu_seconds(file: Path) -> float:
         _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
         raise RuntimeError(f"check ended with the wait status {status}")
-    return usage.ru_utime + usage.ru_stime
+    return float(usage.ru_utime + usage.ru_stime)
 
 
 def main() -> None:
