@@ -1,5 +1,7 @@
 #include "server/review_reader.h"
 
+#include <malloc.h>
+
 #include "kube/objects/objects.h"
 
 namespace reprieve {
@@ -62,10 +64,16 @@ Review ReviewReader::parse(std::span<char> body) {
   parser = std::move(parsers.back());
   parsers.pop_back();
   lock.unlock();
+  if (body.size() > kLargestForSpare) {
+    // This parse maps new pages, on top of the spare's and of those that glibc has kept from
+    // earlier reviews. The budget counts neither.
+    parser.reset();
+    malloc_trim(0);
+    return read_review(JsonParser().parse_in_place(body));
+  }
   Review review = read_review(parser->parse_in_place(body));
   lock.lock();
-  if (body.size() <= kLargestForSpare && parsers.size() < most)
-    parsers.push_back(std::move(parser));
+  if (parsers.size() < most) parsers.push_back(std::move(parser));
   return review;
 }
 

@@ -25,7 +25,7 @@ struct HttpLimits {
   size_t framing_bytes = size_t{26} << 10U;
   // Bodies above `small_body_bytes` share `large_body_budget`.
   size_t small_body_bytes = size_t{32} << 10U;
-  size_t large_body_budget = size_t{32} << 20U;
+  size_t large_body_budget = size_t{28} << 20U;
   size_t connections = 512;
   Clock::duration handshake = std::chrono::seconds(10);
   // From the first byte of a request to the last.

@@ -11,9 +11,12 @@ from pressure.wire import (
     MIB,
     MOST_CONNECTIONS,
     MOST_ON_METRICS,
+    POLICY,
+    Caller,
     Callers,
     at_once,
     chunked,
+    forget_peak_memory,
     peak_memory,
     plain_to_metrics,
     post,
@@ -106,6 +109,25 @@ def test_many_large_reviews_at_once(server: Server, callers: Callers, name: str)
     assert peak_memory(server) < CHART_LIMIT
 
 
+def fill_the_heap(callers: list[Caller]) -> None:
+    """Findings are many small blocks, whose pages the allocator keeps once they are freed."""
+    request = post(most_findings(), path="/validate")
+    for _ in range(2):
+        assert set(at_once(lambda caller: caller.ask(request).status, callers)) == {200}
+
+
+def test_what_earlier_reviews_freed_does_not_add_to_the_peak() -> None:
+    request = post(densest_json())
+    with Server(policy=POLICY) as fresh, contextlib.closing(Callers(fresh)) as callers:
+        several = [callers.used() for _ in range(6)]
+        assert several[0].ask(request).status == 200
+        alone = peak_memory(fresh)
+        fill_the_heap(several)
+        forget_peak_memory(fresh)
+        assert several[0].ask(request).status == 200
+        assert peak_memory(fresh) < alone + 8 * MIB
+
+
 def fullest_request() -> bytes:
     """cpp-httplib makes lists of the query, of Accept and of Range."""
     headers = ["Accept: " + "*/*," * 508 + "*/*", "Range: bytes=" + "0-," * 670 + "0-"]
@@ -138,6 +160,7 @@ def test_the_same_with_every_other_connection_part_way(
             caller.send(part_way)
         for _ in range(MOST_ON_METRICS):
             stack.enter_context(plain_to_metrics(server)).sendall(fullest_head(64))
+        fill_the_heap([caller for caller, _ in heavy])
         assert set(at_once(lambda pair: pair[0].ask(pair[1]).status, heavy)) == {200}
     print(f"peak: {peak_memory(server) / MIB:.0f} MiB")
     assert peak_memory(server) < CHART_LIMIT
