@@ -5,7 +5,6 @@ import json
 import re
 import secrets
 import shutil
-import signal
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -138,11 +137,11 @@ class ControlPlane:
 
     def snapshot_etcd(self) -> Path:
         """A copy of its files, as a crash would leave them."""
-        self.process("etcd").send(signal.SIGSTOP)
+        self.process("etcd").freeze()
         try:
             return Path(shutil.copytree(self.folder / "etcd", self.folder / objects.unique("etcd")))
         finally:
-            self.process("etcd").send(signal.SIGCONT)
+            self.process("etcd").thaw()
 
     def restore_etcd(self, snapshot: Path) -> None:
         """Versions go back to those of the snapshot. The API server restarts, as it must."""
@@ -173,10 +172,10 @@ class ControlPlane:
         self.start_controller_manager()
 
     def pause_controller_manager(self) -> None:
-        self.process("kube-controller-manager").send(signal.SIGSTOP)
+        self.process("kube-controller-manager").freeze()
 
     def resume_controller_manager(self) -> None:
-        self.process("kube-controller-manager").send(signal.SIGCONT)
+        self.process("kube-controller-manager").thaw()
 
     def start_scheduler(self) -> None:
         flags = [f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0"]

@@ -106,6 +106,15 @@ class Process:
     def send(self, number: signal.Signals) -> None:
         self._child.send_signal(number)
 
+    def freeze(self) -> None:
+        """Returns when every thread has stopped. They run on for a moment after SIGSTOP is sent."""
+        self.send(signal.SIGSTOP)
+        stopped = os.WSTOPPED | os.WNOHANG | os.WNOWAIT
+        wait_until(lambda: os.waitid(os.P_PID, self.pid, stopped), f"{self.name} to stop")
+
+    def thaw(self) -> None:
+        self.send(signal.SIGCONT)
+
     def wait(self, timeout: float = 30) -> int:
         return self._child.wait(timeout)
 

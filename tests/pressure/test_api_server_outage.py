@@ -1,7 +1,6 @@
 """A real API server that stops answering delays only the reviews that need it."""
 
 import select
-import signal
 import time
 from collections.abc import Iterator
 
@@ -71,7 +70,7 @@ def test_paused_and_then_dead(cluster: ControlPlane, server: Server, callers: Ca
     waiting, others = callers.many(60), callers.many(4)
     assert "[timer-running]" in waiting[0].ask(timer_edit()).text
 
-    cluster.process("kube-apiserver").send(signal.SIGSTOP)
+    cluster.process("kube-apiserver").freeze()
     # A busy machine can lose this race. A server that made the others wait would never win it.
     assert any(others_overtake(waiting, others) for _ in range(10))
     assert server.ready()
@@ -79,7 +78,7 @@ def test_paused_and_then_dead(cluster: ControlPlane, server: Server, callers: Ca
     for caller in waiting[-4:]:
         caller.mutate(review(size=4 * MIB))
 
-    cluster.process("kube-apiserver").send(signal.SIGCONT)
+    cluster.process("kube-apiserver").thaw()
     wait_until(lambda: "[timer-running]" in waiting[0].ask(timer_edit()).text, "a lookup to work")
 
     cluster.stop_api_server()

@@ -1,7 +1,6 @@
 """Hundreds of connections: kept, idle, new, and past the limit."""
 
 import contextlib
-import signal
 import threading
 from collections.abc import Callable
 
@@ -67,12 +66,12 @@ def test_from_500_connections_up_to_the_limit(server: Server, callers: Callers) 
 def test_connections_wait_in_the_backlog_of_a_paused_server(
     server: Server, callers: Callers
 ) -> None:
-    server.process.send(signal.SIGSTOP)
+    server.process.freeze()
     try:
         for _ in range(500):
             callers.plain()
     finally:
-        server.process.send(signal.SIGCONT)
+        server.process.thaw()
     wait_until(lambda: unless_refused(callers.used), "a review")
 
 
