@@ -85,12 +85,14 @@ add_folder(base PUBLIC fmt::fmt Threads::Threads
            PRIVATE nlohmann_json::nlohmann_json OpenSSL::Crypto PkgConfig::yaml simdjson::simdjson)
 add_folder(policy/model PUBLIC base PRIVATE nlohmann_json::nlohmann_json)
 add_folder(policy/rules PUBLIC policy_model)
-add_folder(policy/timing PUBLIC policy_rules)
-add_folder(policy/guard PUBLIC policy_timing)
+add_folder(policy/time PUBLIC policy_rules)
+add_folder(policy/change PUBLIC policy_time)
+add_folder(policy/guard PUBLIC policy_change)
 add_folder(policy/admission PUBLIC policy_guard)
 add_folder(kube/objects PUBLIC policy_admission)
 add_folder(kube/client PUBLIC base PRIVATE nlohmann_json::nlohmann_json OpenSSL::SSL PkgConfig::curl)
-add_folder(control/cache PUBLIC kube_client kube_objects)
+add_folder(control/runtime PUBLIC kube_client kube_objects)
+add_folder(control/cache PUBLIC control_runtime)
 add_folder(control/move PUBLIC control_cache)
 add_folder(control/guard PUBLIC control_cache)
 add_folder(control/inspect PUBLIC control_guard control_move)
@@ -103,8 +105,9 @@ add_executable(reprieve ${flags})
 set_target_properties(reprieve PROPERTIES UNITY_BUILD ON)
 target_link_libraries(reprieve PRIVATE cli_commands CLI11::CLI11)
 # No review goes through these, and they would double the time of the link.
-set_property(TARGET kube_client control_cache control_move control_guard control_inspect cli_print
-                    cli_commands reprieve APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
+set_property(TARGET kube_client control_runtime control_cache control_move control_guard
+                    control_inspect cli_print cli_commands reprieve
+             APPEND PROPERTY COMPILE_OPTIONS -fno-lto)
 
 if(REPRIEVE_SERVER)
   find_package(prometheus-cpp REQUIRED)
@@ -122,8 +125,8 @@ endif()
 # At GCC's own limit for inlining, each comparison of a string_view with a literal is a call, which
 # costs a review 3%.
 if(REPRIEVE_SERVER AND CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set_property(TARGET base policy_model policy_rules policy_timing policy_guard policy_admission
-                      kube_objects server_http server
+  set_property(TARGET base policy_model policy_rules policy_time policy_change policy_guard
+                      policy_admission kube_objects server_http server
                APPEND PROPERTY COMPILE_OPTIONS --param=early-inlining-insns=30)
 endif()
 

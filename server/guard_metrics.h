@@ -1,8 +1,8 @@
 // The guard's Prometheus metrics. Any thread may call.
 #pragma once
 
-#include "control/cache/troubles.h"
 #include "control/guard/guard_hooks.h"
+#include "control/runtime/troubles.h"
 #include "server/leader_gauges.h"
 
 namespace reprieve {

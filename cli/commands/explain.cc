@@ -12,7 +12,7 @@
 #include "control/inspect/outage_forecast.h"
 #include "policy/admission/concerns.h"
 #include "policy/admission/pod_review.h"
-#include "policy/model/authorship.h"
+#include "policy/change/authorship.h"
 #include "policy/model/workload.h"
 
 namespace reprieve {

@@ -11,7 +11,7 @@
 #include "cli/print/plan_table.h"
 #include "control/inspect/command_view.h"
 #include "policy/admission/pod_review.h"
-#include "policy/model/authorship.h"
+#include "policy/change/authorship.h"
 #include "policy/model/draft.h"
 #include "policy/model/workload.h"
 

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "cli/print/output.h"
-#include "policy/model/authorship.h"
+#include "policy/change/authorship.h"
 #include "policy/model/workload.h"
-#include "policy/timing/pod_times.h"
+#include "policy/time/pod_times.h"
 
 namespace reprieve {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/io.h"
-#include "policy/timing/deadline.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 

@@ -4,8 +4,8 @@
 
 #include "base/first_few.h"
 #include "policy/admission/concerns.h"
-#include "policy/model/authorship.h"
-#include "policy/timing/pod_times.h"
+#include "policy/change/authorship.h"
+#include "policy/time/pod_times.h"
 
 namespace reprieve {
 namespace {

@@ -6,7 +6,7 @@
 #include "cli/print/output.h"
 #include "control/inspect/claims_and_budgets.h"
 #include "control/inspect/rights.h"
-#include "policy/timing/plan.h"
+#include "policy/change/plan.h"
 
 namespace reprieve {
 

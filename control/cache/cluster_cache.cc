@@ -4,7 +4,7 @@
 
 #include "kube/objects/objects.h"
 #include "policy/guard/forecast.h"
-#include "policy/timing/recorded_deadline.h"
+#include "policy/time/recorded_deadline.h"
 
 namespace reprieve {
 namespace {

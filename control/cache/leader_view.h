@@ -2,8 +2,8 @@
 #pragma once
 
 #include "control/cache/cluster_cache.h"
-#include "control/cache/troubles.h"
-#include "control/cache/workers.h"
+#include "control/runtime/troubles.h"
+#include "control/runtime/workers.h"
 
 namespace reprieve {
 

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "policy/admission/concerns.h"
-#include "policy/model/authorship.h"
-#include "policy/timing/recorded_deadline.h"
+#include "policy/change/authorship.h"
+#include "policy/time/recorded_deadline.h"
 
 namespace reprieve {
 

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "control/cache/cluster_cache.h"
-#include "control/cache/fair_mutex.h"
+#include "control/runtime/fair_mutex.h"
 
 namespace reprieve {
 

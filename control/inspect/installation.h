@@ -6,7 +6,7 @@
 
 #include "control/cache/namespace_cache.h"
 #include "control/inspect/options.h"
-#include "policy/timing/policy_plan.h"
+#include "policy/change/policy_plan.h"
 
 namespace reprieve {
 

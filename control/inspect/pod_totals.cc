@@ -3,8 +3,8 @@
 #include "control/inspect/claims_and_budgets.h"
 #include "policy/admission/concerns.h"
 #include "policy/admission/pod_review.h"
+#include "policy/change/authorship.h"
 #include "policy/guard/verdict.h"
-#include "policy/model/authorship.h"
 
 namespace reprieve {
 namespace {

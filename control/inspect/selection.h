@@ -10,7 +10,7 @@
 #include "kube/client/list.h"
 #include "kube/objects/pod_details.h"
 #include "policy/model/workload.h"
-#include "policy/timing/deadline.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 

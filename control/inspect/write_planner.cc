@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "policy/timing/policy_undo.h"
+#include "policy/change/policy_undo.h"
 
 namespace reprieve {
 namespace {

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "control/move/pod_event.h"
-#include "policy/timing/change_record.h"
+#include "policy/change/change_record.h"
 
 namespace reprieve {
 

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "base/text.h"
-#include "control/move/pod_writer.h"
+#include "control/runtime/pod_writer.h"
+#include "policy/change/move.h"
 #include "policy/guard/verdict.h"
-#include "policy/timing/move.h"
 
 namespace reprieve {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "control/cache/recent_nodes.h"
 #include "control/move/step_queue.h"
-#include "policy/timing/plan.h"
+#include "policy/change/plan.h"
 
 namespace reprieve {
 

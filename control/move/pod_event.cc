@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "policy/timing/policy_plan.h"
+#include "policy/change/policy_plan.h"
 
 namespace reprieve {
 

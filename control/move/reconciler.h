@@ -2,9 +2,9 @@
 // describes it.
 #pragma once
 
-#include "control/cache/fair_mutex.h"
 #include "control/move/mover.h"
 #include "control/move/reconciler_core.h"
+#include "control/runtime/fair_mutex.h"
 
 namespace reprieve {
 

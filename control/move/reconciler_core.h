@@ -6,7 +6,7 @@
 #include "control/cache/leader_view.h"
 #include "control/move/pod_change.h"
 #include "control/move/reconcile_queue.h"
-#include "policy/timing/policy_plan.h"
+#include "policy/change/policy_plan.h"
 
 namespace reprieve {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "policy/timing/situation.h"
+#include "policy/time/situation.h"
 
 namespace reprieve {
 namespace {

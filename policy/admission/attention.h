@@ -1,7 +1,7 @@
 // Why a stored pod needs someone's attention, for `status`.
 #pragma once
 
-#include "policy/timing/policy_plan.h"
+#include "policy/change/policy_plan.h"
 
 namespace reprieve {
 

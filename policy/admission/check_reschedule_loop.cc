@@ -5,9 +5,9 @@
 
 #include "base/text.h"
 #include "policy/admission/checks.h"
+#include "policy/change/inject.h"
 #include "policy/guard/forecast.h"
 #include "policy/model/eviction.h"
-#include "policy/rules/inject.h"
 
 namespace reprieve {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "policy/admission/checks.h"
-#include "policy/timing/move.h"
+#include "policy/change/move.h"
 
 namespace reprieve {
 

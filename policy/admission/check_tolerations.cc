@@ -3,8 +3,8 @@
 
 #include "base/text.h"
 #include "policy/admission/checks.h"
+#include "policy/change/inject.h"
 #include "policy/model/eviction.h"
-#include "policy/rules/inject.h"
 
 namespace reprieve {
 

@@ -4,8 +4,8 @@
 
 #include "policy/admission/checks.h"
 #include "policy/admission/update.h"
-#include "policy/model/authorship.h"
-#include "policy/rules/inject.h"
+#include "policy/change/authorship.h"
+#include "policy/change/inject.h"
 
 namespace reprieve {
 namespace {

@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "policy/admission/checks.h"
+#include "policy/change/move.h"
 #include "policy/model/selector_syntax.h"
-#include "policy/timing/move.h"
 
 namespace reprieve {
 namespace {

@@ -1,8 +1,8 @@
 // A stored pod beside a policy, for `list`, `explain` and `status`.
 #pragma once
 
-#include "policy/timing/pod_times.h"
-#include "policy/timing/policy_plan.h"
+#include "policy/change/policy_plan.h"
+#include "policy/time/pod_times.h"
 
 namespace reprieve {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/admission/admission.h"
-#include "policy/timing/situation.h"
+#include "policy/time/situation.h"
 
 namespace reprieve {
 

@@ -6,8 +6,8 @@
 
 #include "policy/admission/accidents.h"
 #include "policy/admission/checks.h"
-#include "policy/rules/inject.h"
-#include "policy/timing/move.h"
+#include "policy/change/inject.h"
+#include "policy/change/move.h"
 
 namespace reprieve {
 namespace {

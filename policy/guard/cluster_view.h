@@ -2,8 +2,8 @@
 // the same view, so they cannot disagree about a pod.
 #pragma once
 
+#include "policy/change/policy_plan.h"
 #include "policy/model/pause.h"
-#include "policy/timing/policy_plan.h"
 
 namespace reprieve {
 

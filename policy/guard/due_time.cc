@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "policy/timing/recorded_deadline.h"
+#include "policy/time/recorded_deadline.h"
 
 namespace reprieve {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "policy/timing/recorded_deadline.h"
+#include "policy/time/recorded_deadline.h"
 
 namespace reprieve {
 namespace {

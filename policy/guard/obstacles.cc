@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "policy/timing/recorded_deadline.h"
-#include "policy/timing/taint_run.h"
+#include "policy/time/recorded_deadline.h"
+#include "policy/time/taint_run.h"
 
 namespace reprieve {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "policy/model/workload.h"
-#include "policy/timing/recorded_deadline.h"
+#include "policy/time/recorded_deadline.h"
 
 namespace reprieve {
 namespace {

@@ -10,7 +10,7 @@
 
 namespace reprieve {
 
-// A timer on its way to a new deadline. Only policy/timing/move.h changes one.
+// A timer on its way to a new deadline. Only policy/change/move.h changes one.
 struct Move {
   enum class Phase {
     kRequested,  // Cancelled, and left for the reconciler to finish.

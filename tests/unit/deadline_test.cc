@@ -1,5 +1,5 @@
 // The interval in which a pod goes. Times are seconds after the first taint.
-#include "policy/timing/deadline.h"
+#include "policy/time/deadline.h"
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>

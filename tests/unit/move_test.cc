@@ -1,9 +1,9 @@
 // A move through admission and the model of the controller, stopped and disturbed in every way.
-#include "policy/timing/move.h"
+#include "policy/change/move.h"
 
 #include <doctest/doctest.h>
 
-#include "policy/timing/plan.h"
+#include "policy/change/plan.h"
 #include "tests/unit/admission_chain.h"
 
 namespace reprieve::notation {

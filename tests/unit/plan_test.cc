@@ -1,13 +1,13 @@
 // What the commands and the reconciler decide for one live pod. Times are seconds after the taint.
-#include "policy/timing/plan.h"
+#include "policy/change/plan.h"
 
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
 #include "control/cache/recent_nodes.h"
 #include "kube/objects/selector.h"
-#include "policy/timing/move.h"
-#include "policy/timing/policy_plan.h"
+#include "policy/change/move.h"
+#include "policy/change/policy_plan.h"
 #include "tests/unit/live_notation.h"
 
 namespace reprieve::notation {

@@ -7,8 +7,8 @@
 #include <sstream>
 
 #include "policy/admission/checks.h"
+#include "policy/change/move.h"
 #include "policy/model/eviction.h"
-#include "policy/timing/move.h"
 #include "tests/unit/admission_chain.h"
 #include "tests/unit/api_server_rules.h"
 

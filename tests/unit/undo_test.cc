@@ -4,9 +4,9 @@
 
 #include <random>
 
-#include "policy/model/authorship.h"
-#include "policy/timing/move.h"
-#include "policy/timing/plan.h"
+#include "policy/change/authorship.h"
+#include "policy/change/move.h"
+#include "policy/change/plan.h"
 #include "tests/unit/admission_chain.h"
 
 namespace reprieve::notation {

@@ -1,8 +1,8 @@
 // What becomes of a write to a live pod.
 #include <doctest/doctest.h>
 
-#include "policy/timing/move.h"
-#include "policy/timing/plan.h"
+#include "policy/change/move.h"
+#include "policy/change/plan.h"
 #include "tests/unit/admission_chain.h"
 
 namespace reprieve::notation {

@@ -3,7 +3,7 @@
 
 #include "policy/guard/cluster_view.h"
 #include "policy/guard/outage_book.h"
-#include "policy/timing/recorded_deadline.h"
+#include "policy/time/recorded_deadline.h"
 #include "tests/unit/live_notation.h"
 
 namespace reprieve::notation {

@@ -1,10 +1,10 @@
-#include "policy/timing/move.h"
+#include "policy/change/move.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "policy/timing/recorded_deadline.h"
-#include "policy/timing/taint_run.h"
+#include "policy/time/recorded_deadline.h"
+#include "policy/time/taint_run.h"
 
 namespace reprieve {
 namespace {

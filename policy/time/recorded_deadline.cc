@@ -1,10 +1,10 @@
-#include "policy/timing/recorded_deadline.h"
+#include "policy/time/recorded_deadline.h"
 
 #include <algorithm>
 
-#include "policy/timing/deadline.h"
-#include "policy/timing/flaps.h"
-#include "policy/timing/timer.h"
+#include "policy/time/deadline.h"
+#include "policy/time/flaps.h"
+#include "policy/time/timer.h"
 
 namespace reprieve {
 namespace {

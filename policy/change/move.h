@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "policy/timing/deadline.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 

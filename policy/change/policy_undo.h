@@ -1,7 +1,7 @@
 // `undo` where the policy is known.
 #pragma once
 
-#include "policy/timing/policy_plan.h"
+#include "policy/change/policy_plan.h"
 
 namespace reprieve {
 

@@ -1,4 +1,4 @@
-#include "control/cache/workers.h"
+#include "control/runtime/workers.h"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "policy/timing/policy_plan.h"
+#include "policy/change/policy_plan.h"
 
 #include <fmt/format.h>
 

@@ -3,7 +3,7 @@
 
 #include "policy/model/draft.h"
 #include "policy/rules/policy.h"
-#include "policy/timing/deadline.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 

@@ -1,7 +1,7 @@
 // The timers that the controller may have for a pod, which deadline.cc turns into an interval.
 #pragma once
 
-#include "policy/timing/taint_run.h"
+#include "policy/time/taint_run.h"
 
 namespace reprieve {
 

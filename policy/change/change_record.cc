@@ -1,8 +1,8 @@
-#include "policy/timing/change_record.h"
+#include "policy/change/change_record.h"
 
 #include <fmt/format.h>
 
-#include "policy/timing/pod_times.h"
+#include "policy/time/pod_times.h"
 
 namespace reprieve {
 namespace {

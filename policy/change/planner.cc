@@ -1,4 +1,4 @@
-#include "policy/timing/planner.h"
+#include "policy/change/planner.h"
 
 namespace reprieve {
 namespace {

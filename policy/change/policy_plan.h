@@ -1,7 +1,7 @@
 // What the policy wants of a live pod, for `sync`, `status` and the reconciler.
 #pragma once
 
-#include "policy/timing/plan.h"
+#include "policy/change/plan.h"
 
 namespace reprieve {
 

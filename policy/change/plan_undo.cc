@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "policy/model/authorship.h"
-#include "policy/timing/planner.h"
+#include "policy/change/authorship.h"
+#include "policy/change/planner.h"
 
 namespace reprieve {
 namespace {

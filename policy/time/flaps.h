@@ -1,7 +1,7 @@
 // `countFlapsWithin`: a pod is also due once its node's tainted time adds up to the pod's own time.
 #pragma once
 
-#include "policy/timing/recorded_deadline.h"
+#include "policy/time/recorded_deadline.h"
 
 namespace reprieve {
 

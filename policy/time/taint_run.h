@@ -1,7 +1,7 @@
 // When the taints that evict a pod came, as far as the Node object shows that.
 #pragma once
 
-#include "policy/timing/situation.h"
+#include "policy/time/situation.h"
 
 namespace reprieve {
 

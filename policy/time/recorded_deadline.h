@@ -3,7 +3,7 @@
 // `situation.record`.
 #pragma once
 
-#include "policy/timing/situation.h"
+#include "policy/time/situation.h"
 
 namespace reprieve {
 

@@ -1,4 +1,4 @@
-#include "policy/timing/pod_times.h"
+#include "policy/time/pod_times.h"
 
 #include <fmt/format.h>
 

@@ -1,8 +1,8 @@
-#include "policy/timing/timer.h"
+#include "policy/time/timer.h"
 
 #include <algorithm>
 
-#include "policy/timing/recorded_deadline.h"
+#include "policy/time/recorded_deadline.h"
 
 namespace reprieve {
 namespace {

@@ -1,8 +1,8 @@
-#include "policy/timing/taint_run.h"
+#include "policy/time/taint_run.h"
 
 #include <algorithm>
 
-#include "policy/timing/recorded_deadline.h"
+#include "policy/time/recorded_deadline.h"
 
 namespace reprieve {
 namespace {

@@ -1,4 +1,4 @@
-#include "control/cache/troubles.h"
+#include "control/runtime/troubles.h"
 
 namespace reprieve {
 

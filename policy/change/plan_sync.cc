@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "policy/model/authorship.h"
-#include "policy/rules/inject.h"
-#include "policy/timing/planner.h"
+#include "policy/change/authorship.h"
+#include "policy/change/inject.h"
+#include "policy/change/planner.h"
 
 namespace reprieve {
 namespace {

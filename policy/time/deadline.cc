@@ -1,9 +1,9 @@
-#include "policy/timing/deadline.h"
+#include "policy/time/deadline.h"
 
 #include <algorithm>
 
-#include "policy/timing/recorded_deadline.h"
-#include "policy/timing/timer.h"
+#include "policy/time/recorded_deadline.h"
+#include "policy/time/timer.h"
 
 namespace reprieve {
 namespace {

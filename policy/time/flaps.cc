@@ -1,4 +1,4 @@
-#include "policy/timing/flaps.h"
+#include "policy/time/flaps.h"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 // Under the guard it is one moment, if the leader saw the taint arrive.
 #pragma once
 
-#include "policy/timing/situation.h"
+#include "policy/time/situation.h"
 
 namespace reprieve {
 

@@ -1,10 +1,10 @@
-#include "policy/rules/inject.h"
+#include "policy/change/inject.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
-#include "policy/model/authorship.h"
+#include "policy/change/authorship.h"
 #include "policy/model/eviction.h"
 
 namespace reprieve {

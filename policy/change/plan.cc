@@ -1,11 +1,11 @@
-#include "policy/timing/plan.h"
+#include "policy/change/plan.h"
 
 #include <algorithm>
 
-#include "policy/model/authorship.h"
-#include "policy/rules/inject.h"
-#include "policy/timing/planner.h"
-#include "policy/timing/recorded_deadline.h"
+#include "policy/change/authorship.h"
+#include "policy/change/inject.h"
+#include "policy/change/planner.h"
+#include "policy/time/recorded_deadline.h"
 
 namespace reprieve {
 namespace {

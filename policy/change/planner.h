@@ -1,8 +1,8 @@
 // What the functions of plan.h have in common.
 #pragma once
 
-#include "policy/timing/move.h"
-#include "policy/timing/plan.h"
+#include "policy/change/move.h"
+#include "policy/change/plan.h"
 
 namespace reprieve {
 

@@ -1,4 +1,4 @@
-#include "policy/model/authorship.h"
+#include "policy/change/authorship.h"
 
 #include <algorithm>
 #include <unordered_map>

@@ -1,4 +1,4 @@
-#include "control/move/pod_writer.h"
+#include "control/runtime/pod_writer.h"
 
 #include <utility>
 
