@@ -4,6 +4,8 @@
 #include <atomic>
 #include <thread>
 
+#include "policy/change/policy_plan.h"
+
 namespace reprieve {
 
 PodEvent change_event(const LivePod& pod, const ChangeRecord& record) {
@@ -12,6 +14,20 @@ PodEvent change_event(const LivePod& pod, const ChangeRecord& record) {
           std::string(record.kind),
           record.message(),
           "change-" + pod.resource_version};
+}
+
+void leave_event(Api& api, const Outcome& outcome, const std::stop_token& stop) {
+  const LivePod& pod = outcome.pod;
+  const bool whole = outcome.result == Outcome::Result::kChanged;
+  std::string message = whole ? describe_change(outcome.before, pod.settings, outcome.old_deadline,
+                                                outcome.new_deadline)
+                              : "not finished";
+  if (!outcome.note.empty()) message += ": " + outcome.note;
+  const std::string rule = pod.settings.state->rule;
+  if (!rule.empty()) message = "Rule " + rule + ": " + message;
+  write_event(api,
+              {{pod.ns, pod.name}, pod.uid, whole ? "Reconciled" : "ReconcileUnfinished", message},
+              stop, whole ? "Normal" : "Warning");
 }
 
 void ChangeEvents::add(const LastChange& change, const Outcome& outcome) {

@@ -3,12 +3,15 @@
 
 #include <mutex>
 
+#include "control/move/pod_change.h"
 #include "control/move/pod_event.h"
 #include "policy/change/change_record.h"
 
 namespace reprieve {
 
 PodEvent change_event(const LivePod& pod, const ChangeRecord& record);
+// The reconciler's, for a pod that it has changed. Throws ApiError.
+void leave_event(Api& api, const Outcome& outcome, const std::stop_token& stop);
 
 // They are written after the last pod, so that none takes a change's turn at the API server.
 class ChangeEvents {

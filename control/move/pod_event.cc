@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "policy/change/policy_plan.h"
 
 namespace reprieve {
 
@@ -39,20 +38,6 @@ void write_event(Api& api, const PodEvent& event, const std::stop_token& stop,
   } catch (const ApiError& error) {
     if (error.status() != 409) throw;
   }
-}
-
-void leave_event(Api& api, const Outcome& outcome, const std::stop_token& stop) {
-  const LivePod& pod = outcome.pod;
-  const bool whole = outcome.result == Outcome::Result::kChanged;
-  std::string message = whole ? describe_change(outcome.before, pod.settings, outcome.old_deadline,
-                                                outcome.new_deadline)
-                              : "not finished";
-  if (!outcome.note.empty()) message += ": " + outcome.note;
-  const std::string rule = pod.settings.state->rule;
-  if (!rule.empty()) message = "Rule " + rule + ": " + message;
-  write_event(api,
-              {{pod.ns, pod.name}, pod.uid, whole ? "Reconciled" : "ReconcileUnfinished", message},
-              stop, whole ? "Normal" : "Warning");
 }
 
 }  // namespace reprieve

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "control/move/pod_event.h"
+#include "control/move/change_events.h"
 
 namespace reprieve {
 
