@@ -1,7 +1,7 @@
 // The record that admission keeps of holds, releases, new times and undos.
 #pragma once
 
-#include "control/move/event_queue.h"
+#include "control/runtime/event_queue.h"
 #include "server/review.h"
 
 namespace reprieve {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control/guard/guard_loop.h"
-#include "control/move/event_queue.h"
+#include "control/runtime/event_queue.h"
 #include "server/guard_metrics.h"
 
 namespace reprieve {

@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "control/move/pod_change.h"
-#include "control/move/pod_event.h"
+#include "control/runtime/pod_event.h"
 #include "policy/change/change_record.h"
 
 namespace reprieve {

@@ -1,4 +1,4 @@
-#include "control/move/pod_event.h"
+#include "control/runtime/pod_event.h"
 
 #include <nlohmann/json.hpp>
 

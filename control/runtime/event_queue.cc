@@ -1,6 +1,6 @@
-#include "control/move/event_queue.h"
+#include "control/runtime/event_queue.h"
 
-#include "control/move/pod_event.h"
+#include "control/runtime/pod_event.h"
 
 namespace reprieve {
 

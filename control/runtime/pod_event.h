@@ -1,7 +1,7 @@
 // Writing Events about pods. It throws ApiError.
 #pragma once
 
-#include "control/move/event_queue.h"
+#include "control/runtime/event_queue.h"
 
 namespace reprieve {
 
