@@ -15,14 +15,16 @@ namespace {
 bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80; }
 
 // The code point at the start of `text` if it is one that terminals obey or that cannot be seen: C1
-// controls, direction marks and overrides, zero-width characters and line separators.
+// controls, direction marks and overrides, zero-width characters, line separators and
+// noncharacters.
 std::optional<uint32_t> hidden_character(std::string_view text) {
-  constexpr std::array<std::pair<uint32_t, uint32_t>, 6> kRanges{{{0x80, 0x9F},
+  constexpr std::array<std::pair<uint32_t, uint32_t>, 7> kRanges{{{0x80, 0x9F},
                                                                   {0x61C, 0x61C},
                                                                   {0x200B, 0x200F},
                                                                   {0x2028, 0x202E},
                                                                   {0x2060, 0x206F},
-                                                                  {0xFEFF, 0xFEFF}}};
+                                                                  {0xFEFF, 0xFEFF},
+                                                                  {0xFFFE, 0xFFFF}}};
   const auto lead = static_cast<unsigned char>(text[0]);
   const size_t length = lead >= 0xE0 ? 3 : 2;
   if (lead < 0xC2 || lead > 0xEF || text.size() < length) return std::nullopt;

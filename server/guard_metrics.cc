@@ -5,69 +5,25 @@
 
 namespace reprieve {
 
-struct GuardMetrics::Families {
-  using Counters = prometheus::Family<prometheus::Counter>;
-
-  Counters& counters(const char* name, const char* help) const {
-    return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
-  }
-
-  prometheus::Registry& registry;
-  Counters& spared = counters("reprieve_pods_spared_total",
-                              "Pods that the controller tried to evict, and that stayed.");
-  Counters& evicted = counters("reprieve_pods_evicted_total", "Pods that the evictor deleted.");
-  Counters& by_kubernetes = counters("reprieve_pods_evicted_by_kubernetes_total",
-                                     "Pods that Kubernetes itself evicted for a taint.");
-  Counters& pause_changes =
-      counters("reprieve_pause_changes_total", "Pauses that were scheduled, began or ended.");
-  Counters& failed =
-      counters("reprieve_eviction_failures_total", "Tries of the evictor that failed.");
-  Counters& lost =
-      counters("reprieve_paused_pods_deleted_total",
-               "Pods lost under a pause: deleted once they were due, or with their Node.");
-  Counters& fenced =
-      counters("reprieve_nodes_fenced_total", "Nodes that fenceOn took out of service.");
-  Counters& tainted = counters("reprieve_nodes_tainted_total",
-                               "Nodes that taintUpTo tainted before Kubernetes did.");
-};
-
 GuardMetrics::GuardMetrics(Metrics& metrics)
-    : families_(new Families{metrics.registry()}), counts_(metrics), tasks_(metrics) {
+    : metrics_(metrics), counts_(metrics), tasks_(metrics) {
   // A counter that first appears at 1 shows no increase.
-  for (const auto why : kRefusalNames) families_->spared.Add({{"reason", std::string(why)}});
-  for (const auto why : kEvictionReasons) families_->evicted.Add({{"reason", std::string(why)}});
-  for (const auto change : kPauseChangeNames)
-    families_->pause_changes.Add({{"change", std::string(change)}});
-  families_->by_kubernetes.Add({});
-  families_->failed.Add({});
-  families_->lost.Add({});
-  families_->fenced.Add({});
-  families_->tainted.Add({});
+  for (const GuardCounter* counter : guard_counters()) {
+    if (counter->codes.empty()) count(*counter, "", 0);
+    for (const std::string_view code : counter->codes) count(*counter, code, 0);
+  }
 }
 
-GuardMetrics::~GuardMetrics() = default;
-
-void GuardMetrics::spared(RefusalCode why) {
-  families_->spared.Add({{"reason", std::string(name_of(why))}}).Increment();
+void GuardMetrics::count(const GuardCounter& counter, std::string_view code, double by) {
+  prometheus::Labels labels;
+  if (counter.label != nullptr) labels.emplace(counter.label, code);
+  prometheus::BuildCounter()
+      .Name(counter.name)
+      .Help(counter.help)
+      .Register(metrics_.registry())
+      .Add(labels)
+      .Increment(by);
 }
-
-void GuardMetrics::evicted(std::string_view reason) {
-  families_->evicted.Add({{"reason", std::string(reason)}}).Increment();
-}
-
-void GuardMetrics::evicted_by_kubernetes() { families_->by_kubernetes.Add({}).Increment(); }
-
-void GuardMetrics::pause_changed(PauseChange change) {
-  families_->pause_changes.Add({{"change", std::string(name_of(change))}}).Increment();
-}
-
-void GuardMetrics::eviction_failed() { families_->failed.Add({}).Increment(); }
-
-void GuardMetrics::paused_pod_deleted() { families_->lost.Add({}).Increment(); }
-
-void GuardMetrics::fenced() { families_->fenced.Add({}).Increment(); }
-
-void GuardMetrics::tainted() { families_->tainted.Add({}).Increment(); }
 
 void GuardMetrics::counted(const OverdueCounts& counts, const Pauses& pauses) {
   using Family = LeaderGauges::Family;

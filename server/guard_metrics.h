@@ -1,8 +1,7 @@
 // The guard's Prometheus metrics. Any thread may call.
 #pragma once
 
-#include "control/guard/guard_hooks.h"
-#include "control/runtime/troubles.h"
+#include "control/guard/guard_loop.h"
 #include "server/leader_gauges.h"
 
 namespace reprieve {
@@ -10,16 +9,8 @@ namespace reprieve {
 class GuardMetrics {
  public:
   explicit GuardMetrics(Metrics& metrics);
-  ~GuardMetrics();
 
-  void spared(RefusalCode why);
-  void evicted(std::string_view reason);
-  void evicted_by_kubernetes();
-  void pause_changed(PauseChange change);
-  void eviction_failed();
-  void paused_pod_deleted();
-  void fenced();
-  void tainted();
+  void count(const GuardCounter& counter, std::string_view code, double by = 1);
 
   // Only the leader has these gauges, and one thread sets them.
   void counted(const OverdueCounts& counts, const Pauses& pauses);
@@ -27,8 +18,7 @@ class GuardMetrics {
   void stop_leading();
 
  private:
-  struct Families;
-  std::unique_ptr<Families> families_;
+  Metrics& metrics_;
   LeaderGauges counts_;
   LeaderGauges tasks_;
 };

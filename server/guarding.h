@@ -10,16 +10,16 @@ namespace reprieve {
 // For one term. Make it while the cache is empty.
 class Guarding {
  public:
-  Guarding(LeaderView& leader, GuardMetrics& metrics);
+  Guarding(LeaderView& leader, GuardMetrics& metrics, EventQueue& events);
   ~Guarding() { metrics_.stop_leading(); }
 
   // As GuardLoop::step.
   bool step();
+  GuardLoop& loop() { return loop_; }
 
  private:
   GuardMetrics& metrics_;
-  EventQueue events_;
-  const GuardHooks hooks_;
+  const Report report_;
   GuardLoop loop_;
   std::atomic<bool> pauses_changed_ = false;
   std::jthread pause_watch_;

@@ -73,7 +73,10 @@ void append_value(std::string& line, std::string_view value) {
   }
 }
 
-void write_line(spdlog::level::level_enum level, std::string_view message, LogFields fields) {
+}  // namespace
+
+void log_at(LogLevel level, std::string_view message, std::span<const LogField> fields) {
+  constexpr std::array kLevels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
   std::string line;
   line.reserve(384);
   append_json(line, message);
@@ -89,21 +92,19 @@ void write_line(spdlog::level::level_enum level, std::string_view message, LogFi
     }
   }
   ++the_log().logged;
-  the_log().logger->log(level, spdlog::string_view_t(line));
+  the_log().logger->log(kLevels.at(static_cast<size_t>(level)), spdlog::string_view_t(line));
 }
 
-}  // namespace
-
 void log_info(std::string_view message, LogFields fields) {
-  write_line(spdlog::level::info, message, fields);
+  log_at(LogLevel::kInfo, message, fields);
 }
 
 void log_warning(std::string_view message, LogFields fields) {
-  write_line(spdlog::level::warn, message, fields);
+  log_at(LogLevel::kWarning, message, fields);
 }
 
 void log_error(std::string_view message, LogFields fields) {
-  write_line(spdlog::level::err, message, fields);
+  log_at(LogLevel::kError, message, fields);
 }
 
 void flush_log() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "control/guard/outages.h"
 #include "kube/client/watch.h"
 #include "kube/objects/objects.h"
 #include "server/log.h"
@@ -133,6 +134,12 @@ std::optional<Node> RequestLookups::node(const std::string& name) {
     const auto body = api.find(call);
     return body ? read_node(JsonParser().parse(*body)) : Node{name};
   });
+}
+
+OutageRef RequestLookups::outage(const Node& node) {
+  if (!has_guard()) return nullptr;
+  const auto read = [&](Api& api, const Call& terms) { return find_outage(api, node, terms); };
+  return ask_server("outage", "", read).value_or(nullptr);
 }
 
 std::optional<bool> RequestLookups::may_pass_bounds(const std::string& ns) {

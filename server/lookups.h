@@ -55,6 +55,7 @@ class RequestLookups : public ClusterLookups {
   // From the watch, or by a GET if the namespace is too new for it.
   std::shared_ptr<const Namespace> namespace_named(const std::string& name) override;
   std::optional<Node> node(const std::string& name) override;
+  OutageRef outage(const Node& node) override;
   std::optional<bool> may_pass_bounds(const std::string& ns) override;
   Time now() override { return shared_.now(); }
   bool has_guard() const override { return shared_.has_guard_; }

@@ -24,7 +24,6 @@ struct ServeOptions {
   std::string ca_lifetime = "1825d";
 
   bool guard = false;
-  bool gate_fails_closed = false;
   bool no_fencing = false;
   bool events = false;
   bool reconcile = false;

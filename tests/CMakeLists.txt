@@ -33,10 +33,10 @@ set(beside_others ENVIRONMENT_MODIFICATION "GOMAXPROCS=set:1\;GOGC=set:300" COST
 file(GLOB files CONFIGURE_DEPENDS e2e/test_*.py)
 # These test Reprieve's own decisions, output and error handling, which no version of Kubernetes changes.
 set(on_one_version api_faults bounds_hold certificates chart_decisions chart_placement connecting
-                   game_day guard_early_taints guard_exceptions guard_flaps guard_never_stranded
-                   guard_records guard_too_soon guard_upkeep history lost_replicas nothing_lost
-                   odd_json odd_objects outage_readme outage_small outage_taints outage_zone
-                   plugin_off runbook schedule set_interrupted sync_and_status undo upgrade_guard
+                   game_day guard_early_taints guard_exceptions guard_never_sooner guard_never_stranded
+                   guard_records guard_stuck_pods guard_too_soon guard_upkeep history lost_replicas nothing_lost
+                   odd_json odd_objects outage_small outage_taints outage_zone
+                   plugin_off recommended runbook schedule set_interrupted sync_and_status undo upgrade_guard
                    whole_picture)
 foreach(version 1.34 1.29)
   foreach(file ${files})
@@ -51,7 +51,7 @@ foreach(version 1.34 1.29)
   set_tests_properties(e2e-${version}-timer_model PROPERTIES PROCESSORS 5 COST 10)
 endforeach()
 # Each of these keeps thirty nodes and a scheduler busy.
-foreach(name 1.29-outage_fence 1.34-outage_fence 1.34-outage_readme
+foreach(name 1.29-outage_fence 1.34-outage_fence 1.34-recommended
              1.34-outage_taints 1.34-outage_zone)
   set_tests_properties(e2e-${name} PROPERTIES RESOURCE_LOCK zones COST 120)
 endforeach()

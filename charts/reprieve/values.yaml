@@ -22,8 +22,8 @@ reconcile:
   rate: 50
 
 guard:
-  # Have the last word on each taint eviction: refuse those that are paused or not due, and evict
-  # pods that are overdue. It adds the Pause and Outage resources, and gives Reprieve the right to
+  # Have the last word on each taint eviction: refuse those that are paused or not due, and carry
+  # them out later. It adds the Pause and Outage resources, and gives Reprieve the right to patch and
   # delete pods.
   enabled: false
   # What the API server does with a taint eviction when Reprieve does not answer. Ignore lets it

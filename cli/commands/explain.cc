@@ -115,9 +115,6 @@ std::string explanation_text(const Explanation& one, Time now, Rights& rights) {
     line("Budgets", "may delay it for " + one.review->respect_budgets_for.text() + " while Ready");
   if (one.review && !one.review->force_delete_after.is_never())
     line("Force delete", "after " + one.review->force_delete_after.text() + " stuck Terminating");
-  if (one.review && one.review->count_flaps_within > EvictAfter(0))
-    line("Flaps",
-         "its node's tainted time within " + one.review->count_flaps_within.text() + " adds up");
   if (settings.state->held) line("Hold", "held " + origin_text(origin_of_hold(settings)));
   if (settings.state->held_by_policy) line("Hold", "held by the policy's hold: true");
   if (one.pause != nullptr) line("Pause", one.pause->name + ' ' + describe_end(*one.pause, now));
@@ -222,7 +219,6 @@ int run_explain(const ViewOptions& options) {
   CommandView read(selection);
   read.read_policy_if_any(options.policy, "rules are not explained");
   read.read_guard();
-  read.read_past_flaps();
   const ClusterView& view = read.get();
   const TaintOutlooks outlooks = forecast_taints(selection, view, std::nullopt);
   const Pauses scheduled = scheduled_pauses(view);

@@ -8,6 +8,7 @@
 #include "cli/commands/parse_flag.h"
 #include "kube/client/list.h"
 #include "kube/client/url.h"
+#include "kube/objects/objects.h"
 #include "kube/objects/selector.h"
 #include "policy/model/selector_syntax.h"
 #include "policy/model/workload.h"
@@ -53,6 +54,21 @@ PauseSelection pause_selection_of(const SelectOptions& select, Client& client) {
   if (!select.names.empty())
     scope.pod_selector = selector_of_workload(client, scope.namespaces.at(0), select.names);
   return scope;
+}
+
+std::string other_workload_in(Client& client, const SelectOptions& select,
+                              const PauseSelection& scope) {
+  if (select.names.empty()) return "";
+  const WorkloadName workload = WorkloadName::parse(select.names[0]);
+  std::string other;
+  list(client,
+       with_query(core_path("pods", scope.namespaces.at(0)),
+                  {{"labelSelector", selector_syntax(scope.pod_selector)}}),
+       [&](Json object) {
+         const LivePod pod = read_live_pod(object);
+         if (!workload.has(pod) && !pod.facts.terminating) other = workload_of(pod);
+       });
+  return other;
 }
 
 std::vector<std::string> unmatched_parts(Client& client, const PauseSelection& scope) {

@@ -14,4 +14,9 @@ PauseSelection pause_selection_of(const SelectOptions& select, Client& client);
 // nothing, in silence.
 std::vector<std::string> unmatched_parts(Client& client, const PauseSelection& scope);
 
+// A Pause goes by labels. This names a workload, other than the one that was selected, whose pods
+// have them too. Empty if there is none.
+std::string other_workload_in(Client& client, const SelectOptions& select,
+                              const PauseSelection& scope);
+
 }  // namespace reprieve

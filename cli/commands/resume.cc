@@ -123,6 +123,14 @@ int resume_pauses(const ResumeOptions& options, Resumed& resumed) {
     fmt::print("Nothing was changed: {}.\n", printable(unmatched.front()));
     return kExitFindings;
   }
+  if (const auto other = only ? other_workload_in(client, options.select, *only) : "";
+      !other.empty()) {
+    fmt::print(
+        "Nothing was changed: the selector of {} also matches the pods of {}, which would be let "
+        "out too. Give -l with labels that tell them apart.\n",
+        printable(options.select.names[0]), printable(other));
+    return kExitFindings;
+  }
   for (const Pause& pause : ending) {
     fmt::print("{}\n",
                printable(fmt::format(

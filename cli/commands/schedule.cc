@@ -89,7 +89,6 @@ class ScheduleRun {
 
   void show() {
     view_.read_guard();
-    if (what_if_) view_.read_past_flaps();
     const ScheduleReport report(view_, what_if_, [&] { return whole(); });
     const auto last = std::exchange(shown_, report.fingerprint());
     const bool redraws = last && !json_ && on_terminal();

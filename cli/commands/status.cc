@@ -11,6 +11,7 @@
 #include "control/inspect/outage_forecast.h"
 #include "control/inspect/pod_totals.h"
 #include "policy/model/selector_syntax.h"
+#include "policy/rules/policy_warnings.h"
 
 namespace reprieve {
 namespace {
@@ -98,6 +99,12 @@ void report_holds(StatusReport& report, const Policy& policy) {
                  "the policy has hold: true, so no pod leaves a failed node under " + rules);
 }
 
+void report_policy_warnings(StatusReport& report, const Policy& policy) {
+  Findings found = find_policy_warnings(policy);
+  cap_findings(found);
+  for (const Finding& finding : found) report.unknown("Policy", finding.message());
+}
+
 void report_unsent(StatusReport& report, const Installation& installation, const Policy& policy) {
   for (const std::string& ns : installation.covered_but_not_sent(policy)) {
     report.unknown(
@@ -181,6 +188,7 @@ int run_status(const StatusOptions& options) {
   report_webhook(report, installation, probe);
   report_policy(report, probe, policy);
   if (no_policy.starts_with("ConfigMap ")) report.problem("Policy", no_policy);
+  if (policy) report_policy_warnings(report, *policy);
   if (policy) report_holds(report, *policy);
   report_builtin_seconds(report, probe);
   if (policy) report_unsent(report, installation, *policy);

@@ -54,9 +54,7 @@ void add_certificate_flags(CLI::App& command, ServeOptions& options) {
 
 void add_leader_flags(CLI::App& command, ServeOptions& options) {
   command.add_flag("--guard", options.guard,
-                   "Refuse taint evictions that are paused or not due, and evict overdue pods");
-  command.add_flag("--gate-fails-closed", options.gate_fails_closed,
-                   "The gate's failurePolicy is Fail, so evict exempt pods that it may have kept");
+                   "Refuse taint evictions that are paused or not due, and make up for them later");
   command.add_flag("--no-fencing", options.no_fencing,
                    "Refuse a policy with guard.fenceOn, for want of the right to patch nodes");
   command.add_flag("--reconcile", options.reconcile,

@@ -1,10 +1,11 @@
 #include "control/cache/cluster_cache.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "kube/objects/objects.h"
 #include "policy/guard/forecast.h"
-#include "policy/time/recorded_deadline.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 namespace {
@@ -21,19 +22,23 @@ bool is_at_risk(const LivePod& pod, const NodeRef& node) {
 }  // namespace
 
 void ClusterCache::listing(Resource resource) {
-  feed(resource) = {};
+  set_current(resource, false);
+  feed(resource).in_list = true;
+  if (resource == Resource::kLeases) return leases_.begin_list();
   if (resource == Resource::kNodes) return nodes_.begin_list();
   if (resource == Resource::kNamespaces) return namespaces_.begin_list();
   pod_is_listed_.assign(pod_is_listed_.size(), false);
 }
 
 void ClusterCache::changed(Resource resource, Json object) {
+  if (resource == Resource::kLeases) return leases_.put(object);
   if (resource == Resource::kNodes) return nodes_.put(object);
   if (resource == Resource::kNamespaces) return namespaces_.put(object);
   put_pod(read_live_pod(object));
 }
 
 void ClusterCache::deleted(Resource resource, Json object) {
+  if (resource == Resource::kLeases) return leases_.erase(object);
   if (resource == Resource::kNodes) return nodes_.erase(object);
   if (resource == Resource::kNamespaces) return namespaces_.erase(object);
   const Json metadata = object["metadata"];
@@ -42,6 +47,7 @@ void ClusterCache::deleted(Resource resource, Json object) {
 }
 
 void ClusterCache::listed(Resource resource) {
+  if (resource == Resource::kLeases) leases_.end_list();
   if (resource == Resource::kNamespaces) namespaces_.end_list();
   if (resource == Resource::kNodes) {
     nodes_.end_list();
@@ -59,24 +65,23 @@ void ClusterCache::listed(Resource resource) {
   feed(resource).in_list = false;
 }
 
-bool ClusterCache::complete() const { return std::ranges::none_of(feeds_, &Feed::in_list); }
+void ClusterCache::set_current(Resource resource, bool current) {
+  if (std::exchange(feed(resource).current, current) != current && resource == Resource::kLeases)
+    node_view_.set_watching(current, api_.now());
+}
 
-bool ClusterCache::may_be_stale() const { return !std::ranges::all_of(feeds_, &Feed::current); }
+bool ClusterCache::complete() const { return std::ranges::none_of(main_feeds(), &Feed::in_list); }
+
+bool ClusterCache::may_be_stale() const {
+  return !std::ranges::all_of(main_feeds(), &Feed::current);
+}
 
 void ClusterCache::adopt(Outage stored) {
   const std::string name = stored.node;
-  adopt_flaps(stored);
   outages_.adopt(std::move(stored), node(name).get(), api_.now());
   tell_book_of_pods(name);
   for (Listener* listener : listeners_) listener->node_changed(name);
   affect(pods_on(name));
-}
-
-void ClusterCache::adopt_flaps(const Outage& stored) {
-  const NodeRef its_node = node(stored.node);
-  if (!its_node || its_node->uid != stored.node_uid || stored.flaps.spells.empty()) return;
-  outages_.adopt_flaps(stored);
-  affect(pods_on(stored.node));
 }
 
 void ClusterCache::put_pod(const LivePod& pod) {
@@ -84,8 +89,6 @@ void ClusterCache::put_pod(const LivePod& pod) {
   if (known && pods_.uid(*known) != pod.uid) erase_pod(*std::exchange(known, std::nullopt));
   const NodeRef its_node = node(pod.node);
   if (known) {
-    if (is_in_trouble(its_node) && pods_.node(*known) == pod.node)
-      outages_.pod_edited(pods_.get(*known), pod, *its_node, api_.now());
     set_at_risk(*known, false);
     by_node_.remove(pods_.node(*known), *known);
   }
@@ -104,7 +107,6 @@ void ClusterCache::put_pod(const LivePod& pod) {
 void ClusterCache::erase_pod(Id id) {
   for (Listener* listener : listeners_) listener->pod_deleted(id);
   const std::string node = pods_.node(id);
-  outages_.pod_deleted(node, pods_.uid(id));
   set_at_risk(id, false);
   const std::string& key = pods_.key(id);
   by_namespace_.remove(key.substr(0, key.find('/')), id);
@@ -116,10 +118,7 @@ void ClusterCache::erase_pod(Id id) {
 void ClusterCache::node_changed(const std::string& name, const NodeRef& before) {
   const NodeRef after = node(name);
   const bool watched = !feed(Resource::kNodes).in_list;
-  if (before) count_node(*before, -1);
-  if (after) count_node(*after, 1);
-  if (before && after && !before->has_failed() && after->has_failed())
-    last_node_failure_ = api_.now();
+  node_view_.node_changed(before.get(), after.get());
   for (const Id id : pods_on(name)) {
     if (after || !at_risk_[id]) continue;
     for (Listener* listener : listeners_) listener->pod_orphaned(id, *before);
@@ -129,12 +128,6 @@ void ClusterCache::node_changed(const std::string& name, const NodeRef& before) 
   outages_.node_changed(before, after, watched, at_risk_on_.contains(name), api_.now());
   for (Listener* listener : listeners_) listener->node_changed(name);
   affect(pods_on(name));
-}
-
-void ClusterCache::count_node(const Node& node, int step) {
-  if (!node.counts_for_disruption()) return;
-  counted_nodes_ += step;
-  if (node.has_failed()) failed_nodes_ += step;
 }
 
 void ClusterCache::set_at_risk(Id id, bool at_risk) {

@@ -1,5 +1,5 @@
-// The cluster's pods, nodes and namespaces, as three watches have told of them, with the Outage
-// records that follow from those changes.
+// The cluster's pods, nodes, namespaces and kubelets' Leases, as watches have told of them, with
+// the Outage records that follow from those changes.
 #pragma once
 
 #include <array>
@@ -7,6 +7,7 @@
 #include "control/cache/namespace_cache.h"
 #include "control/cache/pod_index.h"
 #include "control/cache/recent_nodes.h"
+#include "kube/objects/lease_object.h"
 #include "policy/guard/cluster_view.h"
 #include "policy/guard/outage_book.h"
 
@@ -16,7 +17,8 @@ namespace reprieve {
 class ClusterCache {
  public:
   using Id = PodStore::Id;
-  enum class Resource : uint8_t { kPods, kNodes, kNamespaces };
+  // Only the guard watches the Leases, and the cache is complete and current without them.
+  enum class Resource : uint8_t { kPods, kNodes, kNamespaces, kLeases };
 
   // Is told of each change once the cache has it, and may read the cache. Make it while the cache
   // is empty, since it is not told of what was there before.
@@ -46,7 +48,7 @@ class ClusterCache {
     ClusterCache& cache_;
   };
 
-  explicit ClusterCache(const Api& api) : api_(api) {}
+  explicit ClusterCache(const Api& api) : api_(api) { node_view_.set_watching(false, api.now()); }
   ClusterCache(const ClusterCache&) = delete;
 
   // One call for each of a Follower's. `changed` and `deleted` throw InputError.
@@ -54,8 +56,8 @@ class ClusterCache {
   void changed(Resource resource, Json object);
   void deleted(Resource resource, Json object);
   void listed(Resource resource);
-  void current(Resource resource) { feed(resource).current = true; }
-  void broken(Resource resource) { feed(resource).current = false; }
+  void current(Resource resource) { set_current(resource, true); }
+  void broken(Resource resource) { set_current(resource, false); }
 
   // No list is under way, so nothing is missing for not having been read yet.
   bool complete() const;
@@ -73,17 +75,13 @@ class ClusterCache {
     return namespaces_.find(name);
   }
 
-  // As the node controller counts them when it decides to stop all evictions.
-  bool every_node_is_down() const { return failed_nodes_ > 0 && failed_nodes_ == counted_nodes_; }
-  // When a node was last seen to stop being Ready.
-  Time last_node_failure() const { return last_node_failure_; }
+  NodeView& node_view() { return node_view_; }
+  const NodeView& node_view() const { return node_view_; }
 
   OutageBook& outages() { return outages_; }
   const OutageBook& outages() const { return outages_; }
   // Takes over an open record that an earlier leader stored. The cache must be complete.
   void adopt(Outage stored);
-  // Takes only the flaps, as from a record that has ended.
-  void adopt_flaps(const Outage& stored);
 
  private:
   struct Feed {
@@ -92,17 +90,18 @@ class ClusterCache {
   };
   Feed& feed(Resource resource) { return feeds_.at(static_cast<size_t>(resource)); }
 
+  std::span<const Feed> main_feeds() const { return std::span(feeds_).first<3>(); }
+  void set_current(Resource resource, bool current);
   void put_pod(const LivePod& pod);
   void erase_pod(Id id);
   void node_changed(const std::string& name, const NodeRef& before);
-  void count_node(const Node& node, int step);
   void set_at_risk(Id id, bool at_risk);
   void tell_book_of_pods(const std::string& name);
   void affect(std::span<const Id> pods);
 
   const Api& api_;
   std::vector<Listener*> listeners_;
-  std::array<Feed, 3> feeds_;
+  std::array<Feed, 4> feeds_;
   PodStore pods_;
   std::vector<bool> pod_is_listed_;
   PodIndex by_node_;
@@ -110,10 +109,11 @@ class ClusterCache {
   NamedCache<Node, read_node> nodes_{
       [this](const std::string& name, const NodeRef& before) { node_changed(name, before); }};
   NamespaceCache namespaces_{[this](const std::string& name, auto&) { affect(pods_in(name)); }};
+  NamedCache<KubeletLease, read_kubelet_lease> leases_{[this](const std::string& name, auto&) {
+    node_view_.lease_changed(name, leases_.find(name).get(), api_.now());
+  }};
+  NodeView node_view_;
 
-  int counted_nodes_ = 0;
-  int failed_nodes_ = 0;
-  Time last_node_failure_ = 0;
   // The pods that their node's taints or its failure evict, and how many each node has.
   std::vector<bool> at_risk_;
   std::unordered_map<std::string, size_t> at_risk_on_;

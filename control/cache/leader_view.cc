@@ -22,26 +22,24 @@ LeaderView::LeaderView(Api& cluster, ClusterCache& objects, Workers& callers, Tr
 ClusterView& LeaderView::current() {
   view_.now = api.now();
   view_.policy = policy_();
-  view_.every_node_is_down = cache.every_node_is_down();
-  view_.last_node_failure = cache.last_node_failure();
+  view_.every_node_is_down = cache.node_view().marked().is_all();
   return view_;
 }
 
 void LeaderView::step() {
-  const Time now = api.now();
-  if (now < next_lease_read_) return;
-  next_lease_read_ = kUnknownTime;
-  workers.ask([&cluster = api,
-               terms = workers.one_try()] { return read_controller_manager(cluster, terms); },
-              [this, now](const ControllerManager& manager, const ApiError* failure) {
-                next_lease_read_ = now + (options.guard ? 1 : 30);
-                // Only the guard depends on it.
-                if (options.guard)
-                  troubles.note(LeaderTask::kReadManagerLease, "the controller manager's Lease",
-                                failure);
-                view_.manager =
-                    failure == nullptr ? manager : ControllerManager{view_.manager.started, true};
-              });
+  manager_poll_.step(read_controller_manager, [this](const ControllerManager& manager,
+                                                     const ApiError* failure, Time asked) {
+    view_.manager = failure == nullptr ? manager : ControllerManager{view_.manager.started, true};
+    if (!options.guard) return asked + 30;
+    troubles.note(LeaderTask::kReadManagerLease, "the controller manager's Lease", failure);
+    // A watch can seem to run while the API server is away, and no kubelet can renew its Lease.
+    NodeView& nodes = cache.node_view();
+    if (failure != nullptr && (failure->status() == 0 || failure->status() >= 500) &&
+        nodes.is_watching()) {
+      nodes.set_watching(true, api.now());
+    }
+    return asked + 1;
+  });
 }
 
 }  // namespace reprieve

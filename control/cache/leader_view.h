@@ -2,16 +2,15 @@
 #pragma once
 
 #include "control/cache/cluster_cache.h"
+#include "control/runtime/poll.h"
 #include "control/runtime/troubles.h"
-#include "control/runtime/workers.h"
 
 namespace reprieve {
 
 struct LeaderOptions {
   Selector namespaces;  // The webhook's namespaceSelector.
   bool guard = false;
-  // The gate's failurePolicy is Fail, so the controller is refused while no replica answers.
-  bool gate_fails_closed = false;
+  bool reconciles = false;
   int reconciled_per_second = 50;
 };
 
@@ -32,11 +31,12 @@ class LeaderView {
   void step();
   // With the time and the policy as they are now. The guard fills in its own parts.
   ClusterView& current();
+  Poll poll() const { return {api, workers}; }
 
  private:
   const CurrentPolicy policy_;
   ClusterView view_;
-  Time next_lease_read_ = 0;
+  Poll manager_poll_ = poll();
 };
 
 }  // namespace reprieve

@@ -5,7 +5,7 @@
 
 #include "policy/admission/concerns.h"
 #include "policy/change/authorship.h"
-#include "policy/time/recorded_deadline.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 

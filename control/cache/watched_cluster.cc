@@ -8,20 +8,25 @@
 namespace reprieve {
 
 WatchedCluster::WatchedCluster(Api& api, ClusterCache& cache, FairMutex& mutex,
-                               std::function<void(std::string_view)> trouble, const std::string& ns)
+                               std::function<void(std::string_view)> trouble, const std::string& ns,
+                               bool with_leases)
     : cache_(cache), mutex_(mutex), trouble_(std::move(trouble)) {
   using enum ClusterCache::Resource;
-  for (const auto& watch : {std::pair{"pods", kPods}, std::pair{"nodes", kNodes},
-                            std::pair{"namespaces", kNamespaces}}) {
-    threads_.emplace_back([this, &api, watch, ns](const std::stop_token& stop) {
-      keep(api, watch.first, watch.second == kPods ? ns : "", watch.second, stop);
+  const auto start = [&](const std::string& path, ClusterCache::Resource resource) {
+    threads_.emplace_back([this, &api, path, resource](const std::stop_token& stop) {
+      keep(api, path, resource, stop);
     });
-  }
+  };
+  start(core_path("pods", ns), kPods);
+  start(core_path("nodes"), kNodes);
+  start(core_path("namespaces"), kNamespaces);
+  if (with_leases) start(kNodeLeasesPath, kLeases);
 }
 
-void WatchedCluster::keep(Api& api, std::string_view name, const std::string& ns,
-                          ClusterCache::Resource resource, const std::stop_token& stop) {
-  const auto say = [&](const std::string& error) { trouble_(std::string(name) + ": " + error); };
+void WatchedCluster::keep(Api& api, const std::string& path, ClusterCache::Resource resource,
+                          const std::stop_token& stop) {
+  const std::string name = path.substr(path.rfind('/') + 1);
+  const auto say = [&](const std::string& error) { trouble_(name + ": " + error); };
   const auto tell = [&](void (ClusterCache::*news)(ClusterCache::Resource)) {
     const std::lock_guard lock(mutex_);
     (cache_.*news)(resource);
@@ -39,7 +44,7 @@ void WatchedCluster::keep(Api& api, std::string_view name, const std::string& ns
   };
   std::string last_error;
   follow(
-      api, core_path(name, ns),
+      api, path,
       {.listing = [&] { tell(&ClusterCache::listing); },
        .changed = [&](Json object) { give(&ClusterCache::changed, object); },
        .deleted = [&](Json object) { give(&ClusterCache::deleted, object); },

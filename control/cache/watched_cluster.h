@@ -1,4 +1,4 @@
-// Keeps a ClusterCache up to date, by three watches on threads of their own.
+// Keeps a ClusterCache up to date, by watches on threads of their own.
 #pragma once
 
 #include <thread>
@@ -14,10 +14,11 @@ class WatchedCluster {
  public:
   // `trouble` is called from several threads. With `ns`, it has only that namespace's pods.
   WatchedCluster(Api& api, ClusterCache& cache, FairMutex& mutex,
-                 std::function<void(std::string_view)> trouble, const std::string& ns = "");
+                 std::function<void(std::string_view)> trouble, const std::string& ns,
+                 bool with_leases = false);
 
  private:
-  void keep(Api& api, std::string_view name, const std::string& ns, ClusterCache::Resource resource,
+  void keep(Api& api, const std::string& path, ClusterCache::Resource resource,
             const std::stop_token& stop);
 
   ClusterCache& cache_;

@@ -31,7 +31,7 @@ void AutoPauser::tell_audited(Time now) {
   for (const std::string& key : audited_) {
     if (told.contains(key)) continue;
     const Pause pause = census_.groups().find(key)->pause(now);
-    hooks_.acted({OutageAct::Kind::kPaused, pause.name, pause.reason, true});
+    report_(GuardEvent::audited("autoPause", "pause", pause.name, pause.reason));
   }
 }
 

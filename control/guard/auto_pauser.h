@@ -10,8 +10,8 @@ namespace reprieve {
 // A part of GuardLoop.
 class AutoPauser {
  public:
-  AutoPauser(LeaderView& leader, PauseKeeper& pauses, const GuardHooks& hooks)
-      : leader_(leader), pauses_(pauses), hooks_(hooks), census_(leader.cache) {}
+  AutoPauser(LeaderView& leader, PauseKeeper& pauses, const Report& report)
+      : leader_(leader), pauses_(pauses), report_(report), census_(leader.cache) {}
 
   // Afterwards the view has a Pause for each group that has tripped, even if it is not stored yet.
   void step();
@@ -22,7 +22,7 @@ class AutoPauser {
 
   LeaderView& leader_;
   PauseKeeper& pauses_;
-  const GuardHooks& hooks_;
+  const Report& report_;
   NodeCensus census_;
   GroupOutages outages_;
   bool has_seen_everything_ = false;

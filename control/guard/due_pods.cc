@@ -13,7 +13,6 @@ std::string_view reason_for(const Verdict& found, bool was_paused) {
   if (found.fenced) return kEvictedByFence;
   if (found.way == Verdict::Way::kThroughBudgets) return kEvictedWithinBudgets;
   if (found.budgets_until != 0) return kEvictedDespiteBudgets;
-  if (found.deadline && found.deadline->by_flaps) return kEvictedForFlaps;
   return was_paused ? kEvictedAfterPause : kEvictedOverdue;
 }
 
@@ -30,8 +29,7 @@ bool DuePods::look() {
   const ClusterView& view = leader_.current();
   if (std::exchange(policy_, view.policy) != view.policy)
     cache().pods().for_each([&](Id id) { pod_affected(id); });
-  const Inputs inputs{pauses, view.manager, view.every_node_is_down, view.guard_installed,
-                      view.gate_failed_until};
+  const Inputs inputs{pauses, view.manager, view.every_node_is_down};
   if (std::exchange(inputs_, inputs) != inputs) {
     queue_.touch_overdue();
     for (const auto& [id, told] : tried_) queue_.touch(id);
@@ -50,12 +48,17 @@ std::optional<Eviction> DuePods::look_at(Id id) {
   LivePod pod = cache().pods().get(id);
   const bool ours = is_evictors_business(pod, view);
   Verdict found = ours ? verdict(pod, view) : Verdict();
+  const NodeView& nodes = cache().node_view();
+  if (found.kind == kGoes && pod.facts.terminating && !nodes.is_dead(*found.node, view.now)) {
+    found.kind = kPending;
+    found.next_look = view.now + 2;
+  }
   queue_.file(id, pod.ns, found, view.now);
-  if (ours && found.kind == (pod.facts.terminating ? kStays : kPending))
-    note_audited(id, pod, view);
-  if (ours && !pod.facts.terminating) note_refusal(id, pod, found, view);
+  keeper_.file(id, ours && !view.unread.pauses ? upkeep_for(pod, found) : Upkeep());
+  if (ours && pod.facts.terminating && found.kind == kStays) note_audited(id, pod, view);
+  if (ours && !pod.facts.terminating) note_refusal(id, pod, found);
   if (found.kind == kBlocked && queue_.should_tell(id, found.obstacle, view.now))
-    hooks_.blocked(pod, found.obstacle, "");
+    report_(GuardEvent::blocked(pod, found.obstacle));
 
   PauseLedger& ledger = pauses_.ledger();
   bool was_paused = false;
@@ -72,12 +75,16 @@ std::optional<Eviction> DuePods::look_at(Id id) {
   if (found.kind != kGoes) return std::nullopt;
   found.pause = nullptr;
   const std::string_view reason = reason_for(found, was_paused);
-  return Eviction{.pod = std::move(pod), .verdict = std::move(found), .reason = reason};
+  std::string lease = nodes.version_of(pod.node);
+  return Eviction{.pod = std::move(pod),
+                  .verdict = std::move(found),
+                  .reason = reason,
+                  .silent_lease = std::move(lease)};
 }
 
 void DuePods::eviction_ended(const Eviction& eviction) {
   if (left_mid_try_.erase(eviction.pod.uid) > 0 && eviction.result != Eviction::Result::kEvicted)
-    hooks_.evicted_by_kubernetes(eviction.pod);
+    report_(GuardEvent::evicted_by_kubernetes(eviction.pod));
 }
 
 void DuePods::pod_changed(Id id, const LivePod& pod) {
@@ -87,7 +94,7 @@ void DuePods::pod_changed(Id id, const LivePod& pod) {
   }
   if (id >= alive_.size()) alive_.resize(id + 1);
   alive_[id] = true;
-  if (pod.status.eviction_tried != 0) {
+  if (pod.status.mark != LivePod::Status::Mark::kNone || pod.status.proof != 0) {
     tried_.try_emplace(id);
   } else {
     tried_.erase(id);
@@ -112,13 +119,14 @@ void DuePods::pod_orphaned(Id id, const Node& node) {
     return;
   cache().outages().count(pod, &EvictionCounts::lost, view.now);
   pauses_.ledger().pod_lost(*pause);
-  hooks_.lost(pod.key());
+  report_(GuardEvent::lost(pod.key()));
 }
 
 void DuePods::pod_affected(Id id) {
   const NodeRef node = cache().node(cache().pods().node(id));
   if ((node && node->has_no_execute_taint()) || tried_.contains(id)) return queue_.touch(id);
   queue_.forget(id);
+  keeper_.forget(id);
   audited_.erase(id);
   pauses_.ledger().pod_stays(id);
 }
@@ -133,46 +141,51 @@ void DuePods::pod_left(Id id, LivePod pod) {
   if (queue_.is_being_evicted(id)) {
     cache().outages().count(pod, &EvictionCounts::by_reprieve, view.now);
     if (queue_.is_under_way(id) && pod.status.eviction_tried != 0) left_mid_try_.insert(pod.uid);
-  } else if (pod.status.eviction_tried != 0) {
-    hooks_.evicted_by_kubernetes(pod);
+  } else if (const bool marked = pod.status.eviction_tried != 0; marked || pod.status.proof != 0) {
+    if (marked) report_(GuardEvent::evicted_by_kubernetes(pod));
     // After a broken watch, the pod may have gone before the pause began.
     if (node && !cache().may_be_stale() && is_evictors_business(pod, view) &&
         !verdict(pod, view).fenced) {
       breached = pause_over(pod, node.get(), pauses_.stored(), view.now);
-      const auto enforced = verdict_if_enforced(pod, view);
-      if (enforced && enforced->budgets_until != 0) hooks_.audited(pod, "respectBudgetsFor");
+      const auto enforced = marked ? verdict_if_enforced(pod, view) : std::nullopt;
+      if (enforced && enforced->budgets_until != 0)
+        report_(GuardEvent::audited("respectBudgetsFor", "pod", pod.key()));
     }
-    cache().outages().count(
-        pod, breached != nullptr ? &EvictionCounts::lost : &EvictionCounts::by_kubernetes,
-        view.now);
+    if (breached != nullptr || marked)
+      cache().outages().count(
+          pod, breached != nullptr ? &EvictionCounts::lost : &EvictionCounts::by_kubernetes,
+          view.now);
   }
   pauses_.ledger().pod_left(id, pod.key(), breached);
   queue_.forget(id);
+  keeper_.forget(id);
   tried_.erase(id);
   audited_.erase(id);
 }
 
 // The API server refuses a paused pod without calling the gate, so it is the leader that tells of
-// refusals. DisruptionTarget shows that the controller has tried; no deadline depends on it.
-void DuePods::note_refusal(Id id, const LivePod& pod, const Verdict& found,
-                           const ClusterView& view) {
-  const auto tried = tried_.find(id);
-  const bool pause_is_unstored = found.pause != nullptr && found.pause->uid.empty();
-  if (tried == tried_.end() || !found.refusal || view.unread.pauses || pause_is_unstored) return;
-  if (std::exchange(tried->second, pod.status.eviction_tried) != pod.status.eviction_tried)
-    hooks_.spared(pod, *found.refusal);
+// refusals, once for each deadline. One with a stored proof has been told of.
+void DuePods::note_refusal(Id id, const LivePod& pod, const Verdict& found) {
+  const auto told = tried_.find(id);
+  if (told == tried_.end()) return;
+  if (found.deadline && told->second + kClockSkew < found.deadline->since) told->second = 0;
+  const bool has_proof = found.proof != 0 && found.proof == pod.status.proof;
+  const bool is_stale = found.deadline && found.proof == 0;
+  if (told->second != 0 || pod.status.eviction_tried == 0 || !is_refused(found) || has_proof ||
+      is_stale)
+    return;
+  told->second = pod.status.eviction_tried;
+  report_(GuardEvent::spared(pod, *found.refusal));
 }
 
-// What only the guard would do to a pod in audit mode: remove it by force, or evict it for flaps.
+// Only the guard would remove a pod by force, so in audit mode nothing else shows that it would.
 void DuePods::note_audited(Id id, const LivePod& pod, const ClusterView& view) {
-  const bool forces = pod.facts.terminating;
-  if (audited_.contains(id) || (!forces && view.policy->flap_settings.empty())) return;
-  const auto enforced = verdict_if_enforced(pod, view);
-  if (!enforced || !(forces || (enforced->deadline && enforced->deadline->by_flaps))) return;
+  const auto enforced = audited_.contains(id) ? std::nullopt : verdict_if_enforced(pod, view);
+  if (!enforced) return;
   if (enforced->kind == Verdict::Kind::kPending) queue_.file(id, pod.ns, *enforced, view.now);
   if (enforced->kind != Verdict::Kind::kGoes) return;
   audited_.insert(id);
-  hooks_.audited(pod, forces ? "forceDeleteAfter" : "countFlapsWithin");
+  report_(GuardEvent::audited("forceDeleteAfter", "pod", pod.key()));
 }
 
 }  // namespace reprieve

@@ -3,6 +3,7 @@
 
 #include "control/guard/eviction_queue.h"
 #include "control/guard/pause_keeper.h"
+#include "control/guard/pod_keeper.h"
 
 namespace reprieve {
 
@@ -11,11 +12,12 @@ class DuePods final : private ClusterCache::Listener {
  public:
   using Id = PodStore::Id;
 
-  DuePods(LeaderView& leader, PauseKeeper& pauses, const GuardHooks& hooks)
+  DuePods(LeaderView& leader, PauseKeeper& pauses, PodKeeper& keeper, const Report& report)
       : Listener(leader.cache),
         leader_(leader),
         pauses_(pauses),
-        hooks_(hooks),
+        keeper_(keeper),
+        report_(report),
         term_began_(leader.api.now()) {}
 
   // Looks at some of the pods whose verdict may have changed. True if there are more.
@@ -33,8 +35,6 @@ class DuePods final : private ClusterCache::Listener {
     uint64_t pauses = 0;
     ControllerManager manager;
     bool every_node_is_down = false;
-    Time guard_installed = 0;
-    Time gate_failed_until = 0;
     bool operator==(const Inputs&) const = default;
   };
 
@@ -44,18 +44,19 @@ class DuePods final : private ClusterCache::Listener {
   void pod_affected(Id id) override;
 
   void pod_left(Id id, LivePod pod);
-  void note_refusal(Id id, const LivePod& pod, const Verdict& found, const ClusterView& view);
+  void note_refusal(Id id, const LivePod& pod, const Verdict& found);
   void note_audited(Id id, const LivePod& pod, const ClusterView& view);
 
   LeaderView& leader_;
   PauseKeeper& pauses_;
-  const GuardHooks& hooks_;
+  PodKeeper& keeper_;
+  const Report& report_;
   const Time term_began_;
   std::shared_ptr<const Policy> policy_;
   Inputs inputs_;
   EvictionQueue queue_;
   std::vector<bool> alive_;
-  // For each pod that the controller has tried to evict, which try was told of.
+  // The pods that have a mark or a proof, each with the last try that was told of.
   std::unordered_map<Id, Time> tried_;
   std::set<std::string> left_mid_try_;  // The uids of pods that went while the evictor tried.
   std::set<Id> audited_;                // Pods in audit mode that were told of.

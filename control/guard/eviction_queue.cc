@@ -53,7 +53,9 @@ void EvictionQueue::file(Id id, const std::string& ns, const Verdict& verdict, T
   const bool goes = verdict.kind == kGoes;
   const bool blocked = verdict.kind == kBlocked;
   const bool asks = verdict.way == Verdict::Way::kThroughBudgets;
-  if (blocked && notes.kind != kBlocked) notes.blocked_since = now;
+  // Kubernetes has had its moment before a pod counts as not tried.
+  if (blocked && notes.kind != kBlocked)
+    notes.blocked_since = verdict.obstacle == Obstacle::kNotTried ? now - kBlockedForAMoment : now;
   // A pod that is to go keeps the obstacle of its last try.
   if (!goes && !blocked) notes.last_try.reset();
   if (!goes || notes.kind != kGoes)
@@ -64,7 +66,8 @@ void EvictionQueue::file(Id id, const std::string& ns, const Verdict& verdict, T
   notes.due = {!verdict.fenced, asks, notes.not_before, verdict.due, id};
   notes.wake = verdict.next_look;
   const Time turn = verdict.way == Verdict::Way::kByForce ? 0 : kControllersTurn;
-  const Time from = goes ? std::max(verdict.due + turn, notes.not_before) : 0;
+  const Time from =
+      goes ? std::max(std::max(verdict.due, verdict.proof) + turn, notes.not_before) : 0;
   if (goes) notes.wake = now < from ? std::optional(from) : std::nullopt;
   if (const Time tell = notes.blocked_since + kBlockedForAMoment; blocked && now < tell)
     notes.wake = std::min(tell, notes.wake.value_or(tell));

@@ -5,9 +5,15 @@
 #include <unordered_map>
 
 #include "control/cache/pod_store.h"
-#include "control/guard/guard_hooks.h"
+#include "policy/guard/verdict.h"
 
 namespace reprieve {
+
+// The pods that are past their deadline and under no pause.
+struct OverdueCounts {
+  size_t overdue = 0;  // Without those that wait for budgets, or are Terminating.
+  std::array<size_t, kObstacleNames.size()> blocked{};
+};
 
 // It has no clock or lock. A pod with nothing ahead of it takes no room.
 class EvictionQueue {

@@ -6,12 +6,9 @@
 namespace reprieve {
 
 void Evictor::step(Clock::time_point now) {
-  const std::chrono::duration<double> elapsed = now - last_step_.value_or(now);
-  last_step_ = now;
   // A slow turn is made up for, but idleness earns no burst.
   const double rate = leader_.current().policy->guard.evictions_per_second;
-  allowance_ = std::min(allowance_ + elapsed.count() * rate,
-                        due_.queue().lines().empty() ? 1 : std::max(rate, 2.0));
+  rate_.earn(now, rate, due_.queue().lines().empty() ? 1 : std::max(rate, 2.0));
   if (!pauses_.error().empty()) return tell_of_unread_pauses();
   while (const auto next = next_in_line(now)) {
     const auto pauses_read = pauses_.just_read();
@@ -19,7 +16,7 @@ void Evictor::step(Clock::time_point now) {
     auto eviction = due_.look_at(next->id);
     // Looking again may have given the pod another place.
     if (!eviction || next_in_line(now) != next) continue;
-    if (next->can_wait) --allowance_;
+    if (next->can_wait) rate_.spend();
     eviction->pauses_read = *pauses_read;
     start(next->id, *std::move(eviction), now);
   }
@@ -35,7 +32,7 @@ std::optional<EvictionQueue::Due> Evictor::next_in_line(Clock::time_point now) c
     const bool hangs = busy && now - *calls->second.begin() >= std::chrono::seconds(1);
     if ((busy && calls->second.size() >= kMostAtOnceInANamespace) ||
         all_under_way_ >= (hangs ? kMostAtOnce / 2 : kMostAtOnce) ||
-        (due.can_wait && allowance_ < 1)) {
+        (due.can_wait && !rate_.allows())) {
       continue;
     }
     const std::tuple place{due.can_wait, hangs, due};
@@ -55,15 +52,15 @@ void Evictor::start(Id id, Eviction eviction, Clock::time_point now) {
   under_way_[ns].insert(now);
   ++all_under_way_;
   const auto shared = std::make_shared<Eviction>(std::move(eviction));
-  leader_.workers.start([&api = leader_.api, shared, leases = leases_,
-                         stop = leader_.workers.stop()] { evict(api, *shared, *leases, stop); },
-                        [this, id, shared, ns, now](const ApiError*) {
-                          auto& calls = under_way_.at(ns);
-                          calls.erase(calls.find(now));
-                          if (calls.empty()) under_way_.erase(ns);
-                          --all_under_way_;
-                          finished(id, *shared);
-                        });
+  leader_.workers.start(
+      [&api = leader_.api, shared, stop = leader_.workers.stop()] { evict(api, *shared, stop); },
+      [this, id, shared, ns, now](const ApiError*) {
+        auto& calls = under_way_.at(ns);
+        calls.erase(calls.find(now));
+        if (calls.empty()) under_way_.erase(ns);
+        --all_under_way_;
+        finished(id, *shared);
+      });
 }
 
 void Evictor::finished(Id id, const Eviction& eviction) {
@@ -85,8 +82,8 @@ void Evictor::finished(Id id, const Eviction& eviction) {
   if (is_there) due_.queue().tried(id, obstacle, now, result == kEvicted);
   const bool is_news = is_there && obstacle && due_.queue().should_tell(id, *obstacle, now);
   if (result == kEvicted || result == kFailed || (result == kWaits && is_news))
-    hooks_.finished(eviction);
-  if (is_news && result != kWaits) hooks_.blocked(pod, *obstacle, eviction.error);
+    report_(GuardEvent::tried(eviction));
+  if (is_news && result != kWaits) report_(GuardEvent::blocked(pod, *obstacle, eviction.error));
 }
 
 void Evictor::tell_of_unread_pauses() {
@@ -97,8 +94,8 @@ void Evictor::tell_of_unread_pauses() {
     for (const EvictionQueue::Due& due : line) {
       queue.block(due.id, Obstacle::kLookupFailed);
       if (!queue.should_tell(due.id, Obstacle::kLookupFailed, now)) continue;
-      hooks_.blocked(leader_.cache.pods().get(due.id), Obstacle::kLookupFailed,
-                     "Pauses cannot be listed: " + pauses_.error());
+      report_(GuardEvent::blocked(leader_.cache.pods().get(due.id), Obstacle::kLookupFailed,
+                                  "Pauses cannot be listed: " + pauses_.error()));
     }
   }
 }

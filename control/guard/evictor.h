@@ -1,8 +1,9 @@
-// Evicts the pods that are overdue and still there, since the controller forgets a refused pod.
-// docs/reference/guard.md describes it.
+// Evicts the pods that Kubernetes has tried to evict and that are overdue, since the controller
+// forgets a refused pod. docs/reference/guard.md describes it.
 #pragma once
 
 #include "control/guard/due_pods.h"
+#include "control/runtime/rate_limit.h"
 
 namespace reprieve {
 
@@ -12,8 +13,8 @@ class Evictor {
   static constexpr size_t kMostAtOnce = 128;
   static constexpr size_t kMostAtOnceInANamespace = 32;
 
-  Evictor(LeaderView& leader, PauseKeeper& pauses, DuePods& due, const GuardHooks& hooks)
-      : leader_(leader), pauses_(pauses), due_(due), hooks_(hooks) {}
+  Evictor(LeaderView& leader, PauseKeeper& pauses, DuePods& due, const Report& report)
+      : leader_(leader), pauses_(pauses), due_(due), report_(report) {}
 
   // Starts the evictions that the rate allows. The view must be current.
   void step(Clock::time_point now);
@@ -29,14 +30,12 @@ class Evictor {
   LeaderView& leader_;
   PauseKeeper& pauses_;
   DuePods& due_;
-  const GuardHooks& hooks_;
-  std::optional<Clock::time_point> last_step_;
-  double allowance_ = 1;  // How many evictions the rate permits now.
+  const Report& report_;
+  RateLimit rate_;
   // By namespace, when each eviction that is under way began.
   std::map<std::string, std::multiset<Clock::time_point>> under_way_;
   size_t all_under_way_ = 0;
   Time last_told_ = 0;
-  const std::shared_ptr<KubeletLeases> leases_ = std::make_shared<KubeletLeases>();
 };
 
 }  // namespace reprieve

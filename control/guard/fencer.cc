@@ -49,10 +49,14 @@ void Fencer::step() {
     const bool fences = candidate.step == FenceStep::kFence;
     const bool busy = fences ? being_fenced_.size() >= kMostFencesAtOnce ||
                                    being_fenced_.contains(name) || (audits && candidate.audited)
-                             : view.now < next_unfencing_;
+                             : !volumes_poll_.is_due();
     if (busy || view.now < candidate.next_try) continue;
     const NodeRef node = cache().node(name);
-    const bool allowed = pods_and_pauses_allow(*node, candidate.step, view);
+    // A machine that was NotReady when it went off says so until it is marked as silent.
+    const NodeView& nodes = cache().node_view();
+    const bool lease_allows = fences ? nodes.is_dead(*node, view.now)
+                                     : !node->has_failed() || nodes.is_heard(name, view.now);
+    const bool allowed = lease_allows && pods_and_pauses_allow(*node, candidate.step, view);
     const auto pauses_read = pauses_.just_read();
     if (allowed && fences && !pauses_read) return pauses_.read_soon();
     candidate.next_try = view.now + 1;
@@ -67,11 +71,10 @@ void Fencer::fence(const NodeRef& node, Time pauses_read) {
   const std::string why = "it has the taint " + proof_of_shutdown(*node, policy_->guard)->key;
   being_fenced_.insert(node->name);
   leader_.workers.ask(
-      [&api = leader_.api, leases = leases_, terms = leader_.workers.one_try(), node, audits,
-       pauses_read] {
+      [&api = leader_.api, lease = cache().node_view().version_of(node->name),
+       terms = leader_.workers.one_try(), node, audits, pauses_read] {
         const auto stored = if_unchanged(api, *node, terms.stop);
-        if (!stored || leases->read(api, node->name, terms) != KubeletLeases::Sign::kLapsed)
-          return false;
+        if (!stored || !lease_is_still(api, node->name, lease, terms.stop)) return false;
         if (api.now() > pauses_read + kPausesStayFresh) throw ApiError(0, kApiIsTooSlow);
         if (!audits) add_fence(api, *stored, kFencedByGuard, terms.stop);
         return true;
@@ -81,21 +84,18 @@ void Fencer::fence(const NodeRef& node, Time pauses_read) {
         leader_.troubles.note(LeaderTask::kFence, "node " + name, failure);
         if (!fenced) return;
         if (candidates_.contains(name)) candidates_.at(name).audited = audits;
-        hooks_.acted({OutageAct::Kind::kFenced, name, why, audits});
+        report_(audits ? GuardEvent::audited("fenceOn", "node", name, why)
+                       : GuardEvent::fenced(name, why));
       });
 }
 
 // In every mode, and with no `fenceOn` too, since nothing else would take the fence off.
 void Fencer::unfence(std::vector<NodeRef> nodes) {
-  next_unfencing_ = kUnknownTime;
   const auto take_fence_off = [this](const NodeRef& node) {
     leader_.workers.ask(
-        [&api = leader_.api, leases = leases_, terms = leader_.workers.one_try(), node] {
+        [&api = leader_.api, terms = leader_.workers.one_try(), node] {
           const auto stored = if_unchanged(api, *node, terms.stop);
-          // A machine that was NotReady when it went off says so until it is marked as silent.
-          if (!stored || (node->has_failed() &&
-                          leases->read(api, node->name, terms) != KubeletLeases::Sign::kRenewed))
-            return false;
+          if (!stored) return false;
           remove_taint(api, *stored, *fence_of(*node), terms.stop);
           return true;
         },
@@ -103,14 +103,15 @@ void Fencer::unfence(std::vector<NodeRef> nodes) {
           being_fenced_.erase(name);
           leader_.troubles.note(LeaderTask::kFence, "node " + name, failure);
           if (!unfenced) return;
-          hooks_.acted({OutageAct::Kind::kUnfenced, name,
-                        "its kubelet is heard again, and its pods and volumes have gone"});
+          report_(
+              GuardEvent::about("unfenced", "node", name,
+                                "its kubelet is heard again, and its pods and volumes have gone"));
         });
   };
-  leader_.workers.ask(
-      [&api = leader_.api, stop = leader_.workers.stop()] { return nodes_with_volumes(api, stop); },
+  volumes_poll_.step(
+      [](Api& api, const Call& terms) { return nodes_with_volumes(api, terms.stop); },
       [this, nodes = std::move(nodes), take_fence_off](const std::set<std::string>& with_volumes,
-                                                       const ApiError* failure) {
+                                                       const ApiError* failure, Time) {
         const bool listed = leader_.troubles.note(LeaderTask::kFence, "volumes", failure);
         bool waits = !listed;
         for (const NodeRef& node : nodes) {
@@ -120,7 +121,7 @@ void Fencer::unfence(std::vector<NodeRef> nodes) {
             take_fence_off(node);
           }
         }
-        next_unfencing_ = leader_.api.now() + (waits ? kBetweenListsOfVolumes : 1);
+        return leader_.api.now() + (waits ? kBetweenListsOfVolumes : 1);
       });
 }
 

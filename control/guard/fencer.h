@@ -1,7 +1,6 @@
 // Puts `out-of-service` on the nodes that `guard.fenceOn` proves to be off, and takes it off again.
 #pragma once
 
-#include "control/guard/kubelet_leases.h"
 #include "control/guard/node_taints.h"
 #include "control/guard/pause_keeper.h"
 
@@ -10,8 +9,8 @@ namespace reprieve {
 // A part of GuardLoop. It sends nothing unless some node may need it.
 class Fencer final : private ClusterCache::Listener {
  public:
-  Fencer(LeaderView& leader, PauseKeeper& pauses, const GuardHooks& hooks)
-      : Listener(leader.cache), leader_(leader), pauses_(pauses), hooks_(hooks) {}
+  Fencer(LeaderView& leader, PauseKeeper& pauses, const Report& report)
+      : Listener(leader.cache), leader_(leader), pauses_(pauses), report_(report) {}
 
   void step();
 
@@ -30,12 +29,11 @@ class Fencer final : private ClusterCache::Listener {
 
   LeaderView& leader_;
   PauseKeeper& pauses_;
-  const GuardHooks& hooks_;
+  const Report& report_;
   std::shared_ptr<const Policy> policy_;
   std::map<std::string, Candidate> candidates_;
   std::set<std::string> being_fenced_;
-  Time next_unfencing_ = 0;
-  const std::shared_ptr<KubeletLeases> leases_ = std::make_shared<KubeletLeases>();
+  Poll volumes_poll_ = leader_.poll();
 };
 
 }  // namespace reprieve

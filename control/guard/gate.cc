@@ -1,10 +1,31 @@
 #include "control/guard/gate.h"
 
+#include <fmt/format.h>
+
 #include "control/guard/outages.h"
 #include "control/guard/pauses.h"
 #include "kube/objects/objects.h"
+#include "kube/objects/pause_object.h"
 
 namespace reprieve {
+namespace {
+
+// Ended ones pile up, and matter only to a wait for budgets, which counts from a pause's end.
+Pauses pauses_for(const LivePod& pod, const Node* node, const ClusterView& view, Api& api,
+                  const Call& terms) {
+  const auto listed = [&](const std::string& selector) {
+    return list_pauses(api, terms, selector).value_or(Pauses());
+  };
+  Pauses pauses = listed(fmt::format("!{}", kEndedPauseLabel));
+  const Time wait = view.policy_for(pod).rule_for(pod, node)->respect_budgets_for.seconds();
+  if (wait == 0 || !pod.status.ready) return pauses;
+  const Time since = std::max<Time>(view.now - wait - 1, 0);
+  std::ranges::move(listed(fmt::format("{}>{}", kEndedPauseLabel, since)),
+                    std::back_inserter(pauses));
+  return pauses;
+}
+
+}  // namespace
 
 GateAnswer ask_gate(const LivePod& pod, std::shared_ptr<const Policy> policy,
                     std::shared_ptr<const Namespace> ns, Api& api, Clock::time_point deadline) {
@@ -34,7 +55,7 @@ GateAnswer ask_gate(const LivePod& pod, std::shared_ptr<const Policy> policy,
         std::make_shared<const Node>(body ? read_node(JsonParser().parse(*body)) : Node{pod.node});
   });
   view.unread.pauses = fails([&](const Call& terms) {
-    view.pauses = std::make_shared<const Pauses>(list_pauses(api, terms).value_or(Pauses()));
+    view.pauses = std::make_shared<const Pauses>(pauses_for(pod, node.get(), view, api, terms));
   });
   OutageRef record;
   view.unread.outages = node && std::ranges::any_of(node->taints, &Taint::evicts) &&
@@ -46,6 +67,10 @@ GateAnswer ask_gate(const LivePod& pod, std::shared_ptr<const Policy> policy,
   Verdict found = verdict(pod, view);
   if (found.refusal && found.refusal->why == RefusalCode::kLookupFailed)
     found.refusal->cause += ": " + first_error;
+  // A Job's podFailurePolicy would not see this deletion as a disruption.
+  if (!found.refusal && !found.fenced && pod.status.mark == LivePod::Status::Mark::kTakenOff)
+    found.refusal = {RefusalCode::kUnmarked,
+                     "its DisruptionTarget was taken off after this try began"};
   return {std::move(found.rule), std::move(found.refusal)};
 }
 

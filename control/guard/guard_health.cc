@@ -1,8 +1,8 @@
 #include "control/guard/guard_health.h"
 
 #include "control/cache/controller_manager.h"
-#include "kube/client/lease.h"
 #include "kube/client/list.h"
+#include "kube/objects/lease_object.h"
 #include "kube/objects/selector.h"
 
 namespace reprieve {
@@ -77,6 +77,21 @@ std::optional<GateRegistration> find_gate(Api& api) {
 bool gate_may_work(Api& api) {
   return unless_forbidden([&] { return find_gate(api).has_value(); }) != false &&
          controller_has_account(api) != false;
+}
+
+NodeReport leaders_node_report(Api& api) {
+  NodeReport report;
+  unless_forbidden([&] {
+    const auto gate = find_gate(api);
+    const auto body =
+        gate && gate->lease ? api.find({.path = lease_path(*gate->lease)}) : std::nullopt;
+    if (!body) return false;
+    JsonParser parser;
+    const Json lease = parser.parse(*body);
+    if (!lease_has_lapsed(lease["spec"], api.now())) report = read_node_report(lease);
+    return true;
+  });
+  return report;
 }
 
 GuardHealth read_guard_health(Api& api) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kube/client/api.h"
-#include "policy/model/labels.h"
+#include "policy/guard/node_view.h"
 
 namespace reprieve {
 
@@ -20,6 +20,9 @@ std::optional<GateRegistration> find_gate(Api& api);
 
 // False if the gate is known to be absent, or unable to tell whose a delete is. Throws the same.
 bool gate_may_work(Api& api);
+
+// Empty if no replica leads, or the caller may not read that. Throws the same.
+NodeReport leaders_node_report(Api& api);
 
 // Each part is nothing if the caller may not read it.
 struct GuardHealth {

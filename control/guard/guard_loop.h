@@ -15,7 +15,7 @@ namespace reprieve {
 class GuardLoop {
  public:
   // The arguments must outlive it.
-  GuardLoop(LeaderView& leader, const GuardHooks& hooks);
+  GuardLoop(LeaderView& leader, const Report& report);
 
   // Does what is due. `now` only paces it: deadlines are on the API server's clock. True if there
   // is more to do at once.
@@ -25,20 +25,30 @@ class GuardLoop {
   // minute, and before each eviction or fence.
   void pauses_changed() { pauses_.read_soon(); }
 
+  // For the gauges. Each is brought up to date once a second, while the view is current.
+  struct Counts {
+    OverdueCounts pods;
+    Pauses pauses;  // Those in force.
+  };
+  const std::optional<Counts>& counts() const { return counts_; }
+  const NodeReport& node_report() const { return tainter_.report(); }
+  // No early taint is written until then, since an earlier leader said so or none was watching.
+  void hold_back_until(Time time) { tainter_.hold_back_until(time); }
+
  private:
-  void read_install_time();
+  void count();
 
   LeaderView& leader_;
-  const GuardHooks& hooks_;
   PauseKeeper pauses_;
   OutageWriter outages_;
   OutagePauses pause_notes_;
   AutoPauser pauser_;
   Fencer fencer_;
   Tainter tainter_;
+  PodKeeper keeper_;
   DuePods due_;
   Evictor evictor_;
-  Time next_install_read_ = 0;
+  std::optional<Counts> counts_;
   Time last_counted_ = 0;
 };
 

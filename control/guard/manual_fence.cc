@@ -1,6 +1,7 @@
 #include "control/guard/manual_fence.h"
 
 #include "control/guard/pod_eviction.h"
+#include "kube/objects/lease_object.h"
 #include "kube/objects/objects.h"
 
 namespace reprieve {
@@ -29,12 +30,27 @@ StoredNode existing_node(Api& api, const std::string& name) {
 
 std::string sign_of_life(Api& api, const Node& node) {
   if (node.ready == Node::Ready::kTrue) return "it is Ready";
-  using enum KubeletLeases::Sign;
-  KubeletLeases leases;
-  auto sign = leases.read(api, node.name);
-  while (sign == kUnsure && sleep_for(std::chrono::seconds(1), {}))
-    sign = leases.read(api, node.name);
-  return sign == kRenewed ? "its kubelet still renews its Lease" : "";
+  NodeView view;
+  view.set_watching(true, api.now());
+  JsonParser parser;
+  std::string first_version;
+  while (const auto body = api.find({.path = lease_path({kNodeLeaseNamespace, node.name})})) {
+    const Json object = parser.parse(*body);
+    const KubeletLease lease = read_kubelet_lease(object);
+    const Time now = api.now();
+    view.lease_changed(node.name, &lease, now);
+    if (first_version.empty()) first_version = lease.version;
+    // The node controller has watched the Lease of a node that it marks as Unknown.
+    const bool was_watched = node.ready == Node::Ready::kUnknown && lease.written != 0;
+    if (was_watched && now > lease.written + lease.duration) break;
+    if (lease.version != first_version ||
+        now <= object["spec"]["renewTime"].time().value_or(0) + lease.duration) {
+      return "its kubelet still renews its Lease";
+    }
+    if (view.silent_for(node.name, now) > lease.duration) break;
+    sleep_for(std::chrono::seconds(1), {});
+  }
+  return "";
 }
 
 std::string fence_unless_alive(Api& api, const std::string& name) {
@@ -69,13 +85,12 @@ std::vector<LivePod> pods_of_node(Api& api, const std::string& name,
 std::string evict_fenced_pods(Api& api, const Node& node, std::span<const LivePod> pods) {
   const Taint* fence = fence_of(node);
   const auto as_read = std::make_shared<const Node>(node);
-  KubeletLeases leases;
   std::string first_error;
   for (const LivePod& pod : pods) {
     if (fence == nullptr || pod.facts.terminating || !goes_with_fence(pod, *fence)) continue;
     const auto still_goes = [&](const LivePod& newer) { return goes_with_fence(newer, *fence); };
     Eviction eviction{pod, {.node = as_read}, still_goes, api.now()};
-    evict(api, eviction, leases, {});
+    evict(api, eviction, {});
     if (first_error.empty() && eviction.result == Eviction::Result::kFailed)
       first_error = eviction.error;
   }

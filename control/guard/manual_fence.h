@@ -9,8 +9,8 @@ namespace reprieve {
 // Throws InputError if there is none of that name.
 StoredNode existing_node(Api& api, const std::string& name);
 
-// Why its machine may be running. Empty if nothing shows that. If the node's Lease was written
-// lately but bears an old date, it waits to see whether the Lease changes.
+// Why its machine may be running. Empty if nothing shows that. Unless Kubernetes has seen the
+// node go silent, it watches the Lease, for its whole duration at most.
 std::string sign_of_life(Api& api, const Node& node);
 
 // Looks for a sign of life again, and returns it, or else leaves the node fenced.

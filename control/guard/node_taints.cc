@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "kube/client/list.h"
+#include "kube/objects/lease_object.h"
 #include "kube/objects/objects.h"
 
 namespace reprieve {
@@ -52,6 +53,13 @@ std::vector<StoredNode> list_stored_nodes(Api& api, Call terms) {
       api, terms, [&](Json object) { nodes.push_back(stored_node(object)); },
       [](const UnreadableObject&) {});
   return nodes;
+}
+
+bool lease_is_still(Api& api, const std::string& node, const std::string& watched,
+                    const std::stop_token& stop) {
+  const auto body = api.find(
+      {.path = lease_path({kNodeLeaseNamespace, node}), .timeout = kNodeCallTimeout, .stop = stop});
+  return !body || read_kubelet_lease(JsonParser().parse(*body)).version == watched;
 }
 
 std::set<std::string> nodes_with_volumes(Api& api, const std::stop_token& stop) {

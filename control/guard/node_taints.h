@@ -6,6 +6,7 @@
 
 #include "kube/client/api.h"
 #include "policy/guard/fence.h"
+#include "policy/guard/node_view.h"
 
 namespace reprieve {
 
@@ -18,6 +19,11 @@ std::optional<StoredNode> read_stored_node(Api& api, const std::string& name,
 
 // Those that cannot be read are left out. `terms` gives the timeout, the attempts and the stop.
 std::vector<StoredNode> list_stored_nodes(Api& api, Call terms);
+
+// A watch can lag unnoticed, so whatever rests on a node's silence asks this first. `watched` is
+// the version of its Lease that was seen to stand still, and empty if it had none.
+bool lease_is_still(Api& api, const std::string& node, const std::string& watched,
+                    const std::stop_token& stop);
 
 // The nodes that have a VolumeAttachment.
 std::set<std::string> nodes_with_volumes(Api& api, const std::stop_token& stop = {});

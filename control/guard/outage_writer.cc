@@ -31,23 +31,16 @@ void OutageWriter::outage_changed(const OutageRef& record, bool urgent) {
 
 void OutageWriter::load() {
   if (loaded_ && cache().complete()) adopt(*std::exchange(loaded_, std::nullopt));
-  const Time now = leader_.api.now();
-  if (now < next_load_) return;
-  next_load_ = kUnknownTime;
-  leader_.workers.ask(
-      [&api = leader_.api, terms = leader_.workers.one_try()] {
-        return list_open_outages(api, terms, ListFrom::kEtcd);
-      },
-      [this](std::vector<Outage> stored, const ApiError* failure) {
+  open_poll_.step(
+      [](Api& api, const Call& terms) { return list_open_outages(api, terms, ListFrom::kEtcd); },
+      [this](std::vector<Outage> stored, const ApiError* failure, Time asked) {
         // The guard works without the resource, with the leader's memory alone.
         const bool absent = failure != nullptr && failure->status() == 404;
         leader_.troubles.note(LeaderTask::kStoreOutages, "Outages", absent ? nullptr : failure);
         load_failed_ = failure != nullptr;
-        if (load_failed_) {
-          next_load_ = leader_.api.now() + kBetweenLoads;
-        } else {
-          loaded_ = std::move(stored);
-        }
+        if (load_failed_) return asked + kBetweenLoads;
+        loaded_ = std::move(stored);
+        return Poll::kNotAgain;
       });
 }
 
@@ -65,27 +58,23 @@ void OutageWriter::adopt(std::vector<Outage> stored) {
 }
 
 void OutageWriter::write(Clock::time_point now) {
-  const std::chrono::duration<double> elapsed = now - last_turn_.value_or(now);
-  last_turn_ = now;
-  allowance_ = std::min(allowance_ + elapsed.count() * kWritesPerSecond, kWritesPerSecond);
+  rate_.earn(now, kWritesPerSecond, kWritesPerSecond);
   if (!adopted_ || leader_.api.now() < rests_until_) return;
   load_ended();
-  while (allowance_ >= 1 && under_way_ < kMostCallsAtOnce && write_next()) {
+  while (rate_.allows() && under_way_ < kMostCallsAtOnce && write_next()) {
   }
 }
 
 void OutageWriter::load_ended() {
-  if (leader_.api.now() < next_load_of_ended_) return;
-  next_load_of_ended_ = kUnknownTime;
-  leader_.workers.ask(
-      [&api = leader_.api, stop = leader_.workers.stop()] {
-        return list_ended_outages(api, {.stop = stop}, ListFrom::kEtcd);
+  ended_poll_.step(
+      [](Api& api, const Call& terms) {
+        return list_ended_outages(api, {.stop = terms.stop}, ListFrom::kEtcd);
       },
-      [this](const EndedOutages& ended, const ApiError* failure) {
-        if (!leader_.troubles.note(LeaderTask::kStoreOutages, "ended Outages", failure))
-          next_load_of_ended_ = leader_.api.now() + kCountsWait;
-        ended_.insert(ended.names.begin(), ended.names.end());
-        for (const auto& [node, record] : ended.with_flaps) cache().adopt_flaps(record);
+      [this](const EndedOutages& ended, const ApiError* failure, Time asked) {
+        ended_.insert(ended.begin(), ended.end());
+        const bool worked =
+            leader_.troubles.note(LeaderTask::kStoreOutages, "ended Outages", failure);
+        return worked ? Poll::kNotAgain : asked + kCountsWait;
       });
 }
 
@@ -130,7 +119,7 @@ void OutageWriter::store(const std::string& name) {
 }
 
 void OutageWriter::start(std::function<void()> call, std::function<void(bool)> then) {
-  --allowance_;
+  rate_.spend();
   ++under_way_;
   leader_.workers.start(std::move(call), [this, then = std::move(then)](const ApiError* failure) {
     --under_way_;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "control/cache/leader_view.h"
+#include "control/runtime/rate_limit.h"
 
 namespace reprieve {
 
@@ -18,7 +19,7 @@ class OutageWriter final : private ClusterCache::Listener {
 
   // Reads the stored records, and gives them to the cache once that is complete.
   void load();
-  // Whether that has been done, or has failed. Until then a deadline could be too early.
+  // Whether that has been done, or has failed. Until then a proof could seem to have lapsed.
   bool is_ready() const { return adopted_ || (load_failed_ && !loaded_); }
   // Starts the writes that the rate allows.
   void write(Clock::time_point now);
@@ -37,11 +38,11 @@ class OutageWriter final : private ClusterCache::Listener {
   void start(std::function<void()> call, std::function<void(bool worked)> then);
 
   LeaderView& leader_;
-  Time next_load_ = 0;
+  Poll open_poll_ = leader_.poll();
   bool load_failed_ = false;
   std::optional<std::vector<Outage>> loaded_;
   bool adopted_ = false;
-  Time next_load_of_ended_ = 0;
+  Poll ended_poll_ = leader_.poll();
 
   std::unordered_map<std::string, Unwritten> unwritten_;  // By name.
   // Names that may be in `unwritten_`. A record whose counts alone have changed waits for a while.
@@ -50,8 +51,7 @@ class OutageWriter final : private ClusterCache::Listener {
   std::set<std::string> being_written_;
   std::set<std::pair<Time, std::string>> ended_;
 
-  std::optional<Clock::time_point> last_turn_;
-  double allowance_ = 1;
+  RateLimit rate_;
   size_t under_way_ = 0;
   Time rests_until_ = 0;
 };

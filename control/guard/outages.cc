@@ -40,11 +40,7 @@ EndedOutages list_ended_outages(Api& api, const Call& terms, ListFrom from) {
   EndedOutages ended;
   list_outages(api, '!' + std::string(kOpenOutageLabel), from, terms, [&](Json object) {
     const auto time = object["status"]["ended"].time();
-    if (time) ended.names.emplace_back(*time, object["metadata"]["name"].string());
-    if (!time || !object["status"]["flaps"]) return;
-    Outage outage = read_outage(object);
-    Outage& newest = ended.with_flaps[outage.node];
-    if (outage.ended > newest.ended) newest = std::move(outage);
+    if (time) ended.emplace_back(*time, object["metadata"]["name"].string());
   });
   return ended;
 }

@@ -16,10 +16,8 @@ std::vector<Outage> list_open_outages(Api& api, const Call& terms, ListFrom from
 void visit_outages(Api& api, const std::function<void(Outage)>& visit,
                    const OnUnreadable& unreadable);
 
-struct EndedOutages {
-  std::vector<std::pair<Time, std::string>> names;  // With when each ended.
-  std::map<std::string, Outage> with_flaps;         // The newest of each node that has any.
-};
+// When each ended, and its name.
+using EndedOutages = std::vector<std::pair<Time, std::string>>;
 EndedOutages list_ended_outages(Api& api, const Call& terms, ListFrom from);
 
 // The node's open record, if the node still matches it. It comes from the API server's cache.

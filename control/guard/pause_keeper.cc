@@ -22,8 +22,10 @@ bool decides_the_same(const Pause& a, const Pause& b) {
 
 }  // namespace
 
-PauseKeeper::PauseKeeper(LeaderView& leader, const GuardHooks& hooks)
-    : leader_(leader), hooks_(hooks), journal_(hooks.pause_changed) {
+PauseKeeper::PauseKeeper(LeaderView& leader, const Report& report)
+    : leader_(leader), report_(report), journal_([this](PauseChange change, const Pause& pause) {
+        report_(GuardEvent::pause_changed(change, pause));
+      }) {
   leader.current().unread.pauses = true;
 }
 
@@ -32,30 +34,18 @@ void PauseKeeper::step() {
   const Time now = leader_.api.now();
   if (has_read_ && std::exchange(journalled_, now) != now)
     journal_.review(stored(), leader_.current().last_led, now);
-  const bool due = error_.empty()
-                       ? wanted_ || ledger_.awaits_list() || now >= last_asked_ + kBetweenIdleLists
-                       : now > last_asked_;
-  if (reading_ || !due) return;
-  reading_ = true;
-  wanted_ = false;
-  last_asked_ = now;
-  ledger_.list_begins();
-  leader_.workers.ask(
-      [&api = leader_.api, terms = leader_.workers.one_try()] {
-        return list_pauses(api, terms).value_or(Pauses());
-      },
-      [this, now, created = created_](Pauses pauses, const ApiError* failure) {
-        reading_ = false;
-        leader_.troubles.note(LeaderTask::kReadPauses, "Pauses", failure);
-        const bool failed_before = !error_.empty();
-        error_ = failure == nullptr ? "" : failure->what();
-        // The gate refuses every pod while it cannot read them either.
-        if (failed_before && failure == nullptr) leader_.current().gate_failed_until = now;
-        if (failure != nullptr) return;
-        // A Pause that was made meanwhile would seem to have been deleted.
-        if (created != created_) return read_soon();
-        take(std::move(pauses), now);
-      });
+  if (ledger_.awaits_list()) read_soon();
+  if (poll_.is_due()) ledger_.list_begins();
+  poll_.step([](Api& api, const Call& terms) { return list_pauses(api, terms).value_or(Pauses()); },
+             [this, created = created_](Pauses pauses, const ApiError* failure, Time asked) {
+               leader_.troubles.note(LeaderTask::kReadPauses, "Pauses", failure);
+               error_ = failure == nullptr ? "" : failure->what();
+               if (failure != nullptr) return asked + 1;
+               // A Pause that was made meanwhile would seem to have been deleted.
+               if (created != created_) return asked;
+               take(std::move(pauses), asked);
+               return asked + kBetweenIdleLists;
+             });
 }
 
 void PauseKeeper::take(Pauses pauses, Time asked) {
@@ -65,7 +55,8 @@ void PauseKeeper::take(Pauses pauses, Time asked) {
     const auto known = before.extract(pause.uid);
     const bool is_new = !known || known.mapped()->generation != pause.generation;
     if (is_new && !pause.flaw.empty() && !pause.is_over(asked))
-      hooks_.warn("Pause " + pause.name + " covers more than it says: " + pause.flaw);
+      report_(
+          GuardEvent::warning("Pause " + pause.name + " covers more than it says: " + pause.flaw));
   }
   // A wait for budgets counts from the end of a pause, and a deleted one leaves no record.
   for (const auto& [uid, pause] : before) {
@@ -74,7 +65,8 @@ void PauseKeeper::take(Pauses pauses, Time asked) {
     gone.ended = pause->end_by(leader_.api.now());
     gone.labelled_ended = pause->enforced_until(leader_.api.now());
   }
-  for (const std::string& pod : ledger_.take(std::move(pauses), asked)) hooks_.lost(pod);
+  for (const std::string& pod : ledger_.take(std::move(pauses), asked))
+    report_(GuardEvent::lost(pod));
   has_read_ = true;
   journalled_ = 0;
   just_read_ = asked;
@@ -128,7 +120,7 @@ void PauseKeeper::create(const Pauses& owed) {
           ++created_;
           ledger_.add(std::move(made));
           publish();
-          hooks_.acted({OutageAct::Kind::kPaused, pause.name, pause.reason});
+          report_(GuardEvent::about("paused", "pause", pause.name, pause.reason));
         });
   }
 }
@@ -163,10 +155,11 @@ void PauseKeeper::write(const Pauses& wanted) {
                next.down != is.down || next.outage_closed() != is.outage_closed()) {
       const auto tell = [this, next, was_open = !is.outage_closed()] {
         if (was_open && next.healthy)
-          hooks_.acted({OutageAct::Kind::kHealthy, next.name, "its nodes are back"});
+          report_(GuardEvent::about("healthy again", "pause", next.name, "its nodes are back"));
         if (was_open && next.nodes_deleted) {
-          hooks_.acted({OutageAct::Kind::kNodesDeleted, next.name,
-                        fmt::format("{} paused pods were lost with them", next.counts.lost)});
+          report_(GuardEvent::about(
+              "its nodes were deleted", "pause", next.name,
+              fmt::format("{} paused pods were lost with them", next.counts.lost)));
         }
       };
       start_write(

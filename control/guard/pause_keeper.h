@@ -4,7 +4,7 @@
 #include <set>
 
 #include "control/cache/leader_view.h"
-#include "control/guard/guard_hooks.h"
+#include "control/guard/guard_event.h"
 #include "control/guard/pause_ledger.h"
 
 namespace reprieve {
@@ -12,11 +12,13 @@ namespace reprieve {
 // A part of GuardLoop.
 class PauseKeeper {
  public:
-  PauseKeeper(LeaderView& leader, const GuardHooks& hooks);
+  PauseKeeper(LeaderView& leader, const Report& report);
 
   // Ends a turn of the loop, and starts a list if one is wanted.
   void step();
-  void read_soon() { wanted_ = true; }
+  void read_soon() {
+    if (error_.empty()) poll_.soon();
+  }
 
   bool has_read() const { return has_read_; }
   const Pauses& stored() const { return ledger_.pauses(); }
@@ -40,17 +42,15 @@ class PauseKeeper {
   void start_write(const Pause& pause, std::function<void()> call, std::function<void()> then = {});
 
   LeaderView& leader_;
-  const GuardHooks& hooks_;
+  const Report& report_;
   PauseLedger ledger_;
   PauseJournal journal_;
   Time journalled_ = 0;
   Pauses deleted_;
   Pauses owed_;
 
-  bool wanted_ = true;
-  bool reading_ = false;
+  Poll poll_ = leader_.poll();
   bool has_read_ = false;
-  Time last_asked_ = 0;
   std::optional<Time> just_read_;
   std::string error_;
 

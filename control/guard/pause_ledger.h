@@ -15,7 +15,7 @@ class PauseLedger {
   using Id = PodStore::Id;
 
   // Whether a pod has left, and only a new list can say if its pause was still in force then.
-  bool awaits_list() const { return !departures_.empty(); }
+  bool awaits_list() const { return departures_.size() > before_list_; }
   void list_begins() { before_list_ = departures_.size(); }
   // Takes that list. Returns the pods that had left before it although a pause still covered them.
   std::vector<std::string> take(Pauses pauses, Time now);

@@ -30,9 +30,9 @@ bool has_guard_resources(Api& api) {
   return api.find({.path = "/apis/eviction.reprieve/v1"}).has_value();
 }
 
-std::optional<Pauses> list_pauses(Api& api, const Call& terms) {
+std::optional<Pauses> list_pauses(Api& api, const Call& terms, const std::string& selector) {
   Call call = terms;
-  call.path = kPausesPath;
+  call.path = with_query(kPausesPath, {{"labelSelector", selector}});
   // By name, since a page that breaks off brings some twice.
   std::map<std::string, Pause> found;
   try {

@@ -2,13 +2,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include "control/guard/node_taints.h"
 #include "control/guard/pauses.h"
 #include "kube/objects/objects.h"
 
 namespace reprieve {
 namespace {
 
-// One eviction's calls. Each write is for the version of the pod that was judged. A pod that
+// One eviction's calls. A delete is for the version of the pod that was judged. A pod that
 // someone edits many times a second could never be deleted so, and after this many conflicts the
 // writes are for its uid alone.
 constexpr int kMostDeleteConflicts = 3;
@@ -20,22 +21,19 @@ class PodEviction {
   PodEviction(Api& api, Eviction& eviction, std::stop_token stop)
       : api_(api), eviction_(eviction), pod_(eviction.pod), stop_(std::move(stop)) {}
 
-  Result run(KubeletLeases& leases) {
+  Result run() {
     const Node& node = *eviction_.verdict.node;
     const Answer answer = api_.send(single_try(core_path("nodes", "", node.name)));
     if (read_node(JsonParser().parse(answer.body)) != node) return Result::kOutdated;
     const Verdict::Way way = eviction_.verdict.way;
     if (way == Verdict::Way::kByForce &&
-        leases.read(api_, node.name, single_try("")) != KubeletLeases::Sign::kLapsed) {
+        !lease_is_still(api_, node.name, eviction_.silent_lease, stop_)) {
       return Result::kOutdated;
     }
-    // The Eviction API draws on the budget before it checks the version, and a conflict costs the
-    // budget that place for two minutes.
-    if (way == Verdict::Way::kThroughBudgets && !read_again()) return Result::kOutdated;
+    if (way == Verdict::Way::kThroughBudgets) return ask_budgets();
     for (;; ++conflicts_) {
       try {
         if (has_grown_old()) return Result::kTooSlow;
-        if (way == Verdict::Way::kThroughBudgets) return ask_budgets();
         return way == Verdict::Way::kByForce ? delete_by_force() : delete_plainly();
       } catch (const ApiError& error) {
         if (error.status() != 409 || conflicts_ == kMostDeleteConflicts) throw;
@@ -83,32 +81,38 @@ class PodEviction {
   bool patch_status(const nlohmann::json& status) {
     return take_if_still_due(send("PATCH", "/status",
                                   {{"metadata", preconditions()}, {"status", status}},
-                                  "application/strategic-merge-patch+json"));
+                                  kStrategicMergePatch));
   }
 
   Result delete_plainly() {
-    // A Job's podFailurePolicy goes by this condition.
+    // A Job's podFailurePolicy goes by this condition. Kubernetes sets no lastProbeTime, so this
+    // mark cannot pass for its try.
     nlohmann::json status;
     status["conditions"].push_back({{"type", "DisruptionTarget"},
                                     {"status", "True"},
                                     {"reason", "DeletionByTaintManager"},
                                     {"message", "Reprieve: deleting due to NoExecute taint"},
+                                    {"lastProbeTime", format_time(api_.now())},
                                     {"lastTransitionTime", format_time(api_.now())}});
-    if (pod_.status.eviction_tried == 0 && !patch_status(status)) return Result::kOutdated;
+    if (pod_.status.mark != LivePod::Status::Mark::kSet && !patch_status(status))
+      return Result::kOutdated;
     // The next try need not mark the pod, and so is quicker.
     if (has_grown_old()) return Result::kTooSlow;
     send("DELETE", "", {{"preconditions", preconditions()}});
     return Result::kEvicted;
   }
 
-  // The API server sets DisruptionTarget itself.
+  // The API server sets DisruptionTarget itself. It draws on the budget before it checks a version,
+  // and a conflict would cost the budget that place for two minutes. So this names no version.
   Result ask_budgets() {
+    if (!read_again()) return Result::kOutdated;
+    if (has_grown_old()) return Result::kTooSlow;
     try {
       send("POST", "/eviction",
            {{"apiVersion", "policy/v1"},
             {"kind", "Eviction"},
             {"metadata", {{"name", pod_.name}, {"namespace", pod_.ns}}},
-            {"deleteOptions", {{"preconditions", preconditions()}}}});
+            {"deleteOptions", {{"preconditions", {{"uid", pod_.uid}}}}}});
       return Result::kEvicted;
     } catch (const ApiError& error) {
       // A pod under two budgets gets a bare 500.
@@ -134,10 +138,10 @@ class PodEviction {
 
 }  // namespace
 
-void evict(Api& api, Eviction& eviction, KubeletLeases& leases, const std::stop_token& stop) {
+void evict(Api& api, Eviction& eviction, const std::stop_token& stop) {
   using enum Eviction::Result;
   try {
-    eviction.result = PodEviction(api, eviction, stop).run(leases);
+    eviction.result = PodEviction(api, eviction, stop).run();
     if (eviction.result == kTooSlow) eviction.error = kApiIsTooSlow;
   } catch (const ApiError& error) {
     eviction.result = error.status() == 404 ? kOutdated : kFailed;

@@ -2,21 +2,20 @@
 // collector would.
 #pragma once
 
-#include "control/guard/kubelet_leases.h"
+#include "kube/client/api.h"
 #include "policy/guard/verdict.h"
 
 namespace reprieve {
 
 inline constexpr std::string_view kEvictedOverdue = "overdue";
 inline constexpr std::string_view kEvictedAfterPause = "pause-ended";
-inline constexpr std::string_view kEvictedForFlaps = "flapping";
 inline constexpr std::string_view kEvictedByFence = "out-of-service";
 inline constexpr std::string_view kEvictedWithinBudgets = "budget-allows";
 inline constexpr std::string_view kEvictedDespiteBudgets = "budget-wait-over";
 inline constexpr std::string_view kEvictedByForce = "forced";
-inline constexpr std::array kEvictionReasons{
-    kEvictedOverdue,        kEvictedAfterPause, kEvictedByFence, kEvictedWithinBudgets,
-    kEvictedDespiteBudgets, kEvictedByForce,    kEvictedForFlaps};
+inline constexpr std::array kEvictionReasons{kEvictedOverdue,        kEvictedAfterPause,
+                                             kEvictedByFence,        kEvictedWithinBudgets,
+                                             kEvictedDespiteBudgets, kEvictedByForce};
 
 inline constexpr const char* kApiIsTooSlow =
     "the API server takes over 2 s to answer, so a pause may have begun since they were read";
@@ -29,6 +28,7 @@ struct Eviction {
   std::function<bool(const LivePod&)> holds_for;
   Time pauses_read = 0;
   std::string_view reason = kEvictedOverdue;
+  std::string silent_lease;  // For a delete by force: the version of its node's Lease.
 
   enum class Result : uint8_t {
     kEvicted,
@@ -42,6 +42,6 @@ struct Eviction {
 };
 
 // Sets `result` and `error`. Any thread may call.
-void evict(Api& api, Eviction& eviction, KubeletLeases& leases, const std::stop_token& stop);
+void evict(Api& api, Eviction& eviction, const std::stop_token& stop);
 
 }  // namespace reprieve

@@ -9,8 +9,7 @@ namespace {
 
 bool is_due(const Verdict& found, Time now) {
   const auto& deadline = found.deadline;
-  return deadline &&
-         (deadline->why == Doubt::kArrivalUnseen ? deadline->latest : deadline->earliest) <= now;
+  return deadline && (found.proof != 0 ? deadline->kept_until : deadline->nominal) <= now;
 }
 
 void add(BehindPause& behind, const Verdict& found, Time now) {
@@ -34,7 +33,7 @@ void visit_pausable(const CommandView& view,
     if (pod.facts.terminating || !view.get().covers(pod)) return;
     const Verdict found = verdict(pod, view.get());
     if (found.node && !found.fenced && !is_deleted_by_daemon_set(pod, found.taints()) &&
-        (found.deadline || pod.status.eviction_tried != 0))
+        (found.deadline || pod.status.mark != LivePod::Status::Mark::kNone))
       visit(pod, found);
   });
 }

@@ -102,23 +102,6 @@ void CommandView::read_guard() {
   view_.now = api.now();
 }
 
-void CommandView::read_past_flaps() {
-  if (view_.guard == GuardState::kOff || view_.unread.outages ||
-      view_.policy->flap_settings.empty())
-    return;
-  try {
-    const auto ended = std::make_shared<const EndedOutages>(
-        list_ended_outages(selection_.caller().api, {}, ListFrom::kCache));
-    view_.past_flaps = [ended](const Node& node) {
-      const auto found = ended->with_flaps.find(node.name);
-      const bool is_its = found != ended->with_flaps.end() && found->second.node_uid == node.uid;
-      return is_its ? found->second.flaps : Flaps();
-    };
-  } catch (const ApiError& error) {
-    view_.unread.outages = error.status() != 404;
-  }
-}
-
 Situation CommandView::situation_of(const LivePod& pod, const NodeRef& node) const {
   Situation situation = view_.situation_of(pod, node.get());
   situation.now = selection_.caller().api.now();

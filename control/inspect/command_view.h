@@ -26,9 +26,6 @@ class CommandView {
   // not read is marked as unread. Call it again to bring the view up to date.
   void read_guard();
 
-  // After that, for a forecast of a failure: how often the nodes that are well now have flapped.
-  void read_past_flaps();
-
   // As of the last reading.
   const ClusterView& get() const { return view_; }
   // Null if it has not been read.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "control/guard/guard_health.h"
 #include "kube/client/list.h"
 #include "kube/objects/objects.h"
 #include "policy/guard/auto_pause.h"
@@ -114,7 +115,10 @@ TaintOutlooks forecast_taints(const Selection& selection, const ClusterView& vie
     nodes[node.name] = std::make_shared<const Node>(node);
   };
   if (matters) list_if_allowed(selection.caller(), core_path("nodes"), keep);
-  return taint_outlooks(nodes, view);
+  const bool taints =
+      matters && view.guard != GuardState::kOff && view.policy->guard.taint_up_to > 0;
+  return taint_outlooks(nodes, view,
+                        taints ? leaders_node_report(selection.caller().api) : NodeReport());
 }
 
 std::vector<const AutoPause*> rules_without_nodes(Api& api, const GuardPolicy& policy) {

@@ -73,7 +73,9 @@ std::vector<WritePlanner::Change> WritePlanner::plan_all(
 }
 
 PlanPod WritePlanner::plan_to_write(LastChange signature) const {
-  return [this, signature = std::move(signature)](const LivePod& pod, const NodeRef& node) {
+  return [this, signature = std::move(signature)](const LivePod& pod, const NodeRef& node,
+                                                  PlanFor aim) {
+    if (aim == PlanFor::kFinishing) return plan_finish(pod, view_.situation_of(pod, node));
     if (selection_.still_selects(pod)) return signed_plan(plan(pod, node), pod, signature);
     return Plan{.kind = Plan::Kind::kLeftAlone,
                 .note = "it has changed, and is no longer selected"};

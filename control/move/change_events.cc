@@ -16,7 +16,7 @@ PodEvent change_event(const LivePod& pod, const ChangeRecord& record) {
           "change-" + pod.resource_version};
 }
 
-void leave_event(Api& api, const Outcome& outcome, const std::stop_token& stop) {
+PodEvent reconciled_event(const Outcome& outcome) {
   const LivePod& pod = outcome.pod;
   const bool whole = outcome.result == Outcome::Result::kChanged;
   std::string message = whole ? describe_change(outcome.before, pod.settings, outcome.old_deadline,
@@ -25,9 +25,11 @@ void leave_event(Api& api, const Outcome& outcome, const std::stop_token& stop) 
   if (!outcome.note.empty()) message += ": " + outcome.note;
   const std::string rule = pod.settings.state->rule;
   if (!rule.empty()) message = "Rule " + rule + ": " + message;
-  write_event(api,
-              {{pod.ns, pod.name}, pod.uid, whole ? "Reconciled" : "ReconcileUnfinished", message},
-              stop, whole ? "Normal" : "Warning");
+  return {.pod = {pod.ns, pod.name},
+          .uid = pod.uid,
+          .reason = whole ? "Reconciled" : "ReconcileUnfinished",
+          .message = message,
+          .type = whole ? "Normal" : "Warning"};
 }
 
 void ChangeEvents::add(const LastChange& change, const Outcome& outcome) {

@@ -1,4 +1,4 @@
-// The Events that a command leaves on the pods that it has changed.
+// The Events that are left on pods whose time or hold has been changed.
 #pragma once
 
 #include <mutex>
@@ -10,8 +10,8 @@
 namespace reprieve {
 
 PodEvent change_event(const LivePod& pod, const ChangeRecord& record);
-// The reconciler's, for a pod that it has changed. Throws ApiError.
-void leave_event(Api& api, const Outcome& outcome, const std::stop_token& stop);
+// For a pod that the leader has changed.
+PodEvent reconciled_event(const Outcome& outcome);
 
 // They are written after the last pod, so that none takes a change's turn at the API server.
 class ChangeEvents {

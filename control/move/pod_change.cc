@@ -49,20 +49,19 @@ PodChange::Progress PodChange::take(Step step, const ChangeContext& context) {
   }
 }
 
-Plan PodChange::plan(const ChangeContext& context) const {
-  if (!retimed_) return plan_(outcome_.pod, node_);
-  return plan_finish(outcome_.pod, {context.api.now(), node_.get()});
+Plan PodChange::plan() const {
+  return plan_(outcome_.pod, node_, retimed_ ? PlanFor::kFinishing : PlanFor::kRequest);
 }
 
 PodChange::Progress PodChange::begin(const ChangeContext& context) {
   const LivePod& pod = outcome_.pod;
-  Plan next = plan(context);
+  Plan next = plan();
   // On a node that has failed since it was read, a plain edit would be stored and ignored.
   if (next.kind == Plan::Kind::kMove ||
       (next.writes() && !next.next.state->any_hold() && !pod.settings.state->any_hold() &&
        next.next.tolerations != pod.settings.tolerations)) {
     node_ = context.nodes.read(pod.node, node_, context.stop);
-    next = plan(context);
+    next = plan();
   }
   const bool written_before = outcome_.first_written != 0;
   if (!written_before) {
@@ -102,7 +101,7 @@ PodChange::Progress PodChange::step_of_move(Step step, const ChangeContext& cont
                                               node_->taints_written == known->taints_written);
   if (step == Step::kRestore && same_taints) return restore(context);
   // While it waited, the node may have recovered or the policy may have come to hold it.
-  const Plan next = plan(context);
+  const Plan next = plan();
   if (step == Step::kRestore) {
     // A new outage has started a timer from the time that remained of the old one.
     const bool owed_more =

@@ -7,9 +7,14 @@
 
 namespace reprieve {
 
+enum class PlanFor : uint8_t {
+  kRequest,
+  kFinishing,  // Someone else has given the pod another time, in the middle of its move.
+};
+
 // Says what a pod needs. It is asked again whenever the pod or its node may have changed, from
 // any thread, and may throw ApiError.
-using PlanPod = std::function<Plan(const LivePod&, const NodeRef&)>;
+using PlanPod = std::function<Plan(const LivePod&, const NodeRef&, PlanFor)>;
 
 struct Outcome {
   enum class Result {
@@ -68,7 +73,7 @@ class PodChange {
 
  private:
   Progress begin(const ChangeContext& context);
-  Plan plan(const ChangeContext& context) const;
+  Plan plan() const;
   Progress step_of_move(Step step, const ChangeContext& context);
   Progress cancel(const EvictionSettings& next, const ChangeContext& context);
   Progress restore(const ChangeContext& context);

@@ -10,10 +10,6 @@ using namespace std::chrono_literals;
 // A pod rests between the rounds of a fight with another writer too, so only a long rest counts.
 constexpr auto kCalmAfter = 5min;
 
-// A new leader starts with no allowance, so a crash loop cannot multiply it.
-ReconcileQueue::ReconcileQueue(int per_second, Instant now)
-    : interval_(Clock::duration(1s) / per_second), next_change_(now), last_earlier_(now) {}
-
 ReconcileQueue::Notes& ReconcileQueue::notes(Id id) {
   if (id >= notes_.size()) notes_.resize(id + 1);
   return notes_[id];
@@ -72,17 +68,18 @@ void ReconcileQueue::needs_change(Id id, Time deadline, bool earlier, Instant no
 
 std::optional<ReconcileQueue::Due> ReconcileQueue::next_to_change(Instant now,
                                                                   int earlier_per_minute) {
-  if (has_urgent() || now < next_change_) return std::nullopt;
+  // The caller looks only now and then, so a little unused time is carried over.
+  changes_.earn(now, per_second_, 1 + per_second_ / 10);
+  earlier_changes_.earn(now, earlier_per_minute / 60.0, earlier_per_minute > 0 ? 1 : 0);
+  if (has_urgent() || !changes_.allows()) return std::nullopt;
   // Stopping an eviction comes before hastening one.
   const bool saving = !ordinary_.empty() && ordinary_.begin()->first != INT64_MAX;
-  const bool earlier = !saving && !earlier_.empty() && earlier_per_minute > 0 &&
-                       now - last_earlier_ >= Clock::duration(1min) / earlier_per_minute;
+  const bool earlier = !saving && !earlier_.empty() && earlier_changes_.allows();
   auto& queue = earlier ? earlier_ : ordinary_;
   if (queue.empty()) return std::nullopt;
   const Id id = queue.extract(queue.begin()).value().second;
-  if (earlier) last_earlier_ = now;
-  // The caller looks only now and then, so a little unused time is carried over.
-  next_change_ = std::max(next_change_, now - 100ms) + interval_;
+  if (earlier) earlier_changes_.spend();
+  changes_.spend();
   notes(id).under_way = true;
   return Due{id, earlier};
 }

@@ -4,8 +4,8 @@
 #include <array>
 #include <set>
 
-#include "base/io.h"
 #include "control/cache/pod_store.h"
+#include "control/runtime/rate_limit.h"
 
 namespace reprieve {
 
@@ -19,7 +19,7 @@ class ReconcileQueue {
     bool earlier;  // It may bring a running timer forward.
   };
 
-  ReconcileQueue(int per_second, Instant now);
+  explicit ReconcileQueue(int per_second) : per_second_(per_second) {}
 
   // Pods on tainted nodes are urgent: all are looked at before any pod is changed.
   void touch(Id id, bool urgent);
@@ -49,9 +49,9 @@ class ReconcileQueue {
   Notes& notes(Id id);
   void unqueue(Id id);
 
-  const Clock::duration interval_;
-  Instant next_change_;
-  Instant last_earlier_;
+  const double per_second_;
+  RateLimit changes_;
+  RateLimit earlier_changes_{0};  // A new leader starts with none, so a crash loop gains nothing.
   std::deque<Notes> notes_;
   std::array<std::deque<Id>, 2> to_look_at_;
   std::set<std::pair<Instant, Id>> asleep_;

@@ -2,15 +2,13 @@
 
 #include <utility>
 
-#include "control/move/change_events.h"
-
 namespace reprieve {
 
-Reconciler::Reconciler(LeaderView& leader, FairMutex& mutex, ReconcilerHooks hooks)
+Reconciler::Reconciler(LeaderView& leader, FairMutex& mutex, Reconciled tell)
     : leader_(leader),
       mutex_(mutex),
-      hooks_(std::move(hooks)),
-      core_(leader, hooks_, Clock::now()),
+      tell_(std::move(tell)),
+      core_(leader, tell_),
       mover_(leader.api, {.events_in = "", .yields = true, .finished = [this](const Outcome& each) {
                             finished(each);
                           }}) {}
@@ -21,9 +19,9 @@ bool Reconciler::step() {
     auto change = core_.next_change(Clock::now());
     if (!change) break;
     const auto plan = [this, unlocked = std::move(change->plan)](const LivePod& pod,
-                                                                 const NodeRef& node) {
+                                                                 const NodeRef& node, PlanFor why) {
       const std::lock_guard lock(mutex_);
-      return unlocked(pod, node);
+      return unlocked(pod, node, why);
     };
     mover_.add(std::move(change->pod), std::move(change->node), plan, change->urgent);
   }
@@ -32,12 +30,8 @@ bool Reconciler::step() {
 
 void Reconciler::finished(const Outcome& outcome) {
   using enum Outcome::Result;
-  try {
-    if (outcome.first_written != 0) leave_event(leader_.api, outcome, leader_.workers.stop());
-  } catch (const std::exception& error) {
-    hooks_.trouble("no Event for " + outcome.pod.key() + ": " + error.what());
-  }
-  if (outcome.result != kAlready && outcome.result != kLeftAlone) hooks_.finished(outcome);
+  if (outcome.first_written != 0 || (outcome.result != kAlready && outcome.result != kLeftAlone))
+    tell_(outcome);
   const std::lock_guard lock(mutex_);
   core_.done(outcome.pod.key(), Clock::now());
   leader_.workers.wake();

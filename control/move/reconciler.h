@@ -12,7 +12,7 @@ namespace reprieve {
 class Reconciler {
  public:
   // `mutex` is the cache's, which the mover's threads take. Do not hold it to destroy this.
-  Reconciler(LeaderView& leader, FairMutex& mutex, ReconcilerHooks hooks);
+  Reconciler(LeaderView& leader, FairMutex& mutex, Reconciled tell);
 
   // One turn of the leader's loop, with the mutex held. True if there is more to do at once.
   bool step();
@@ -22,7 +22,7 @@ class Reconciler {
 
   LeaderView& leader_;
   FairMutex& mutex_;
-  const ReconcilerHooks hooks_;
+  const Reconciled tell_;
   ReconcilerCore core_;
   Mover mover_;
 };

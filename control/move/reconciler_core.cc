@@ -15,11 +15,11 @@ constexpr Time kAbandonedWhateverElse = 300;
 
 }  // namespace
 
-ReconcilerCore::ReconcilerCore(LeaderView& leader, const ReconcilerHooks& hooks, Instant now)
+ReconcilerCore::ReconcilerCore(LeaderView& leader, Reconciled tell)
     : Listener(leader.cache),
       leader_(leader),
-      hooks_(hooks),
-      queue_(leader.options.reconciled_per_second, now) {}
+      tell_(std::move(tell)),
+      queue_(leader.options.reconciled_per_second) {}
 
 bool ReconcilerCore::look(Instant now) {
   if (!cache().complete()) return false;
@@ -47,7 +47,7 @@ std::optional<ReconcilerCore::Change> ReconcilerCore::next_change(Instant now) {
   NodeRef node = cache().node(pod.node);
   // Permission to bring an eviction forward holds only for this pod, and under this policy.
   const auto replan = [this, leave = due->earlier ? policy_ : nullptr, uid = pod.uid](
-                          const LivePod& live, const NodeRef& its_node) {
+                          const LivePod& live, const NodeRef& its_node, PlanFor) {
     const ClusterView& view = leader_.current();
     return plan(view, live, its_node, leave == view.policy && live.uid == uid);
   };
@@ -80,7 +80,8 @@ void ReconcilerCore::pod_deleted(Id id) {
 
 void ReconcilerCore::pod_affected(Id id) {
   const NodeRef node = cache().node(cache().pods().node(id));
-  queue_.touch(id, std::ranges::any_of(taints_of(node), &Taint::evicts));
+  const bool tainted = node && node->has_no_execute_taint();
+  if (tainted || leader_.options.reconciles) queue_.touch(id, tainted);
 }
 
 std::vector<bool>::reference ReconcilerCore::refusal_told(Id id) {
@@ -89,9 +90,22 @@ std::vector<bool>::reference ReconcilerCore::refusal_told(Id id) {
 }
 
 Plan ReconcilerCore::plan(const ClusterView& view, const LivePod& pod, const NodeRef& node,
-                          bool allow_earlier) {
-  return plan_by_policy(pod, view.policy_for(pod), view.situation_of(pod, node.get()),
-                        allow_earlier);
+                          bool allow_earlier) const {
+  const PolicyView policy = view.policy_for(pod);
+  const Situation situation = view.situation_of(pod, node.get());
+  Plan wanted =
+      leader_.options.reconciles ? plan_by_policy(pod, policy, situation, allow_earlier) : Plan();
+  // Bringing an eviction forward waits its turn, which a pod above its max must not do.
+  if ((wanted.writes() && !wanted.earlier) || !view.covers(pod) || !node ||
+      !node->has_no_execute_taint()) {
+    return wanted;
+  }
+  const RuleChoice rule = policy.rule_for(pod, node.get());
+  const bool is_bound = view.governs(pod, *rule) && !rule.guess && rule->mode == Mode::kEnforce &&
+                        view.policy->enforces_bounds();
+  Plan bounded =
+      plan_bounds(pod, is_bound ? &*rule : nullptr, *view.policy, policy.ns.get(), situation);
+  return bounded.writes() || !leader_.options.reconciles ? bounded : wanted;
 }
 
 // Two writers on one move would each undo the other's cancel.
@@ -111,7 +125,7 @@ void ReconcilerCore::look_at(Id id, Instant now) {
   const bool too_new = !cache().namespace_named(pod.ns) || (!node && !pod.node.empty());
   const bool refused = next.kind == Plan::Kind::kRefused && !too_new;
   if (refused && !refusal_told(id)) {
-    hooks_.finished({.result = Outcome::Result::kNotChanged, .pod = pod, .note = next.note});
+    tell_({.result = Outcome::Result::kNotChanged, .pod = pod, .note = next.note});
   }
   refusal_told(id) = refused;
 

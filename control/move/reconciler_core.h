@@ -1,4 +1,5 @@
-// The reconciler's decisions: which pods to look at, and which to hand to the mover.
+// Which pods the leader changes: those that differ from the policy if it is the reconciler, and for
+// the guard, those on tainted nodes that are above their max or in an abandoned move.
 #pragma once
 
 #include <set>
@@ -10,12 +11,8 @@
 
 namespace reprieve {
 
-// Called from several threads.
-struct ReconcilerHooks {
-  // For each pod that was changed, or needed a change and did not get it.
-  std::function<void(const Outcome&)> finished;
-  std::function<void(std::string_view)> trouble;
-};
+// Is given each pod that was changed, or needed a change and did not get it, from several threads.
+using Reconciled = std::function<void(const Outcome&)>;
 
 // It has no thread or lock of its own: the caller holds the cache's. It makes no call of the API.
 class ReconcilerCore final : private ClusterCache::Listener {
@@ -30,7 +27,7 @@ class ReconcilerCore final : private ClusterCache::Listener {
     bool urgent = false;
   };
 
-  ReconcilerCore(LeaderView& leader, const ReconcilerHooks& hooks, Instant now);
+  ReconcilerCore(LeaderView& leader, Reconciled tell);
 
   // Looks at some of the pods that may need a change. True if there are more.
   bool look(Instant now);
@@ -46,13 +43,13 @@ class ReconcilerCore final : private ClusterCache::Listener {
   void pod_affected(Id id) override;
 
   std::vector<bool>::reference refusal_told(Id id);
-  static Plan plan(const ClusterView& view, const LivePod& pod, const NodeRef& node,
-                   bool allow_earlier);
+  Plan plan(const ClusterView& view, const LivePod& pod, const NodeRef& node,
+            bool allow_earlier) const;
   bool is_anothers(const Move& move, Time now) const;
   void look_at(Id id, Instant now);
 
   LeaderView& leader_;
-  const ReconcilerHooks& hooks_;
+  const Reconciled tell_;
   std::shared_ptr<const Policy> policy_;
   ReconcileQueue queue_;
   std::vector<bool> refusal_told_;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "policy/time/situation.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 namespace {

@@ -1,7 +1,5 @@
 #include "control/runtime/event_queue.h"
 
-#include "control/runtime/pod_event.h"
-
 namespace reprieve {
 
 EventQueue::EventQueue(Api& api, std::function<void(std::string_view)> trouble)

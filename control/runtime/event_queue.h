@@ -6,18 +6,9 @@
 #include <mutex>
 #include <thread>
 
-#include "kube/client/api.h"
+#include "control/runtime/pod_event.h"
 
 namespace reprieve {
-
-struct PodEvent {
-  ObjectName pod;
-  std::string uid;
-  std::string reason;
-  std::string message;
-  // A pod gets one Event for each occasion, however many replicas tell of it. Part of its name.
-  std::string occasion;
-};
 
 class EventQueue {
  public:

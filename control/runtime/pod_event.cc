@@ -6,8 +6,7 @@
 
 namespace reprieve {
 
-void write_event(Api& api, const PodEvent& event, const std::stop_token& stop,
-                 std::string_view type) {
+void write_event(Api& api, const PodEvent& event, const std::stop_token& stop) {
   constexpr size_t kLongestMessage = 1024;
   const std::string now = format_time(api.now());
   nlohmann::json object{{"involvedObject",
@@ -16,7 +15,7 @@ void write_event(Api& api, const PodEvent& event, const std::stop_token& stop,
                           {"namespace", event.pod.ns},
                           {"name", event.pod.name},
                           {"uid", event.uid}}},
-                        {"type", type},
+                        {"type", event.type},
                         {"reason", event.reason},
                         {"message", printable(event.message, kLongestMessage)},
                         {"source", {{"component", "reprieve"}}},

@@ -1,12 +1,22 @@
-// Writing Events about pods. It throws ApiError.
+// An Event about a pod, and the one call that writes it.
 #pragma once
 
-#include "control/runtime/event_queue.h"
+#include "kube/client/api.h"
 
 namespace reprieve {
 
-// One that is there already is no error. With no occasion, each call makes a new one.
-void write_event(Api& api, const PodEvent& event, const std::stop_token& stop,
-                 std::string_view type = "Normal");
+struct PodEvent {
+  ObjectName pod;
+  std::string uid;
+  std::string reason;
+  std::string message;
+  // Part of its name, so that a pod gets one Event for each occasion, however many replicas tell of
+  // it. If it is empty, each write makes a new one.
+  std::string occasion;
+  std::string_view type = "Normal";
+};
+
+// One that is there already is no error. Throws ApiError.
+void write_event(Api& api, const PodEvent& event, const std::stop_token& stop);
 
 }  // namespace reprieve

@@ -14,14 +14,17 @@ enum class LeaderTask : uint8_t {
   kReadPauses,
   kWritePauses,
   kReadManagerLease,
+  kWatchLeases,
   kEvictInTime,
+  kWritePods,
   kStoreOutages,
   kFence,
   kTaint,
 };
-inline constexpr std::array<std::string_view, 7> kLeaderTaskNames{
-    "read-pauses", "write-pauses", "read-manager-lease", "evict-in-time", "store-outages",
-    "fence",       "taint"};
+inline constexpr std::array<std::string_view, 9> kLeaderTaskNames{
+    "read-pauses",   "write-pauses",  "read-manager-lease",
+    "watch-leases",  "evict-in-time", "write-pods",
+    "store-outages", "fence",         "taint"};
 inline std::string_view name_of(LeaderTask task) {
   return kLeaderTaskNames.at(static_cast<size_t>(task));
 }

@@ -46,6 +46,7 @@ class ApiError : public std::runtime_error {
 
 inline constexpr std::string_view kJsonPatch = "application/json-patch+json";
 inline constexpr std::string_view kMergePatch = "application/merge-patch+json";
+inline constexpr std::string_view kStrategicMergePatch = "application/strategic-merge-patch+json";
 
 inline constexpr std::chrono::seconds kUsualTimeout{60};
 

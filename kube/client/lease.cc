@@ -28,7 +28,8 @@ class Candidate {
 
   // Takes or renews the Lease, and says when the write was sent. Nothing if another holds it.
   // Throws ApiError and InputError.
-  std::optional<Clock::time_point> claim(const std::string& note, const std::stop_token& stop) {
+  std::optional<Clock::time_point> claim(const Leadership& leadership,
+                                         const std::stop_token& stop) {
     // The holder knows the version from its last write, which saves a request.
     for (bool must_read = holder_ != identity_;; must_read = true) {
       if (must_read) read(stop);
@@ -41,9 +42,8 @@ class Candidate {
                           {"renewTime", now}};
       if (!ours) spec["acquireTime"] = now;
       const auto sent = Clock::now();
-      renewed_before_ = renewed_;
       try {
-        write(spec, note, times_.request, stop);
+        write(spec, leadership.notes(parser_.parse(stored_)), times_.request, stop);
         return sent;
       } catch (const ApiError& error) {
         if (error.status() != 409 && error.status() != 404) throw;
@@ -53,12 +53,9 @@ class Candidate {
     }
   }
 
-  // When the Lease had been renewed, before the last claim.
-  Time renewed_before() const { return renewed_before_; }
-
   void resign() {
     take(api_.send({.path = path_, .timeout = 1s, .attempts = 1}).body);
-    if (holder_ == identity_) write({{"holderIdentity", nullptr}}, "", 1s, {});
+    if (holder_ == identity_) write({{"holderIdentity", nullptr}}, {}, 1s, {});
   }
 
  private:
@@ -69,11 +66,12 @@ class Candidate {
     take(body ? *body : api_.send(get).body);
   }
 
-  void write(const nlohmann::json& spec, const std::string& trouble, Clock::duration timeout,
+  void write(const nlohmann::json& spec, const LeaseNotes& notes, Clock::duration timeout,
              const std::stop_token& stop) {
     nlohmann::json patch{{"metadata", {{"resourceVersion", version_}}}, {"spec", spec}};
-    patch["metadata"]["annotations"][kLeaderTroubleAnnotation] =
-        trouble.empty() ? nlohmann::json() : nlohmann::json(trouble);
+    for (const auto& [key, value] : notes)
+      patch["metadata"]["annotations"][key] =
+          value.empty() ? nlohmann::json() : nlohmann::json(value);
     take(api_.send({.path = path_,
                     .method = "PATCH",
                     .body = patch.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
@@ -86,12 +84,12 @@ class Candidate {
 
   void take(const std::string& body) {
     const Json lease = parser_.parse(body);
+    stored_ = body;
     // Clocks differ, so a Lease expires when it has not changed for its duration on this one.
     if (const auto version = lease["metadata"]["resourceVersion"].text(); version != version_) {
       version_ = version;
       changed_ = Clock::now();
     }
-    renewed_ = lease["spec"]["renewTime"].time().value_or(0);
     // One that was deleted and made again is empty, but its holder has not given it up.
     const std::string_view holder = lease["spec"]["holderIdentity"].text();
     const std::string_view uid = lease["metadata"]["uid"].text();
@@ -106,12 +104,11 @@ class Candidate {
   const LeaseTimes times_;
   const std::string identity_ = new_identity();
   JsonParser parser_;
+  std::string stored_;
   std::string version_;
   std::string holder_;
   std::string holder_uid_;
   Clock::time_point changed_;
-  Time renewed_ = 0;
-  Time renewed_before_ = 0;
 };
 
 // Ends on time by itself, since a renewal can be stuck for good, as in a credential plugin.
@@ -160,13 +157,10 @@ void run_while_leader(Api& api, const ObjectName& lease, const Leadership& leade
         candidate.resign();
         continue;
       }
-      const auto renewed = candidate.claim(leadership.note(), stop);
+      const auto renewed = candidate.claim(leadership, stop);
       if (term && (!renewed || term->over())) term.reset();
       if (!renewed || Clock::now() >= *renewed + times.term) continue;
-      if (!term) {
-        leadership.last_led(candidate.renewed_before());
-        term.emplace(leadership, *renewed + times.term);
-      }
+      if (!term) term.emplace(leadership, *renewed + times.term);
       term->extend(*renewed + times.term);
     } catch (const std::runtime_error& error) {
       if (!stop.stop_requested()) trouble(fmt::format("lease {}: {}", lease.text(), error.what()));

@@ -1,6 +1,9 @@
 // Leader election by a coordination.k8s.io Lease.
 #pragma once
 
+#include <map>
+
+#include "base/json.h"
 #include "kube/client/api.h"
 
 namespace reprieve {
@@ -16,18 +19,16 @@ struct LeaseTimes {
   Clock::duration retry = std::chrono::seconds(2);
 };
 
-// The Lease's annotation that says what its holder is failing to do.
-inline constexpr const char* kLeaderTroubleAnnotation = "reprieve/trouble";
+// Annotations of the Lease. An empty value takes one off, and those that are not named stay.
+using LeaseNotes = std::map<std::string, std::string>;
 
 struct Leadership {
   // Called each time that this process wins the Lease. The token is stopped before another process
   // can take over. If it throws, the term ends and the Lease is given up.
   std::function<void(const std::stop_token&)> lead;
   std::function<void(std::string_view)> trouble;
-  // Asked at each renewal for the annotation's value. Empty leaves it out.
-  std::function<std::string()> note = [] { return std::string(); };
-  // Called before each `lead`, with when any holder last renewed the Lease. 0 if none has.
-  std::function<void(Time)> last_led = [](Time) {};
+  // Asked just before each write that takes or renews the Lease, with the Lease as it was.
+  std::function<LeaseNotes(Json)> notes = [](Json) { return LeaseNotes(); };
 };
 
 // Runs until `stop`, and then gives the Lease up, so that the next leader starts at once.

@@ -207,10 +207,14 @@ LivePod read_live_pod(Json object) {
     if (type == "PodScheduled") status.scheduled = std::max(status.scheduled, since());
     if (type == "Ready") status.ready = holds;
     if (type == "Ready" && !holds) status.unready_since = since();
-    if (type == "DisruptionTarget" && holds &&
-        condition["reason"].text() == "DeletionByTaintManager") {
-      status.eviction_tried = since();
-    }
+    if (type == kProofCondition && holds) status.proof = since();
+    if (type != "DisruptionTarget") return;
+    const std::string_view reason = condition["reason"].text();
+    if (!holds && reason == kRefusedReason) status.mark = LivePod::Status::Mark::kTakenOff;
+    if (!holds || reason != "DeletionByTaintManager") return;
+    status.mark = LivePod::Status::Mark::kSet;
+    // Only the evictor sets lastProbeTime. Its own mark is no sign that Kubernetes has tried.
+    if (!condition["lastProbeTime"].time()) status.eviction_tried = since();
   });
   const auto grace_given = metadata["deletionGracePeriodSeconds"].integer();
   if (grace_given > 0) status.grace_ends = metadata["deletionTimestamp"].time().value_or(0);

@@ -6,9 +6,6 @@
 namespace reprieve {
 namespace {
 
-// A tenant can bind any number of pods to a node, and etcd stores only so much.
-constexpr size_t kMostKeptTimes = 500;
-
 constexpr std::array<std::pair<const char*, int64_t EvictionCounts::*>, 4> kCountFields{
     {{"evictedByKubernetes", &EvictionCounts::by_kubernetes},
      {"evictedByReprieve", &EvictionCounts::by_reprieve},
@@ -51,19 +48,6 @@ nlohmann::json status_object(const Outage& outage) {
   for (const TaintPeriod& period : outage.periods)
     status["periods"].push_back(
         with_taints({{"since", format_time(period.since)}, {"seen", period.seen}}, period.taints));
-  for (const TaintSpell& spell : outage.flaps.spells) {
-    status["flaps"]["settings"] = outage.flaps.settings;
-    status["flaps"]["spells"].push_back(with_taints(
-        {{"from", format_time(spell.from)}, {"to", format_time(spell.to)}}, spell.taints));
-  }
-  for (const auto& [uid, kept] : outage.kept) {
-    if (status["keptTimes"].size() == kMostKeptTimes) break;
-    nlohmann::json& entry = status["keptTimes"].emplace_back();
-    entry["podUID"] = uid;
-    put_time(entry, "edited", kept.edited);
-    put_time(entry, "start", kept.start);
-    put_time(entry, "deadline", kept.deadline);
-  }
   for (const auto& [name, counts] : outage.workloads) {
     nlohmann::json& entry = status["workloads"].emplace_back();
     entry["name"] = name;
@@ -100,18 +84,7 @@ Outage read_outage(Json object) {
     outage.periods.push_back(
         {period["since"].time().value_or(0), period["seen"].flag(), read_taints(period["taints"])});
   });
-  outage.flaps.settings = status["flaps"]["settings"].text();
-  status["flaps"]["spells"].each([&](Json spell) {
-    const Time to = spell["to"].time().value_or(0);
-    outage.flaps.spells.push_back(
-        {spell["from"].time().value_or(to), to, read_taints(spell["taints"])});
-  });
   if (outage.periods.empty()) object.fail("has no status.periods");
-  status["keptTimes"].each([&](Json entry) {
-    outage.kept[entry["podUID"].string()] = {entry["edited"].time().value_or(0),
-                                             entry["start"].time().value_or(0),
-                                             entry["deadline"].time().value_or(0)};
-  });
   status["workloads"].each([&](Json entry) {
     EvictionCounts& counts = outage.workloads[entry["name"].string()];
     for (const auto& [field, count] : kCountFields)

@@ -19,7 +19,11 @@ class PatchWriter {
 
   void tolerations(const Pod& pod, const Tolerations& after) {
     const Tolerations& before = pod.settings.tolerations;
-    if (before.empty() && !after.empty()) {
+    // Entries are put in and edited one by one. A list in another order is written whole.
+    auto kept = before.begin();
+    for (const Toleration& entry : after)
+      kept += kept != before.end() && kept->same_entry(entry) ? 1 : 0;
+    if ((before.empty() || kept != before.end()) && !after.empty()) {
       if (!pod.facts.has_spec) add("add", "/spec", "{}");
       std::string list;
       for (const Toleration& entry : after)

@@ -28,7 +28,7 @@ void put_back(const Tolerations& before, const State& state, Tolerations& reques
   constexpr size_t kMostPutBack = 64;  // Each costs a pass, and the state is anyone's to fill.
   size_t count = 0;
   for (const Toleration& entry : before) {
-    if (entry.effect != kNoExecute || !state.manages(entry.key) ||
+    if (entry.effect != kNoExecute || !(state.manages(entry.key) || entry.key == kNudgeKey) ||
         old.at(entry.identity()) != &entry) {
       continue;
     }

@@ -23,6 +23,7 @@ std::function<bool(const Toleration&)> excused_shadows(const State& state, const
     }
   }
   return [&state, old, existing = std::move(existing)](const Toleration& entry) {
+    if (entry.key == kNudgeKey) return true;
     if (entry.effect.empty()) {
       return state.manages(entry.key) && (old == nullptr || existing.contains(entry.identity()));
     }

@@ -1,6 +1,7 @@
 // Reprieve's answer to a write. The webhook and `check` are thin shells round these functions.
 #pragma once
 
+#include "policy/model/outage.h"
 #include "policy/model/pause.h"
 #include "policy/rules/policy.h"
 
@@ -17,6 +18,8 @@ class ClusterLookups {
   virtual std::optional<bool> may_pass_bounds(const std::string& ns) = 0;
   // The API server's clock.
   virtual Time now() = 0;
+  // The node's open Outage. Null if there is none that matches the node.
+  virtual OutageRef outage(const Node& /*node*/) { return nullptr; }
   virtual bool has_guard() const { return false; }
 };
 

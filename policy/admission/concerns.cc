@@ -91,10 +91,6 @@ std::vector<Concern> concerns_of(const LivePod& pod, const Forecast& forecast,
          "restarts. A toleration with 0 seconds prevents that",
          Right::kPatchPods});
   }
-  if (deadline && deadline->by_flaps) {
-    found.push_back(
-        {"flapping", "its node was tainted before, and countFlapsWithin counts that time too"});
-  }
   if (never_leaves(pod, forecast)) {
     found.push_back({"never-leaves",
                      "it tolerates its node's failure forever, so it is never replaced. Give it a "

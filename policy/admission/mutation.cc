@@ -82,10 +82,34 @@ EvictionSettings with_record(RequestContext& context, EvictionSettings next) {
   return context.pod().has_room_for(recorded) ? recorded : next;
 }
 
+// The guard clamps a time above `max` unless the state says that admission allowed it. That is
+// worked out from the stored pod too, so that nobody can grant a time to themselves.
+EvictionSettings with_grants(RequestContext& context, EvictionSettings next) {
+  const EvictionSettings& before = context.request.stored->settings;
+  const Rule& rule = context.rule();
+  if (!next.state.error().empty()) return next;
+  TimeByTaint granted = before.state->granted;
+  if (!rule.max.is_never()) {
+    const Tolerations had = resting_tolerations(before);
+    const Tolerations has = resting_tolerations(next);
+    for (const auto& [key, rules_time] : rule.evict_after) {
+      const EvictAfter time = longest_time_for(has, key);
+      if (time == longest_time_for(had, key)) continue;
+      granted.erase(key);
+      if (time > std::max(rule.max, rules_time) && context.has_verb() != false) granted[key] = time;
+    }
+  }
+  if (granted == next.state->granted) return next;
+  State state = *next.state;
+  state.granted = std::move(granted);
+  next.state = StateAnnotation(std::move(state));
+  return next;
+}
+
 EvictionSettings updated(RequestContext& context, Findings& findings) {
   const auto [next, draft] = carry_over(context, limits_for(context), findings);
   warn_if_unmet(draft, next, findings);
-  return with_record(context, next);
+  return with_grants(context, with_record(context, next));
 }
 
 // Only what can be recorded is suspended, since nothing could undo it.

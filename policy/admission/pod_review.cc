@@ -70,7 +70,6 @@ PodReview review_pod(LivePod pod, const Node* node, const PolicyView& view, Time
   if (rule.guess) return review;
   review.respect_budgets_for = rule->respect_budgets_for;
   review.force_delete_after = rule->force_delete_after;
-  review.count_flaps_within = rule->count_flaps_within;
   std::optional<Rule> enforced;
   if (rule->mode != Mode::kEnforce) {
     enforced.emplace(*rule).mode = Mode::kEnforce;

@@ -18,7 +18,6 @@ struct PodReview {
   EvictAfter max = EvictAfter::never();
   EvictAfter respect_budgets_for;
   EvictAfter force_delete_after = EvictAfter::never();
-  EvictAfter count_flaps_within;
 };
 PodReview review_pod(LivePod pod, const Node* node, const PolicyView& view, Time now);
 

@@ -42,8 +42,7 @@ std::optional<Replacement> replacement_of(const LivePod& pod, const Forecast& fo
     next.starts = std::max(next.starts, forecast.pause->until.value_or(kUnknownTime));
     next.held_up_by.emplace_back("pause");
   }
-  if (forecast.kind == Verdict::Kind::kBlocked &&
-      forecast.obstacle != Obstacle::kLeftToKubernetes) {
+  if (forecast.kind == Verdict::Kind::kBlocked) {
     next.starts = kUnknownTime;
     next.held_up_by.push_back(name_of(forecast.obstacle));
   }

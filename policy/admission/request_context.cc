@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "policy/change/nudge.h"
 #include "policy/guard/cluster_view.h"
 #include "policy/model/draft.h"
 
@@ -31,11 +32,13 @@ bool concerns_reprieve(const Policy& policy, const AdmissionRequest& request) {
   const bool left_alone = !pod.left_alone().empty() && !is_false_mirror(request) &&
                           (old == nullptr || pod.facts.terminating || !old->left_alone().empty());
   if (left_alone) return pod.facts.too_many_tolerations && !pod.facts.terminating;
-  return old == nullptr || pod.settings != old->settings ||
+  if (old == nullptr) return true;
+  const bool nudges = request.stored && is_nudge(old->settings, pod.settings);
+  return (pod.settings != old->settings && !nudges) ||
          pod.descheduler_evict != old->descheduler_evict || pod.node != old->node ||
          pod.facts.too_many_tolerations || changes_identity(request) ||
          request.object.stray_keys != request.old_stray_keys ||
-         (request.stored && hold_disagrees(pod.settings));
+         (request.stored && !nudges && hold_disagrees(pod.settings));
 }
 
 RequestContext::RequestContext(const Policy& in_force, const AdmissionRequest& sent,
@@ -84,6 +87,9 @@ Situation RequestContext::situation() {
   const Node* its_node = node();
   Situation known{now(), its_node};
   known.max = rule_->max_on(known.taints());
+  if (its_node == nullptr || !its_node->has_no_execute_taint()) return known;
+  if (!outage_) outage_ = cluster_.outage(*its_node);
+  known.record = *outage_;
   return known;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policy/admission/admission.h"
-#include "policy/time/situation.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 
@@ -43,6 +43,7 @@ class RequestContext {
   ClusterLookups& cluster_;
   std::optional<std::optional<Node>> node_;
   std::optional<std::shared_ptr<const Namespace>> namespace_;
+  std::optional<OutageRef> outage_;
   std::optional<std::optional<bool>> has_verb_;
   RuleChoice rule_;
 };

@@ -171,6 +171,7 @@ void inject(Draft& draft, const Rule& rule, const Policy& policy, Findings* repa
   const Tolerations written =
       repairs != nullptr && rule.is_bounded() ? draft.resting.tolerations : Tolerations();
   draft.state.timer() = {};  // A copy of a pod has no timer yet.
+  draft.state.granted.clear();
   draft.state.rule = rule.name;
 
   const bool clamps = repairs != nullptr && policy.enforces_bounds();

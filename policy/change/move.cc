@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "policy/time/recorded_deadline.h"
-#include "policy/time/taint_run.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 namespace {
@@ -77,8 +76,7 @@ NewDeadline new_deadline(const LivePod& pod, const Tolerations& tolerations,
   next.deadline = std::max(next.deadline, aim_of_move(pod, situation).value_or(0));
   if (const auto running = deadline_of(pod, situation)) {
     next.unsure = running->latest == kUnknownTime;
-    next.deadline =
-        std::max(next.deadline, next.unsure ? kept_for(pod, situation).deadline : running->latest);
+    next.deadline = std::max(next.deadline, next.unsure ? running->nominal : running->latest);
     // A controller manager may have restarted unseen, and just now.
     if (next.unsure || running->overdue(situation.now)) {
       next.deadline = std::max(next.deadline, situation.now + had.seconds());
@@ -168,8 +166,7 @@ bool needs_verb(const TimerState& before, const TimerState& after, bool rearms) 
 
 bool passes_max(const LivePod& before, const Draft& after, const Situation& situation) {
   const Tolerations& tolerations = after.resting.tolerations;
-  const auto run = taint_run_of(before, tolerations, situation);
-  if (!run || situation.max.is_never()) return false;
+  if (!countdown(tolerations, situation.taints()).runs() || situation.max.is_never()) return false;
   // Edit after edit would keep the move from ever being armed.
   const auto had_aim = aim_of_move(before, situation);
   if (had_aim && *had_aim <= situation.now) return true;
@@ -178,8 +175,7 @@ bool passes_max(const LivePod& before, const Draft& after, const Situation& situ
   const bool was_due = running && running->latest < situation.now;
   const Time aim = std::max(after.state.move->deadline, was_due ? situation.now : 0);
   if (aim <= had_aim.value_or(running ? running->earliest : 0)) return false;
-  const Time began =
-      std::max(run->gone.empty() ? run->start.earliest : 0, not_before(before, situation.now));
+  const Time began = earliest_start(before, tolerations, situation);
   const EvictAfter allowed =
       std::max(situation.max, countdown(tolerations, situation.taints()).after);
   return aim > began + allowed.seconds() + 2 * kClockSkew;

@@ -5,7 +5,7 @@
 #include "policy/change/authorship.h"
 #include "policy/change/inject.h"
 #include "policy/change/planner.h"
-#include "policy/time/recorded_deadline.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 namespace {
@@ -40,9 +40,10 @@ void give_time(Draft& draft, EvictAfter time, std::span<const Taint> taints) {
 }
 
 bool is_undated(const Tolerations& tolerations, const Situation& situation) {
+  const TaintHistory history = situation.history();
   return std::ranges::none_of(situation.taints(), [&](const Taint& taint) {
     return countdown(tolerations, taint).runs() &&
-           (taint.added || (situation.record && arrival_period(taint, *situation.record).seen));
+           (taint.added || history.arrival_period(taint).seen);
   });
 }
 

@@ -69,6 +69,11 @@ Plan signed_plan(Plan plan, const LivePod& pod, const LastChange& change);
 // Takes up an unfinished move, and changes nothing else.
 Plan plan_finish(const LivePod& pod, const Situation& situation);
 
+// The guard's, for a pod on a tainted node. It takes up an unfinished move, and otherwise retimes a
+// pod whose time has got past the `max` of `rule`. Null is a rule whose bounds are not enforced.
+Plan plan_bounds(const LivePod& pod, const Rule* rule, const Policy& policy, const Namespace* ns,
+                 const Situation& situation);
+
 struct SyncTerms {
   bool allow_earlier = false;
   // The webhook's namespaceSelector leaves the pod out, which makes it exempt.

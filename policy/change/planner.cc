@@ -18,7 +18,9 @@ Planner::Planner(const LivePod& pod, const Situation& situation, const Namespace
 std::optional<Plan> Planner::obstacle() {
   if (pod_.facts.too_many_tolerations) return stop(Kind::kRefused, pod_.left_alone());
   if (!pod_.left_alone().empty()) return stop(Kind::kLeftAlone, pod_.left_alone());
-  if (pod_.status.finished) return stop(Kind::kLeftAlone, "it has finished");
+  // Kubernetes evicts finished pods too, so a move that took the timer away must give it back.
+  if (pod_.status.finished && !pod_.settings.state->move)
+    return stop(Kind::kLeftAlone, "it has finished");
   if (!pod_.settings.state.error().empty())
     note("its reprieve/state could not be read, and is replaced");
   return std::nullopt;

@@ -36,7 +36,9 @@ void GroupOutages::GroupOutage::drop_recovered(const NodeGroup* group, const Aut
                       std::ranges::none_of(node->second->taints, is_cause) &&
                       (group == nullptr || !group->down.contains(name));
     well_since = well ? std::optional(well_since.value_or(now)) : std::nullopt;
-    const bool for_good = well_since && now > *well_since + rule.end_after_healthy.seconds();
+    // Once the Pause has ended, a node that fails again has no pause to wait behind, and needs one.
+    const bool for_good =
+        well_since && (!pauses(now) || now > *well_since + rule.end_after_healthy.seconds());
     next = for_good ? nodes.erase(next) : std::next(next);
   }
 }

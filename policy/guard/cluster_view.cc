@@ -38,7 +38,6 @@ Situation ClusterView::situation_of(const LivePod& pod, const Node* its_node) co
     situation.record = std::move(record);
   const RuleChoice rule = policy_for(pod).rule_for(pod, its_node);
   if (!governs(pod, *rule)) return situation;
-  situation.timekeeper = Timekeeper::kGuard;
   situation.max = rule->max_on(its_node->taints);
   for (const auto& [key, time] : rule->evict_after) situation.managed_taints.push_back(key);
   return situation;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "policy/change/policy_plan.h"
+#include "policy/guard/node_view.h"
 #include "policy/model/pause.h"
 
 namespace reprieve {
@@ -50,17 +51,10 @@ struct ClusterView {
   std::shared_ptr<const Pauses> pauses = std::make_shared<Pauses>();
   ControllerManager manager;
   Unread unread;
-  // For a forecast: the flaps of a node that has no record now.
-  std::function<Flaps(const Node&)> past_flaps = [](const Node&) { return Flaps(); };
 
   // Only the leader knows these.
   bool every_node_is_down = false;
-  Time last_node_failure = 0;
-  Time last_led = 0;     // When the leader before this one last renewed the Lease.
-  Time unled_until = 0;  // When the last long time without any leader ended.
-  Time guard_installed = 0;
-  // Until then the gate may have refused a pod that no pause covers, for want of an answer.
-  Time gate_failed_until = 0;
+  Time last_led = 0;  // When the leader before this one last renewed the Lease.
 
   PolicyView policy_for(const Pod& pod) const;
   // Whether the guard is asked about this pod's eviction.

@@ -2,17 +2,17 @@
 
 #include <algorithm>
 
-#include "policy/time/recorded_deadline.h"
-#include "policy/time/taint_run.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 
-NodeTrouble::NodeTrouble(const Node& node, OutageRef record, Time now) : now_(now) {
+NodeTrouble::NodeTrouble(const Node& node, const OutageRef& record, Time now) : now_(now) {
   if (node.has_failed()) failure_ = typical_taint(node.failure_key());
-  const Situation situation{.now = now, .node = &node, .record = std::move(record)};
+  if (!node.has_no_execute_taint()) return;
+  const TaintHistory history = history_of(node, record.get(), now);
   for (const Taint& taint : node.taints) {
     if (!taint.evicts() || (node.ready == Node::Ready::kTrue && is_builtin(taint.key))) continue;
-    arrivals_.push_back({taint, arrival_of(taint, situation).latest});
+    arrivals_.push_back({taint, history.arrival_of(taint).latest});
   }
 }
 
@@ -20,7 +20,7 @@ void NodeTrouble::add(const LivePod& pod) {
   // A pod that was evicted from a live node counts until it has stopped. Otherwise the controller
   // could empty nodes as fast as a slow script taints them. After that only a finalizer keeps it.
   const bool stopping =
-      !failure_ && pod.status.eviction_tried != 0 && now_ <= pod.status.grace_ends;
+      !failure_ && pod.status.mark == LivePod::Status::Mark::kSet && now_ <= pod.status.grace_ends;
   if (pod.facts.terminating && !stopping) return;
   const Tolerations tolerations = settled_tolerations(pod.settings);
   bool evicted = failure_ && !countdown(tolerations, *failure_).after.is_never();

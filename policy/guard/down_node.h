@@ -18,7 +18,7 @@ enum class NodeHealth : uint8_t {
 class NodeTrouble {
  public:
   // `record` may be null. Without it, an undated taint may seem newer than it is.
-  NodeTrouble(const Node& node, OutageRef record, Time now);
+  NodeTrouble(const Node& node, const OutageRef& record, Time now);
 
   // If not, no more pods need be added.
   bool needs_pods() const { return (failure_ || !arrivals_.empty()) && !down_; }

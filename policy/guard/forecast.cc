@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "policy/time/recorded_deadline.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 namespace {
@@ -16,8 +16,6 @@ ClusterView with_taints(const ClusterView& view, const Pod& pod, Node node, cons
     if (is_builtin(taint.key) && !node.has_failed()) node.ready = Node::Ready::kUnknown;
   }
   record.periods.push_back({view.now, true, evicting_taints(node)});
-  const OutageRef known = view.outage(node.name);
-  record.flaps = known && known->node_uid == node.uid ? known->flaps : view.past_flaps(node);
   record.ready_changed = node.ready_changed;
   record.taints_written = node.taints_written;
   ClusterView tainted = view.only_for(pod);

@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "policy/model/workload.h"
-#include "policy/time/recorded_deadline.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 namespace {
@@ -26,17 +27,6 @@ Time time_of_write(const Node& before, const Node& after, Time now) {
   return dated ? std::min(after.taints_written, now) : now;
 }
 
-// A time by which taints that nobody saw arrive were surely there. Anyone who taints a node can
-// write any timeAdded, so only the node controller's own taints count from before now.
-Time time_of_first_sight(const Node& node, const Taints& taints, Time now) {
-  Time by = node.taints_written;
-  for (const Taint& taint : taints) {
-    if (!is_builtin(taint.key) || !taint.added) return now;
-    by = std::max(by, *taint.added + (node.taints_written == 0 ? kClockSkew : 0));
-  }
-  return taints.empty() ? now : std::min(by, now);
-}
-
 void add_period(Outage& record, TaintPeriod period) {
   auto& periods = record.periods;
   // A time with no taints has no date of its own, and may have been noted late.
@@ -50,7 +40,7 @@ void add_period(Outage& record, TaintPeriod period) {
 }
 
 // What is still known of a node once its Outage has ended.
-Outage history_of(const Outage& record) {
+Outage what_outlasts(const Outage& record) {
   Outage history{.node = record.node,
                  .node_uid = record.node_uid,
                  .zone = record.zone,
@@ -76,7 +66,6 @@ void OutageBook::put(Outage record, bool urgent) {
     entries_.erase(record.node);
     return;
   }
-  record.flaps = flaps_.of(record.node_uid);
   OutageRef& stored = entries_[record.node].record;
   if (stored && *stored == record) return;
   stored = std::make_shared<const Outage>(std::move(record));
@@ -87,8 +76,6 @@ void OutageBook::end(Outage record, Outage::End how, Time now) {
   if (!record.is_open()) return;
   record.ended = std::max(now, record.began);
   record.how_ended = how;
-  record.kept.clear();
-  record.flaps = flaps_.of(record.node_uid);
   changed_(std::make_shared<const Outage>(std::move(record)), true);
 }
 
@@ -100,7 +87,6 @@ void OutageBook::node_changed(const NodeRef& before, const NodeRef& after, bool 
     entries_.erase(known->node);
     known = nullptr;
   }
-  if (before && (!after || after->uid != before->uid)) flaps_.forget(before->uid);
   if (!after || (!known && !after->is_in_trouble())) return;
 
   Outage record = known ? *known : Outage{.node = after->name, .node_uid = after->uid};
@@ -110,15 +96,14 @@ void OutageBook::node_changed(const NodeRef& before, const NodeRef& after, bool 
       (!watched || is_new) && !(known && known->matches(*after) && known->is_verifiable());
   if (missed && known && known->ready_changed != after->ready_changed) {
     end(record, Outage::End::kUnseen, now);
-    record = history_of(record);
+    record = what_outlasts(record);
   }
   Taints taints = evicting_taints(*after);
   if (missed) {
     entries_[after->name].first_seen = after;
-    add_period(record, {time_of_first_sight(*after, taints, now), false, taints});
+    add_period(record, unseen_period(*after, now));
   } else if (record.periods.empty() || record.periods.back().taints != taints) {
     const Time since = taints.empty() ? now : time_of_write(*before, *after, now);
-    if (!record.periods.empty()) flaps_.period_ended(record.periods.back(), since, *after);
     add_period(record, {since, true, taints});
   }
   record.zone = after->labels.find("topology.kubernetes.io/zone").value_or("");
@@ -154,43 +139,19 @@ void OutageBook::settle(Outage record, const Node& node, bool opens, bool evicts
     record.name = record_name(record);
   } else if (record.is_open() && !evicts_a_pod && !node.has_failed()) {
     end(record, how, now);
-    record = history_of(record);
+    record = what_outlasts(record);
   }
   put(std::move(record), true);
-}
-
-void OutageBook::pod_edited(const LivePod& before, const LivePod& after, const Node& node,
-                            Time now) {
-  const OutageRef known = find(node.name);
-  if (!known || before.settings == after.settings) return;
-  const auto kept =
-      time_to_keep(before, after,
-                   {.now = now, .node = &node, .record = known, .timekeeper = Timekeeper::kGuard});
-  const auto old = known->kept.find(after.uid);
-  // A pod that is edited again and again must not cause a write each time.
-  const bool same = old == known->kept.end() ? !kept
-                                             : kept && kept->start == old->second.start &&
-                                                   kept->deadline == old->second.deadline;
-  if (same) return;
-  Outage record = *known;
-  record.kept.erase(after.uid);
-  if (kept) record.kept[after.uid] = *kept;
-  put(std::move(record), true);
-}
-
-void OutageBook::pod_deleted(const std::string& node, const std::string& uid) {
-  const OutageRef known = find(node);
-  if (!known || !known->kept.contains(uid)) return;
-  Outage record = *known;
-  record.kept.erase(uid);
-  put(std::move(record), false);
 }
 
 void OutageBook::count(const Pod& pod, int64_t EvictionCounts::*what, Time now) {
   const OutageRef known = find(pod.node);
   if (!known || !known->is_open()) return;
   Outage record = *known;
-  std::string workload = pod.ns + '/' + workload_of(pod);
+  // A tenant can give an owner any name, and the record is sent as YAML, which forbids some
+  // characters.
+  constexpr size_t kLongestWorkload = 400;
+  std::string workload = printable(pod.ns + '/' + workload_of(pod), kLongestWorkload);
   if (record.workloads.size() >= kMostWorkloads && !record.workloads.contains(workload))
     workload = kOtherWorkloads;
   EvictionCounts one{.first = now, .last = now};
@@ -207,18 +168,6 @@ void OutageBook::note_pause(const std::string& node, const std::string& pause) {
   Outage record = *known;
   record.pauses.push_back(pause);
   put(std::move(record), false);
-}
-
-void OutageBook::count_flaps(const Policy& policy, Time now) {
-  if (!flaps_.follow(policy, now)) return;
-  std::vector<OutageRef> all;
-  for (const auto& [name, entry] : entries_) all.push_back(entry.record);
-  for (const OutageRef& record : all) put(*record, true);
-}
-
-void OutageBook::adopt_flaps(const Outage& stored) {
-  if (!flaps_.adopt(stored.node_uid, stored.flaps)) return;
-  if (const OutageRef known = find(stored.node)) put(*known, true);
 }
 
 void OutageBook::adopt(Outage stored, const Node* node, Time now) {
@@ -243,10 +192,6 @@ void OutageBook::adopt(Outage stored, const Node* node, Time now) {
   for (; next != own.periods.end(); ++next) add_period(stored, *next);
   stored.ready_changed = own.ready_changed;
   if (!stored.matches(*node)) stored.taints_written = node->taints_written;
-  for (const auto& [uid, kept] : own.kept) {
-    KeptTime& both = stored.kept[uid];
-    both = {kept.edited, std::max(both.start, kept.start), std::max(both.deadline, kept.deadline)};
-  }
   for (const auto& [workload, counts] : own.workloads) stored.workloads[workload].add(counts);
   // A second stored record of the same node must not be taken for this one's past.
   entries_[stored.node].first_seen = nullptr;

@@ -4,7 +4,7 @@
 #include <functional>
 #include <unordered_map>
 
-#include "policy/guard/flap_book.h"
+#include "policy/model/outage.h"
 
 namespace reprieve {
 
@@ -31,15 +31,8 @@ class OutageBook {
                     Time now);
   // Whether the node's taints, or those that its failure will bring, evict one of its pods.
   void pods_changed(const Node& node, bool evicts_a_pod, Time now);
-  void pod_edited(const LivePod& before, const LivePod& after, const Node& node, Time now);
-  void pod_deleted(const std::string& node, const std::string& uid);
   void count(const Pod& pod, int64_t EvictionCounts::*what, Time now);
   void note_pause(const std::string& node, const std::string& pause);
-
-  // Counts flaps from now on, if the policy's settings for them differ from the last ones given.
-  void count_flaps(const Policy& policy, Time now);
-  // Takes over the flaps of a record that an earlier leader stored. Give the newest record first.
-  void adopt_flaps(const Outage& stored);
 
   // Takes over an open record that an earlier leader stored, or ends it. `node` is null if it has
   // gone. Call `pods_changed` afterwards.
@@ -59,7 +52,6 @@ class OutageBook {
 
   const Changed changed_;
   std::unordered_map<std::string, Entry> entries_;
-  FlapBook flaps_;
 };
 
 }  // namespace reprieve

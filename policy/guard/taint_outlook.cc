@@ -29,9 +29,10 @@ std::string zone_of(const Node& node) {
 }
 
 // What `taintUpTo` does about the nodes that Kubernetes is slow to taint.
-TaintOutlook reprieves_part(const NodesByName& nodes, DownCount all, const ClusterView& view) {
+TaintOutlook reprieves_part(const NodesByName& nodes, NodeReport report, const ClusterView& view) {
+  const DownCount all = report.count;
   const int percent = view.guard == GuardState::kOff ? 0 : view.policy->guard.taint_up_to;
-  const int64_t needed = (all.down * 100 + all.nodes - 1) / all.nodes;
+  const int64_t needed = (all.down * 100 + all.nodes - 1) / std::max<int64_t>(all.nodes, 1);
   if (percent == 0)
     return {false,
             fmt::format("With guard.taintUpTo at {}% or more, Reprieve would taint them", needed)};
@@ -43,9 +44,11 @@ TaintOutlook reprieves_part(const NodesByName& nodes, DownCount all, const Clust
   if (view.policy->defaults.mode == Mode::kAudit)
     return {false, "In audit mode, guard.taintUpTo only logs"};
   if (view.manager.away) return {false, "guard.taintUpTo waits for the controller manager"};
-  if (const Time last = last_mass_failure(nodes, percent, view.now); last != 0) {
+  const Time until = std::max(report.holds_back_until,
+                              last_mass_failure(nodes, percent, view.now) + kStragglersReturn);
+  if (until >= view.now) {
     return {true, fmt::format("Too many nodes were down lately, so guard.taintUpTo waits until {}",
-                              format_time(last + kStragglersReturn))};
+                              format_time(until))};
   }
   return {true, "guard.taintUpTo has Reprieve taint them about 20s after they stop being Ready"};
 }
@@ -59,7 +62,7 @@ TaintOutlook outlook_in(const ZoneCount& zone, const TaintOutlook& of_reprieve) 
                         of_reprieve.text)};
   }
   const Time wait = pace * std::ssize(zone.untainted);
-  if (wait <= kCountSettles) return {};
+  if (wait <= kSilentAfter) return {};
   return {true, fmt::format("Kubernetes by default taints one node of a zone in {}, which takes {} "
                             "for {} nodes. {}",
                             EvictAfter(pace).text(), EvictAfter(wait).text(), zone.untainted.size(),
@@ -68,29 +71,26 @@ TaintOutlook outlook_in(const ZoneCount& zone, const TaintOutlook& of_reprieve) 
 
 }  // namespace
 
-TaintOutlooks taint_outlooks(const NodesByName& nodes, const ClusterView& view) {
+TaintOutlooks taint_outlooks(const NodesByName& nodes, const ClusterView& view,
+                             const NodeReport& leaders) {
   std::map<std::string, ZoneCount> zones;
-  DownCount all{.nodes = std::ssize(nodes)};
-  DownCount counted;
+  DownCount marked;
   for (const auto& [name, node] : nodes) {
     ZoneCount& zone = zones[zone_of(*node)];
     if (!awaited_taint(*node).empty()) zone.untainted.push_back(name);
-    const int down = node->has_failed() ? 1 : 0;
-    all.down += down;
-    if (!node->counts_for_disruption()) continue;
-    for (DownCount* count : {static_cast<DownCount*>(&zone), &counted}) {
-      count->down += down;
-      ++count->nodes;
-    }
+    zone.add(*node, node->has_failed());
+    marked.add(*node, node->has_failed());
   }
-  if (all.down == 0) return {};
+  // Only the leader knows of silent nodes, and only the caller of a failure that it supposes.
+  NodeReport report = leaders;
+  if (marked.down >= leaders.count.down) report.count = marked;
   const TaintOutlook all_down{false,
                               "no taint will come: with every node down, neither Kubernetes nor "
                               "guard.taintUpTo taints any"};
-  const TaintOutlook of_reprieve = reprieves_part(nodes, all, view);
+  const TaintOutlook of_reprieve = reprieves_part(nodes, report, view);
   TaintOutlooks outlooks;
   for (const auto& [key, zone] : zones) {
-    const TaintOutlook outlook = counted.is_above(100) ? all_down : outlook_in(zone, of_reprieve);
+    const TaintOutlook outlook = marked.is_all() ? all_down : outlook_in(zone, of_reprieve);
     for (const std::string& name : zone.untainted) outlooks[name] = outlook;
   }
   return outlooks;

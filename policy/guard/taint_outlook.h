@@ -15,7 +15,9 @@ struct TaintOutlook {
 using TaintOutlooks = std::map<std::string, TaintOutlook>;  // By node.
 
 // For each of the cluster's nodes that is down and has no such taint yet. It takes the node
-// controller's flags to have their defaults, which the API does not show.
-TaintOutlooks taint_outlooks(const NodesByName& nodes, const ClusterView& view);
+// controller's flags to have their defaults, which the API does not show. `leaders` is empty if the
+// leader's report is not known.
+TaintOutlooks taint_outlooks(const NodesByName& nodes, const ClusterView& view,
+                             const NodeReport& leaders = {});
 
 }  // namespace reprieve

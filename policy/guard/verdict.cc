@@ -5,15 +5,21 @@
 #include <algorithm>
 #include <utility>
 
-#include "policy/guard/due_time.h"
-#include "policy/guard/obstacles.h"
-
 namespace reprieve {
 namespace {
 
 using Kind = Verdict::Kind;
 
 bool is_fence(const Taint& taint) { return taint.key == kOutOfService; }
+bool is_custom(const Taint& taint) { return !is_builtin(taint.key); }
+
+// The controller marks a pod with DisruptionTarget before each delete, dated by its own clock.
+// The leader turns that mark into a proof that lasts.
+Time proof_of(const LivePod& pod, const Deadline& deadline) {
+  const Time tried = pod.status.eviction_tried;
+  if (pod.status.proof != 0 && pod.status.proof >= deadline.since) return pod.status.proof;
+  return tried != 0 && tried + kClockSkew >= deadline.since ? std::max(tried, deadline.since) : 0;
+}
 
 Refusal refusal_by(const Pause& pause) {
   return {RefusalCode::kPaused, fmt::format("Pause {} covers it{}{}", pause.name,
@@ -41,7 +47,7 @@ class Judge {
         rule_(view.policy_for(pod).rule_for(pod, node_)),
         covered_(view.covers(pod)),
         governed_(as_if_enforced || view.governs(pod, *rule_)),
-        situation_(with_flaps(view.situation_of(pod, node_))) {}
+        situation_(view.situation_of(pod, node_)) {}
 
   Verdict judge() && {
     verdict_.rule = rule_->name;
@@ -57,15 +63,53 @@ class Judge {
   }
 
  private:
-  const Pause* pause_at(Time time) const { return view_.pause_at(time, pod_, node_); }
+  const Pause* pause_at(Time time) const {
+    const Pause* pause = view_.pause_at(time, pod_, node_);
+    if (pause != nullptr || !if_well_ || time > failure_evicts_) return pause;
+    return view_.pause_at(time, pod_, &*if_well_);
+  }
 
-  Situation with_flaps(Situation situation) const {
-    if (governed_ && situation.record && !situation.record->flaps.spells.empty() &&
-        situation.record->flaps.settings == view_.policy->flap_settings) {
-      situation.flap_window = rule_->count_flaps_within;
-      situation.flaps_from = last_paused(pod_, node_, *view_.pauses, now_);
+  // A pause can except failed nodes. One that fails for a moment must not free a pod that the pause
+  // keeps from another taint, so the exception begins when the failure itself would evict the pod.
+  void allow_for_excepted_failure() {
+    if (view_.pauses->empty() || !first_of(is_custom)) return;
+    Node well = *node_;
+    if (well.has_failed()) well.ready = Node::Ready::kTrue;
+    std::erase_if(well.taints, [](const Taint& taint) { return !is_custom(taint); });
+    if (well == *node_) return;
+    if_well_ = std::move(well);
+    const auto failure = first_of([](const Taint& taint) { return !is_custom(taint); });
+    if (failure && node_->has_failed()) failure_evicts_ = failure->first.latest;
+    if (now_ <= failure_evicts_) look_again_after(failure_evicts_);
+  }
+
+  // The first of the taints that `count` to evict the pod by itself, and when. Nothing if none
+  // does.
+  std::optional<std::pair<Interval, size_t>> first_of(bool (*counts)(const Taint&)) const {
+    std::optional<std::pair<Interval, size_t>> first;
+    const auto taints = situation_.taints();
+    for (size_t i = 0; i < taints.size() && !pod_.facts.too_many_tolerations; ++i) {
+      if (!taints[i].evicts() || !counts(taints[i])) continue;
+      const auto own = deadline_for(taints[i], pod_, situation_.history());
+      if (own && (!first || own->latest < first->first.latest)) first = {*own, i};
     }
-    return situation;
+    return first;
+  }
+
+  // The deadline if only the taints that `count` may evict the pod. A running timer stands
+  // whichever taint began it, so leaving some out never brings a pod forward.
+  std::optional<Deadline> by_taints(std::optional<Deadline> whole,
+                                    bool (*counts)(const Taint&)) const {
+    const auto is_left_out = [&](const Taint& taint) { return taint.evicts() && !counts(taint); };
+    if (!whole || std::ranges::none_of(situation_.taints(), is_left_out)) return whole;
+    const auto first = first_of(counts);
+    if (!first) return std::nullopt;
+    const auto& [own, taint] = *first;
+    for (Time* time : {&whole->earliest, &whole->kept_until}) *time = std::max(*time, own.earliest);
+    for (Time* time : {&whole->nominal, &whole->latest}) *time = std::max(*time, own.latest);
+    whole->taint = taint;
+    whole->toleration = first_match(pod_.settings.tolerations, node_->taints[taint]);
+    return whole;
   }
 
   void judge_without_node() {
@@ -87,44 +131,87 @@ class Judge {
     verdict_.due = std::max(grace_ends, node_->ready_changed) + rule_->force_delete_after.seconds();
     verdict_.pause = pause_at(verdict_.due);
     if (is_pending() || is_paused()) return;
-    if (const auto doubt = doubt_of_builtin_taints(situation_, view_)) return block(*doubt);
+    if (const auto doubt = doubt_of_builtin_taints()) return block(*doubt);
     verdict_.kind = Kind::kGoes;
   }
 
   void judge_running() {
+    const auto whole = deadline_of(pod_, situation_);
     // Only the controller manager takes the built-in taints off, so a recovered node may have them.
     const bool recovered = covered_ && node_ != nullptr && node_->ready == Node::Ready::kTrue;
-    const auto due = due_time(
-        pod_, situation_, [&](const Taint& taint) { return !recovered || !is_builtin(taint.key); });
-    const auto fence = due_time(pod_, situation_, is_fence);
-    verdict_.fenced = fence && fence->gate_opens_by <= now_;
-    verdict_.deadline = governed_ ? (due ? std::optional(due->deadline) : std::nullopt)
-                                  : deadline_of(pod_, situation_);
-    if (due && governed_ && !verdict_.fenced)
-      verdict_.budgets_until = budget_wait_ends(pod_, *rule_, due->time, situation_, *view_.pauses);
-    if (verdict_.deadline && !verdict_.fenced) {
+    const auto deadline = recovered ? by_taints(whole, is_custom) : whole;
+    verdict_.deadline = governed_ ? deadline : whole;
+    if (whole) verdict_.proof = proof_of(pod_, *whole);
+    if (judge_fence()) return;
+    allow_for_excepted_failure();
+    if (deadline) {
+      verdict_.due = due_at(*deadline);
+      verdict_.taint = node_->taints[deadline->taint].key;
+      verdict_.budgets_until = end_of_wait_for_budgets();
+    }
+    if (verdict_.deadline) {
       verdict_.unread = view_.unread;
       verdict_.unread.nodes = false;
       verdict_.pause = pause_at(verdict_.deadline->nominal);
     }
-    if (covered_ && !verdict_.fenced) verdict_.refusal = refusal(due);
-    if (due) return judge_due(verdict_.fenced ? *fence : *due, fence);
+    if (covered_) verdict_.refusal = refusal(deadline);
+    if (deadline) return judge_due(*deadline);
+    if (const auto aim = aim_of_move(pod_, situation_); aim && covered_) return judge_moving(*aim);
     if (covered_ && pod_.facts.too_many_tolerations &&
         std::ranges::any_of(verdict_.taints(), &Taint::evicts) && pause_at(now_) == nullptr) {
-      block({Obstacle::kUnreadable});
+      block(Obstacle::kUnreadable);
     }
   }
 
-  std::optional<Refusal> refusal(const std::optional<DueTime>& due) const {
+  // A person or the policy has asked for a fence by name, so it needs no proof, and no pause,
+  // budget, hold or retime puts it off. True if it evicts the pod now.
+  bool judge_fence() {
+    const auto fence = first_of(is_fence);
+    if (!fence) return false;
+    const Time due = fence->first.latest;
+    verdict_.fenced = due - kGateOpensEarly <= now_;
+    if (!verdict_.fenced) {
+      look_again_after(due);
+      return false;
+    }
+    verdict_.due = due;
+    verdict_.taint = kOutOfService;
+    if (!is_pending()) verdict_.kind = Kind::kGoes;
+    return true;
+  }
+
+  // Where the deadline is in doubt, Kubernetes' try settles it.
+  Time due_at(const Deadline& deadline) const {
+    if (verdict_.proof == 0) return deadline.nominal;
+    return std::max(deadline.kept_until, std::min(deadline.nominal, verdict_.proof));
+  }
+
+  // The last moment at which `respectBudgetsFor` lets budgets keep the pod. 0 if it does not wait.
+  // A kubelet that reports NotReady leaves its pods Ready, although they may serve no one.
+  Time end_of_wait_for_budgets() const {
+    const Time wait = rule_->respect_budgets_for.seconds();
+    if (!governed_ || wait == 0 || !pod_.status.ready || !pod_.is_running() || node_->has_failed())
+      return 0;
+    const Time due = verdict_.due;
+    const Time freed = last_paused(pod_, node_, *view_.pauses, now_);
+    if (freed > due) return freed + wait;
+    const Time bounded = start_of_max(pod_, situation_);
+    const Time end = bounded == kUnknownTime
+                         ? due + wait
+                         : std::min(due + wait, bounded + situation_.max.seconds());
+    // Where the deadline is in doubt, the controller may come well before `due`.
+    return end > std::min(due, now_ + kGateOpensEarly) ? end : 0;
+  }
+
+  std::optional<Refusal> refusal(const std::optional<Deadline>& deadline) const {
     if (view_.unread.pauses) return Refusal{RefusalCode::kLookupFailed, "pauses could not be read"};
     if (const Pause* pause = pause_at(now_)) return refusal_by(*pause);
     if (!governed_) return std::nullopt;
-    if (!due) return Refusal{RefusalCode::kNotDue, why_no_taint_evicts()};
-    if (now_ < due->gate_opens) {
+    if (!deadline) return Refusal{RefusalCode::kNotDue, why_no_taint_evicts()};
+    if (now_ < deadline->kept_until - kGateOpensEarly) {
       return Refusal{RefusalCode::kNotDue,
-                     fmt::format("it tolerates {} until {}",
-                                 short_taint_name(node_->taints[due->deadline.taint].key),
-                                 format_time(due->deadline.earliest))};
+                     fmt::format("it tolerates {} until {}", short_taint_name(verdict_.taint),
+                                 format_time(deadline->kept_until))};
     }
     if (now_ > verdict_.budgets_until) return std::nullopt;
     return Refusal{RefusalCode::kBudget,
@@ -133,6 +220,7 @@ class Judge {
 
   std::string why_no_taint_evicts() const {
     if (pod_.node.empty()) return "it is not bound to a node";
+    if (pod_.settings.state->move) return "it is being retimed";
     const bool tainted = std::ranges::any_of(verdict_.taints(), [&](const Taint& taint) {
       return taint.evicts() && (node_->ready != Node::Ready::kTrue || !is_builtin(taint.key));
     });
@@ -140,26 +228,38 @@ class Judge {
                    : "no taint of node " + pod_.node + " evicts pods any more";
   }
 
-  void judge_due(const DueTime& due, const std::optional<DueTime>& fence) {
-    verdict_.due = due.time;
-    verdict_.taint = node_->taints[due.deadline.taint].key;
-    if (is_pending()) return;
-    if (fence && !verdict_.fenced) look_again_after(fence->time);
-    if (!verdict_.fenced && is_paused()) return;
+  void judge_due(const Deadline& deadline) {
+    if (is_pending() || is_paused()) return;
     verdict_.kind = Kind::kGoes;
     if (!covered_) return;
-    if (!governed_ && !may_have_been_refused(pod_, due, situation_, view_))
-      return block({Obstacle::kLeftToKubernetes});
-    if (const auto doubt =
-            verdict_.fenced ? std::nullopt : doubt_of_builtin_taints(situation_, view_)) {
-      const auto custom =
-          due_time(pod_, situation_, [](const Taint& taint) { return !is_builtin(taint.key); });
-      if (!custom || now_ <= custom->time) {
-        if (custom) look_again_after(custom->time);
+    if (const auto doubt = doubt_of_builtin_taints()) {
+      const auto custom = by_taints(deadline, is_custom);
+      if (!custom || now_ <= due_at(*custom)) {
+        if (custom) look_again_after(due_at(*custom));
         return block(*doubt);
       }
     }
+    if (verdict_.proof == 0) return wait_for_kubernetes();
     if (now_ <= verdict_.budgets_until) verdict_.way = Verdict::Way::kThroughBudgets;
+  }
+
+  // It has no timer until its retime is finished, which needs the controller manager to answer.
+  void judge_moving(Time aim) {
+    const auto& asked = pod_.settings.state->last_change;
+    verdict_.due = asked && asked->at <= now_ ? std::max(aim, asked->at) : aim;
+    if (!is_pending() && !is_paused()) wait_for_kubernetes();
+  }
+
+  // Only the controller manager takes not-ready and unreachable off a node.
+  std::optional<Obstacle> doubt_of_builtin_taints() const {
+    if (view_.manager.away) return Obstacle::kManagerAway;
+    return view_.every_node_is_down ? std::optional(Obstacle::kAllNodesDown) : std::nullopt;
+  }
+
+  void wait_for_kubernetes() {
+    if (now_ > verdict_.due + kNudgedAfter) return block(Obstacle::kNotTried);
+    verdict_.kind = Kind::kPending;
+    look_again_after(verdict_.due + kNudgedAfter);
   }
 
   bool is_pending() {
@@ -177,10 +277,9 @@ class Judge {
     return true;
   }
 
-  void block(const Blockage& blockage) {
+  void block(Obstacle obstacle) {
     verdict_.kind = Kind::kBlocked;
-    verdict_.obstacle = blockage.obstacle;
-    look_again_after(blockage.until);
+    verdict_.obstacle = obstacle;
   }
 
   void look_again_after(Time time) {
@@ -197,9 +296,32 @@ class Judge {
   const bool covered_;
   const bool governed_;
   const Situation situation_;
+  std::optional<Node> if_well_;
+  Time failure_evicts_ = kUnknownTime;
 };
 
 }  // namespace
+
+std::string_view explain(Obstacle why) {
+  switch (why) {
+    case Obstacle::kManagerAway:
+      return "the controller manager is away, so nobody would take the node's taint off";
+    case Obstacle::kAllNodesDown:
+      return "every node is down, so the fault is probably in the control plane";
+    case Obstacle::kNotTried:
+      return "Kubernetes has not been seen to try to evict it. Its timer may be longer, or may "
+             "have started again";
+    case Obstacle::kUnreadable:
+      return "it has more than 15000 tolerations, so its deadline is unknown";
+    case Obstacle::kBudget:
+      return "its disruption budgets do not let it go yet";
+    case Obstacle::kLookupFailed:
+      return "Reprieve cannot check that it is safe to evict";
+    case Obstacle::kDeleteFailed:
+      return "its delete failed, and is tried again";
+  }
+  return "";
+}
 
 std::string Refusal::message() const { return fmt::format("[{}] {}", name_of(why), cause); }
 

@@ -6,9 +6,9 @@
 namespace reprieve {
 
 // Why the gate refuses the controller's delete.
-enum class RefusalCode : uint8_t { kPaused, kNotDue, kBudget, kLookupFailed };
-inline constexpr std::array<std::string_view, 4> kRefusalNames{"paused", "not-due", "budget",
-                                                               "lookup-failed"};
+enum class RefusalCode : uint8_t { kPaused, kNotDue, kBudget, kLookupFailed, kUnmarked };
+inline constexpr std::array<std::string_view, 5> kRefusalNames{"paused", "not-due", "budget",
+                                                               "lookup-failed", "unmarked"};
 inline std::string_view name_of(RefusalCode why) {
   return kRefusalNames.at(static_cast<size_t>(why));
 }
@@ -24,18 +24,17 @@ struct Refusal {
 // Why a pod that is past its deadline, and under no pause, is still there.
 enum class Obstacle : uint8_t {
   kManagerAway,
-  kManagerStarting,
   kAllNodesDown,
-  kLeftToKubernetes,
+  kNotTried,
   kUnreadable,
   // The evictor finds these out when it acts.
   kBudget,
   kLookupFailed,
   kDeleteFailed,
 };
-inline constexpr std::array<std::string_view, 8> kObstacleNames{
-    "manager-away", "manager-starting", "all-nodes-down", "left-to-kubernetes",
-    "unreadable",   "budget",           "lookup-failed",  "delete-failed"};
+inline constexpr std::array<std::string_view, 7> kObstacleNames{
+    "manager-away", "all-nodes-down", "not-tried",    "unreadable",
+    "budget",       "lookup-failed",  "delete-failed"};
 inline std::string_view name_of(Obstacle why) {
   return kObstacleNames.at(static_cast<size_t>(why));
 }
@@ -44,6 +43,8 @@ std::string_view explain(Obstacle why);
 // The controller deletes by name, so its delete could hit the successor of a pod that the evictor
 // has removed. The evictor therefore lets it go first.
 inline constexpr Time kControllersTurn = 3;
+// A pod that Kubernetes has not tried to evict this long after its deadline is nudged.
+inline constexpr Time kNudgedAfter = 10;
 // The controller's timer and the record can be a second apart, and so can two clocks.
 inline constexpr Time kGateOpensEarly = 2;
 
@@ -74,6 +75,8 @@ struct Verdict {
   // The evictor counts from this time, for the taint with this key.
   Time due = 0;
   std::string taint;
+  // When Kubernetes tried to evict it for its present taints. 0 if nothing shows that it has.
+  Time proof = 0;
   Way way = Way::kDelete;
   // Until when its disruption budgets may keep it. 0 if they may not.
   Time budgets_until = 0;

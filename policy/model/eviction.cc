@@ -35,23 +35,17 @@ Countdown countdown(std::span<const Toleration> tolerations, const Taint& taint)
   return countdown(tolerations, std::span(&taint, 1));
 }
 
+EvictAfter longest_time_for(std::span<const Toleration> tolerations, std::string_view key) {
+  EvictAfter longest;
+  for (const size_t index : deciding(tolerations, key))
+    longest = std::max(longest, effective_time(tolerations[index].seconds));
+  return longest;
+}
+
 bool is_timed_by_fence(std::span<const Toleration> tolerations, std::span<const Taint> taints) {
   return std::ranges::any_of(taints, [&](const Taint& taint) {
     return taint.key == kOutOfService && countdown(tolerations, taint).runs();
   });
-}
-
-void EvictionTimer::observe(Time now, std::span<const Toleration> tolerations,
-                            std::span<const Taint> taints) {
-  if (deadline_ && *deadline_ <= now) return;  // A timer that has fired cannot be stopped.
-  const Countdown next = countdown(tolerations, taints);
-  if (!next.tolerated) {
-    deadline_ = now;
-  } else if (next.after.is_never()) {
-    deadline_.reset();
-  } else if (!deadline_) {
-    deadline_ = now + next.after.seconds();
-  }
 }
 
 bool could_move_timer(std::span<const Toleration> before, std::span<const Toleration> after) {

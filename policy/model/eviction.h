@@ -20,19 +20,12 @@ struct Countdown {
 };
 Countdown countdown(std::span<const Toleration> tolerations, std::span<const Taint> taints);
 Countdown countdown(std::span<const Toleration> tolerations, const Taint& taint);
+// The longest that a taint with this key is tolerated for, whatever its value.
+EvictAfter longest_time_for(std::span<const Toleration> tolerations, std::string_view key);
+
 bool any_timed(std::span<const Toleration> tolerations);
 // Whether out-of-service is among the taints, and is tolerated for a time.
 bool is_timed_by_fence(std::span<const Toleration> tolerations, std::span<const Taint> taints);
-
-// One pod's timer inside the controller. Feed it each change of the pod or its node, in order.
-class EvictionTimer {
- public:
-  void observe(Time now, std::span<const Toleration> tolerations, std::span<const Taint> taints);
-  std::optional<Time> deadline() const { return deadline_; }
-
- private:
-  std::optional<Time> deadline_;
-};
 
 // False if, whatever the node's taints are, this edit cannot contradict a running timer.
 bool could_move_timer(std::span<const Toleration> before, std::span<const Toleration> after);

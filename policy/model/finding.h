@@ -38,6 +38,7 @@ enum class Code {
   kHiddenRule,
   kUnknownKind,
   kUnknownLabel,
+  kNoEffect,
 };
 inline constexpr size_t kCheckCount = static_cast<size_t>(Code::kLookupFailed);
 inline constexpr auto kCodeNames = std::to_array<std::string_view>({"timer-running",
@@ -63,8 +64,9 @@ inline constexpr auto kCodeNames = std::to_array<std::string_view>({"timer-runni
                                                                     "pause-ended",
                                                                     "hidden-rule",
                                                                     "unknown-kind",
-                                                                    "unknown-label"});
-static_assert(kCodeNames.size() == static_cast<size_t>(Code::kUnknownLabel) + 1);
+                                                                    "unknown-label",
+                                                                    "no-effect"});
+static_assert(kCodeNames.size() == static_cast<size_t>(Code::kNoEffect) + 1);
 inline std::string_view name_of(Code code) { return kCodeNames.at(static_cast<size_t>(code)); }
 
 enum class Action { kDeny, kWarn, kIgnore, kRearm, kClamp };

@@ -19,33 +19,6 @@ struct TaintPeriod {
   bool operator==(const TaintPeriod&) const = default;
 };
 
-// A period that is over, and whose end was seen.
-struct TaintSpell {
-  Time from = 0;
-  Time to = 0;
-  Taints taints;
-
-  bool operator==(const TaintSpell&) const = default;
-};
-
-// For `countFlapsWithin`: when a node was tainted, in this outage and in those before it.
-struct Flaps {
-  std::string settings;            // The Policy::flap_settings under which they were counted.
-  std::vector<TaintSpell> spells;  // Oldest first.
-
-  bool operator==(const Flaps&) const = default;
-};
-
-// What an edit of a pod's tolerations must not take away. A time is 0 if it does not apply.
-struct KeptTime {
-  Time edited = 0;
-  // The pod tolerated its taints for ever until this moment, so its time counts from here.
-  Time start = 0;
-  Time deadline = 0;
-
-  bool operator==(const KeptTime&) const = default;
-};
-
 // What became of one workload's pods.
 struct EvictionCounts {
   int64_t by_kubernetes = 0;
@@ -85,10 +58,8 @@ struct Outage {
   Time taints_written = 0;
   std::vector<TaintPeriod> periods;  // Oldest first, and never empty.
 
-  std::map<std::string, KeptTime> kept;             // By the pod's uid.
   std::map<std::string, EvictionCounts> workloads;  // By NAMESPACE/KIND/NAME.
-  Flaps flaps;
-  std::vector<std::string> pauses;  // The first few that covered one of its pods.
+  std::vector<std::string> pauses;                  // The first few that covered one of its pods.
 
   bool is_open() const { return !name.empty() && !ended; }
   // So far, if it has not ended.

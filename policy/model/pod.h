@@ -17,6 +17,10 @@ inline constexpr std::string_view kProbeAnnotation = "reprieve/probe";
 inline constexpr std::string_view kTaintedAnnotation = "reprieve/tainted";  // Of a Node.
 inline constexpr std::string_view kDeschedulerAnnotation = "descheduler.alpha.kubernetes.io/evict";
 
+// The pod condition that the guard adds, and its reason for taking DisruptionTarget off.
+inline constexpr std::string_view kProofCondition = "reprieve/EvictionRefused";
+inline constexpr std::string_view kRefusedReason = "EvictionRefused";
+
 // Everything on a pod that Reprieve may write.
 struct EvictionSettings {
   Tolerations tolerations;
@@ -94,9 +98,13 @@ struct LivePod : Pod {
     Time unready_since = 0;
     // When the eviction controller marked it with DisruptionTarget, on that controller's clock.
     Time eviction_tried = 0;
+    // The date of the proof that Kubernetes tried to evict it: the condition kProofCondition.
+    Time proof = 0;
     // When the grace period of a Terminating pod ends. 0 once it has been deleted by force.
     Time grace_ends = 0;
-    Time grace_period = 0;      // Its terminationGracePeriodSeconds.
+    Time grace_period = 0;  // Its terminationGracePeriodSeconds.
+    // What its condition DisruptionTarget says of a taint's eviction.
+    enum class Mark : uint8_t { kNone, kSet, kTakenOff } mark = Mark::kNone;
     bool edits_tracked = true;  // It has managedFields.
     bool ready = false;
     bool finished = false;

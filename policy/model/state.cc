@@ -48,10 +48,10 @@ void read_timer(Json root, TimerState& timer) {
 }
 
 State read_state(Json root) {
-  static constexpr std::array<std::string_view, 18> kKnown{
-      "edited",  "v",        "rule",     "set",          "kept",    "overridden",
-      "restore", "merged",   "held",     "heldByPolicy", "move",    "released",
-      "armed",   "restored", "deadline", "authored",     "changed", "clamped"};
+  static constexpr std::array<std::string_view, 19> kKnown{
+      "edited",   "v",        "rule",         "set",     "kept",     "overridden", "restore",
+      "merged",   "held",     "heldByPolicy", "move",    "released", "armed",      "restored",
+      "deadline", "authored", "changed",      "clamped", "granted"};
   if (root["v"].integer() != 1) throw InputError("its version is not 1");
   State state;
   state.rule = root["rule"].text();
@@ -59,6 +59,7 @@ State read_state(Json root) {
   state.kept = read_times(root["kept"]);
   state.overridden = read_times(root["overridden"]);
   state.clamped = read_times(root["clamped"]);
+  state.granted = read_times(root["granted"]);
   if (root["authored"]) state.authored = read_authored(root["authored"]);
   if (root["changed"]) state.last_change = read_last_change(root["changed"]);
   root["restore"].each_member([&](std::string_view pattern, Json values) {
@@ -100,6 +101,7 @@ std::string format_state(const State& state) {
   write_times(out, "kept", state.kept);
   write_times(out, "overridden", state.overridden);
   write_times(out, "clamped", state.clamped);
+  write_times(out, "granted", state.granted);
   if (state.held) out += R"(,"held":true)";
   if (state.held_by_policy) out += R"(,"heldByPolicy":true)";
   if (!state.restore.empty()) {

@@ -65,6 +65,8 @@ struct State : TimerState {
   TimeByTaint overridden;
   // What a clamp gave in place of such a time. A toleration that differs was edited since.
   TimeByTaint clamped;
+  // Times above the rule's `max` that admission let a user with the verb `reprieve` write.
+  TimeByTaint granted;
   // The seconds to give back, by Toleration::pattern, in order where a pattern is repeated.
   std::map<std::string, std::vector<std::optional<int64_t>>> restore;
   // The API server was seen to drop a toleration that another covers.

@@ -16,6 +16,8 @@ namespace reprieve {
 inline constexpr std::string_view kNotReady = "node.kubernetes.io/not-ready";
 inline constexpr std::string_view kUnreachable = "node.kubernetes.io/unreachable";
 inline constexpr std::string_view kOutOfService = "node.kubernetes.io/out-of-service";
+// No node has this taint. policy/change/nudge.h says what its toleration is for.
+inline constexpr std::string_view kNudgeKey = "reprieve/nudge";
 inline constexpr std::array kBuiltinTaints{kNotReady, kUnreachable};
 inline constexpr std::string_view kNoExecute = "NoExecute";
 inline constexpr std::string_view kExists = "Exists";

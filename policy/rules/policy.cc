@@ -115,12 +115,6 @@ bool Policy::exempts_user(std::string_view name) const { return any_glob(exempt_
 
 bool Policy::holds_any() const { return defaults.hold || std::ranges::any_of(rules_, &Rule::hold); }
 
-EvictAfter Policy::longest_flap_window() const {
-  EvictAfter longest = defaults.count_flaps_within;
-  for (const Rule& rule : rules_) longest = std::max(longest, rule.count_flaps_within);
-  return longest;
-}
-
 bool Policy::looks_builtin(const Toleration& toleration) const {
   return is_builtin(toleration.key) && toleration.has_plugin_shape() && toleration.seconds &&
          toleration.seconds == builtin_seconds.find(toleration.key)->second.field();

@@ -86,8 +86,6 @@ class Policy {
   // How many running timers a minute the reconciler may bring forward.
   int earlier_per_minute = 0;
   GuardPolicy guard;
-  // Changes whenever some rule's `countFlapsWithin` does. Empty if no rule has that field.
-  std::string flap_settings;
 
   void add_rule(Rule rule);
   const std::vector<Rule>& rules() const { return rules_; }
@@ -98,7 +96,6 @@ class Policy {
   bool exempts_namespace(std::string_view name) const;
   bool exempts_user(std::string_view name) const;
   bool holds_any() const;
-  EvictAfter longest_flap_window() const;
   // Whether this is exactly what the DefaultTolerationSeconds plugin adds.
   bool looks_builtin(const Toleration& toleration) const;
 

@@ -170,19 +170,6 @@ uint64_t fingerprint(const Yaml& node, uint64_t hash = 0xcbf29ce484222325) {
   return hash;
 }
 
-// Other edits of the policy must not make the count of flaps start again.
-std::string flap_settings_of(const Policy& policy) {
-  Yaml settings;
-  const auto add = [&](const Rule& rule) {
-    if (rule.count_flaps_within == EvictAfter(0)) return;
-    settings.text += fmt::format("{} {} {}\n", rule.name, rule.count_flaps_within.seconds(),
-                                 rule.mode == Mode::kAudit);
-  };
-  add(policy.defaults);
-  std::ranges::for_each(policy.rules(), add);
-  return settings.text.empty() ? "" : fmt::format("{:016x}", fingerprint(settings));
-}
-
 }  // namespace
 }  // namespace policy_text
 
@@ -193,7 +180,6 @@ Policy parse_policy(std::string_view text, Features features) {
     if (policy) throw InputError("a second document; a policy is one document", document.line);
     policy = policy_text::read_policy(document, features);
     policy->hash = fmt::format("{:016x}", policy_text::fingerprint(document));
-    policy->flap_settings = policy_text::flap_settings_of(*policy);
   });
   if (!policy) throw InputError("the policy is empty; it needs apiVersion and kind", 1);
   return *std::move(policy);

@@ -2,36 +2,225 @@
 
 #include <algorithm>
 
-#include "policy/time/recorded_deadline.h"
-#include "policy/time/timer.h"
-
 namespace reprieve {
 namespace {
+
+// The timers that the controller may have for a pod.
+struct PossibleTimers {
+  Interval start;
+  EvictAfter shortest = EvictAfter::never();
+  EvictAfter longest;  // Never if it is unknown.
+  Doubt why = Doubt::kNone;
+
+  void allow_for(EvictAfter length) {
+    shortest = std::min(shortest, length);
+    longest = std::max(longest, length);
+  }
+  void doubt(bool applies, Doubt reason) { why = applies ? std::max(why, reason) : why; }
+};
 
 Time end_of(Time start, EvictAfter length) {
   return length.is_never() ? kUnknownTime : start + length.seconds();
 }
 
-EvictAfter longest_time(std::span<const Toleration> tolerations) {
-  EvictAfter longest;
-  for (const Toleration& entry : tolerations) {
-    if (const EvictAfter time = effective_time(entry.seconds); !time.is_never())
-      longest = std::max(longest, time);
-  }
-  return longest;
+Interval no_sooner_than(Interval floor, Interval time) {
+  return {std::max(time.earliest, floor.earliest), std::max(time.latest, floor.latest)};
 }
 
-std::optional<Deadline> untolerated(const LivePod& pod, const Situation& situation) {
-  std::optional<Deadline> first;
-  const auto taints = situation.taints();
-  for (size_t i = 0; i < taints.size(); ++i) {
-    if (countdown(pod.settings.tolerations, taints[i]).tolerated) continue;
-    const Time came =
-        std::min(taints[i].added.value_or(situation.now), arrival_of(taints[i], situation).latest);
-    const Time due = std::min(std::max(came, pod.status.scheduled), situation.now);
-    if (!first || due < first->latest) first = Deadline{due, due, Doubt::kNone, due, i};
+// No time counts from before the pod was scheduled or last released.
+Time not_before(const LivePod& pod, Time now) {
+  const Time released = pod.settings.state->released.value_or(0);
+  return std::max(pod.status.scheduled, released <= now + kClockSkew ? released : 0);
+}
+
+// The timer that the last move armed. Nothing if no move can have written that state.
+std::optional<MovedTimer> moved_timer(const LivePod& pod, Time now) {
+  const State& state = *pod.settings.state;
+  std::optional<MovedTimer> moved = state.moved;
+  if (const auto& move = state.move) {
+    moved = move->phase == Move::Phase::kArmed
+                ? std::optional(MovedTimer{move->at, move->at, move->deadline})
+                : std::nullopt;
   }
-  return first;
+  if (!moved || moved->armed > now + kClockSkew) return std::nullopt;
+  // A deadline that had passed gave a timer of no length.
+  return MovedTimer{moved->armed, std::clamp(moved->restored, moved->armed, now + kClockSkew),
+                    std::max(moved->deadline, moved->armed)};
+}
+
+// The tolerations that a timer would be started from, without the temporary seconds of a move.
+Tolerations timing_tolerations(const LivePod& pod) {
+  const auto& move = pod.settings.state->move;
+  Tolerations tolerations = pod.settings.tolerations;
+  if (!move) return tolerations;
+  const Tolerations resting = resting_tolerations(pod.settings);
+  for (size_t i = 0; i < tolerations.size(); ++i) {
+    auto& seconds = tolerations[i].seconds;
+    if (!seconds || seconds != move->passing_seconds()) continue;
+    seconds = move->phase == Move::Phase::kArmed ? resting[i].seconds : std::nullopt;
+  }
+  return tolerations;
+}
+
+// Leaves out the taints that are not tolerated: those evict at once, and start no timer.
+EvictAfter time_among(Taints taints, std::span<const Toleration> tolerations) {
+  std::erase_if(taints, [&](const Taint& taint) { return !first_match(tolerations, taint); });
+  return countdown(tolerations, taints).after;
+}
+
+std::span<const TaintPeriod> timed_run(std::span<const Toleration> tolerations,
+                                       const TaintHistory& history) {
+  return history.run_of(
+      [&](const Taints& taints) { return !time_among(taints, tolerations).is_never(); });
+}
+
+std::span<const TaintPeriod> managed_run(const TaintHistory& history, const Situation& situation) {
+  return history.run_of([&](const Taints& taints) {
+    return std::ranges::find_first_of(taints, situation.managed_taints, {}, &Taint::key) !=
+           taints.end();
+  });
+}
+
+// The index of the node's taint that has had a time for longest. Of equals, the shortest time wins.
+size_t oldest_timed_taint(std::span<const Toleration> tolerations, const TaintHistory& history) {
+  const auto rank = [&](const Taint& taint) {
+    const Countdown own = countdown(tolerations, taint);
+    if (!own.runs()) return std::tuple(kUnknownTime, kUnknownTime, own.after);
+    const Time by = history.arrival_of(taint).latest;
+    return std::tuple(by, std::min(taint.added.value_or(by), by), own.after);
+  };
+  return std::ranges::min_element(history.node.taints, {}, rank) - history.node.taints.begin();
+}
+
+// Whether not-ready or unreachable may have been on the node until `taint` came.
+bool may_follow_builtin(const LivePod& pod, const Node& node, const Taint& taint, Time came) {
+  // The node controller marks a node's pods as not Ready only if the node was Ready until it went
+  // silent. So a pod that became unready at that moment rules out an earlier not-ready.
+  if (is_builtin(taint.key)) {
+    return taint.key != kUnreachable || node.ready != Node::Ready::kUnknown ||
+           pod.status.unready_since + kSameMoment < node.ready_changed;
+  }
+  // The node controller takes its taints off within a few seconds of the node's return.
+  constexpr Time kLingering = 2 * kClockSkew;
+  return node.ready != Node::Ready::kNotReported &&
+         (node.ready != Node::Ready::kTrue || node.ready_changed + kLingering >= came);
+}
+
+// Nobody saw the run begin. A taint that has gone since may have started the timer, as in a swap.
+PossibleTimers unseen_timers(const LivePod& pod, const Tolerations& tolerations, Interval floor,
+                             const TaintHistory& history) {
+  const Node& node = history.node;
+  const Taint& oldest = node.taints[oldest_timed_taint(tolerations, history)];
+  PossibleTimers timers{no_sooner_than(floor, history.arrival_of(oldest))};
+  Time first_came = kUnknownTime;
+  bool builtin_gone = false;
+  std::vector<bool> is_present(tolerations.size());
+  for (const Taint& taint : node.taints) {
+    const Countdown own = countdown(tolerations, taint);
+    if (!own.runs()) continue;
+    const size_t match = *first_match(tolerations, taint);
+    is_present[match] = !tolerations[match].is_wildcard();
+    const Time came = history.arrival_of(taint).earliest;
+    first_came = std::min(first_came, came);
+    if (came > timers.start.latest) continue;
+    // It may be the oldest.
+    timers.allow_for(own.after);
+    builtin_gone = builtin_gone || may_follow_builtin(pod, node, taint, came);
+  }
+  timers.start.earliest = std::max(first_came, floor.earliest);
+  timers.doubt(timers.start.earliest != timers.start.latest, Doubt::kClockSkew);
+
+  // The node controller's write takes off no taint but its own, but a swap hides earlier writes.
+  const bool custom_gone =
+      builtin_gone || !is_builtin(oldest.key) || !history.came_with_last_write(oldest);
+  const auto is_gone_custom = [&](const Toleration& entry) {
+    return custom_gone && !is_builtin(entry.key) && !is_present[&entry - tolerations.data()] &&
+           !effective_time(entry.seconds).is_never();
+  };
+  // A custom taint that has gone may have kept the timer of an earlier failure running.
+  const bool bridged = node.ready_changed >= pod.status.scheduled &&
+                       std::ranges::any_of(tolerations, is_gone_custom);
+  for (const Toleration& entry : tolerations) {
+    const EvictAfter time = effective_time(entry.seconds);
+    const bool gone = is_builtin(entry.key) ? builtin_gone || bridged : is_gone_custom(entry);
+    if (!gone || time.is_never()) continue;
+    timers.doubt(timers.start.earliest != floor.earliest, Doubt::kOtherTaint);
+    timers.start.earliest = floor.earliest;
+    timers.allow_for(time);
+  }
+  const bool undated = std::ranges::any_of(node.taints, [&](const Taint& taint) {
+    return !taint.added && countdown(tolerations, taint).runs();
+  });
+  timers.doubt(undated && timers.start.earliest != timers.start.latest, Doubt::kNoTimeAdded);
+  return timers;
+}
+
+// The timer starts when the run of taints begins, or at `floor` if that is later. Its length is
+// the pod's time for the taints of that moment. Changes within one second have no order.
+PossibleTimers possible_timers(const LivePod& pod, const Tolerations& tolerations, Interval floor,
+                               const TaintHistory& history) {
+  const auto run = timed_run(tolerations, history);
+  const Time began = run.front().since;
+  if (!run.front().seen && floor.earliest <= began) {
+    PossibleTimers timers = unseen_timers(pod, tolerations, floor, history);
+    timers.start.latest = std::min(timers.start.latest, std::max(began, floor.latest));
+    timers.start.earliest = std::min(timers.start.earliest, timers.start.latest);
+    return timers;
+  }
+  PossibleTimers timers{no_sooner_than(floor, {began, began})};
+  // The record does know the order of its own periods.
+  const size_t count = floor.latest < began ? 1 : run.size();
+  for (size_t i = 0; i < count && run[i].since <= timers.start.latest; ++i) {
+    if (i + 1 == count || run[i + 1].since >= timers.start.earliest)
+      timers.allow_for(time_among(run[i].taints, tolerations));
+  }
+  return timers;
+}
+
+// A hold does not cover out-of-service, so that timer may be older than the release.
+void allow_for_fence(PossibleTimers& timers, const LivePod& pod, const Tolerations& tolerations,
+                     Time not_before_restart, const TaintHistory& history) {
+  for (const Taint& taint : history.node.taints) {
+    const Countdown own = countdown(tolerations, taint);
+    if (taint.key != kOutOfService || !own.runs()) continue;
+    const Time start =
+        std::max({history.arrival_of(taint).earliest, pod.status.scheduled, not_before_restart});
+    if (start >= timers.start.earliest) continue;
+    timers.start.earliest = start;
+    timers.allow_for(own.after);
+    timers.doubt(true, Doubt::kEdited);
+  }
+}
+
+// A running timer ignores an edit, and the value that it started from is then lost. Admission
+// dates an edit in the state, but only if the annotations have room for that.
+bool may_be_edited_since(Time time, const LivePod& pod) {
+  return !pod.status.edits_tracked || !pod.has_room_for_dates() ||
+         pod.status.tolerations_written > time + kSameMoment || pod.settings.state->edited >= time;
+}
+
+// The timer that a move armed stands until the run of taints is broken, or the controller restarts.
+void allow_for_move(Deadline& deadline, const LivePod& pod, const MovedTimer& moved,
+                    Time latest_start, const Situation& situation) {
+  const Tolerations tolerations = timing_tolerations(pod);
+  const auto aim_from = [&](Time start) {
+    return std::min(start + moved.deadline - moved.armed,
+                    furthest_deadline(start, tolerations, situation));
+  };
+  const Time aim = aim_from(moved.armed);
+  if (latest_start <= moved.armed && !may_be_edited_since(moved.restored, pod)) {
+    deadline.earliest = deadline.latest = deadline.nominal = aim;
+    deadline.why = Doubt::kNone;
+    return;
+  }
+  deadline.earliest = std::min(deadline.earliest, aim);
+  // Until the restore, the tolerations had the time that remained, and a new timer took that.
+  deadline.latest =
+      std::max(deadline.latest,
+               aim_from(std::clamp(latest_start, moved.armed, moved.restored + kSameMoment)));
+  deadline.why = std::max(deadline.why, Doubt::kOtherTaint);
+  deadline.nominal =
+      situation.record ? std::max(aim, *promised_deadline(pod, tolerations, situation)) : aim;
 }
 
 // The present taint may have replaced the other built-in one, whose timer would still stand. Show
@@ -43,132 +232,71 @@ void show_swap(Deadline& deadline, const Tolerations& tolerations, Time dated, T
   }
 }
 
-// The timer that the last move armed stands for as long as the run of taints is unbroken.
-void allow_for_move(Deadline& deadline, const LivePod& pod, const PossibleTimer& timer,
-                    const TaintRun& run, const Situation& situation) {
+Deadline end_of_timer(const LivePod& pod, const Tolerations& tolerations,
+                      const TaintHistory& history, const Situation& situation) {
   const auto moved = moved_timer(pod, situation.now);
-  if (!moved || timer.start.earliest > moved->restored + kSameMoment) return;
-  const Time aim = std::min(moved->deadline,
-                            furthest_deadline(moved->armed, timing_tolerations(pod), situation));
-  const Time began = seen_start(pod, situation).value_or(run.start.latest);
-  if (began <= moved->armed && !timer.longest.is_never()) {
-    deadline.earliest = deadline.latest = aim;
-    deadline.why = Doubt::kNone;
-  } else {
-    deadline.earliest = std::min(deadline.earliest, aim);
-    deadline.latest = std::max(deadline.latest, aim);
-    deadline.why = std::max(deadline.why, Doubt::kOtherTaint);
-  }
-  deadline.nominal = aim;
-}
-
-// The length of the timer that a restart of the controller manager began. The node's taints and the
-// pod's tolerations may have changed since.
-PossibleTimer timer_of_restart(const LivePod& pod, const Tolerations& tolerations,
-                               const TaintRun& run, Situation situation) {
-  const EvictAfter length = countdown(tolerations, situation.taints()).after;
-  const Time tainted = situation.node->taints_written;
-  const Time changed = std::max(tainted, last_edit(pod));
-  if (tainted != 0 && changed < situation.controller_started - kClockSkew)
-    return {{}, length, length};
-  situation.record.reset();
-  PossibleTimer timer = possible_timer(pod, tolerations, run, situation);
-  timer.shortest = std::min(timer.shortest, length);
-  timer.longest = std::max(timer.longest, length);
-  return timer;
-}
-
-void allow_for_restart(Deadline& deadline, const LivePod& pod, const PossibleTimer& timer,
-                       const TaintRun& run, const Situation& situation) {
-  // The restart is dated by the controller manager's own clock.
+  const Time own_floor = std::max(not_before(pod, situation.now), moved ? moved->armed : 0);
+  // A restart starts every timer again. It is dated by the controller manager's own clock.
   const Time restart = situation.controller_started;
-  if (situation.timekeeper == Timekeeper::kGuard || restart == 0 ||
-      restart + kClockSkew <= timer.start.earliest) {
-    return;
-  }
-  const Tolerations tolerations = timing_tolerations(pod);
-  PossibleTimer again = timer_of_restart(pod, tolerations, run, situation);
-  // From the arm to the restore, the tolerations have the time that remained.
-  if (const auto moved = moved_timer(pod, situation.now);
-      moved && moved->armed <= restart + kClockSkew &&
-      (pod.settings.state->move || restart - kClockSkew <= moved->restored)) {
-    const EvictAfter remainder(moved->deadline - moved->armed);
-    again.shortest = std::min(again.shortest, remainder);
-    again.longest =
-        std::max(again.longest, std::min(remainder, std::max(situation.max, again.longest)));
-  }
-  deadline.earliest =
-      std::min(deadline.earliest,
-               end_of(std::max(restart - kClockSkew, timer.start.earliest), again.shortest));
-  const Time last = restart + kClockSkew;
-  deadline.latest = std::max(deadline.latest, again.longest.is_never()
-                                                  ? furthest_deadline(last, tolerations, situation)
-                                                  : end_of(last, again.longest));
-  if (restart > timer.start.latest)
-    deadline.nominal = end_of(restart, countdown(tolerations, situation.taints()).after);
-  if (deadline.why != Doubt::kNoTimeAdded) deadline.why = Doubt::kControllerRestarted;
-}
+  const Interval restarted{restart - kClockSkew, restart + kClockSkew};
+  PossibleTimers timers =
+      possible_timers(pod, tolerations, no_sooner_than(restarted, {own_floor, own_floor}), history);
+  timers.doubt(timers.shortest != timers.longest, Doubt::kOtherTaint);
+  // But for the clock that dates a restart.
+  const bool is_certain = timers.why == Doubt::kNone;
 
-// An edit can wipe out all that the pod showed of its timer. A leader that saw it remembers.
-void allow_for_seen_edit(Deadline& deadline, const LivePod& pod, const Situation& situation) {
-  const Time kept = kept_for(pod, situation).deadline;
-  if (kept <= deadline.latest) return;
-  deadline.latest = kept;
-  deadline.why = std::max(deadline.why, Doubt::kEdited);
-}
-
-// During a move the controller has no timer, but the guard still evicts the pod at the move's aim.
-std::optional<Deadline> deadline_in_move(const LivePod& pod, const Situation& situation) {
-  const auto aim = aim_of_move(pod, situation);
-  if (!aim || situation.timekeeper != Timekeeper::kGuard) return std::nullopt;
-  const Tolerations resting = resting_tolerations(pod.settings);
-  const size_t taint = taint_run_of(pod, resting, situation)->oldest;
-  return Deadline{*aim, *aim,  Doubt::kUnfinishedMove,
-                  *aim, taint, first_match(resting, situation.taints()[taint])};
-}
-
-std::optional<Deadline> interval_of(const LivePod& pod, const Situation& situation) {
-  if (auto at_once = untolerated(pod, situation)) return at_once;
-  const Tolerations tolerations = timing_tolerations(pod);
-  const auto run = taint_run_of(pod, tolerations, situation);
-  if (!run) return deadline_in_move(pod, situation);
-
-  const Taint& taint = situation.taints()[run->oldest];
-  const PossibleTimer timer = possible_timer(pod, tolerations, *run, situation);
+  const size_t oldest = oldest_timed_taint(tolerations, history);
+  const Taint& taint = history.node.taints[oldest];
+  const bool is_seen = is_certain || timed_run(tolerations, history).front().seen;
+  const Time came = is_seen ? 0 : taint.added.value_or(kUnknownTime);
   const Time dated =
-      std::clamp(taint.added.value_or(kUnknownTime), timer.start.earliest, timer.start.latest);
-  Deadline deadline{end_of(timer.start.earliest, timer.shortest),
-                    end_of(timer.start.latest, timer.longest),
-                    timer.why,
-                    end_of(dated, countdown(tolerations, taint).after),
-                    run->oldest,
-                    first_match(tolerations, taint)};
-  if (timer.longest.is_never())
-    deadline.latest = furthest_deadline(timer.start.latest, tolerations, situation);
-  if (is_builtin(taint.key) && timer.why == Doubt::kOtherTaint)
+      std::clamp(std::max(came, restart), timers.start.earliest, timers.start.latest);
+  Deadline deadline{
+      .nominal = end_of(dated, is_seen ? timers.longest : countdown(tolerations, taint).after),
+      .taint = oldest,
+      .toleration = first_match(tolerations, taint)};
+  if (!is_seen && is_builtin(taint.key) && timers.why == Doubt::kOtherTaint)
     show_swap(deadline, tolerations, dated, situation.now);
-  allow_for_move(deadline, pod, timer, *run, situation);
-  allow_for_restart(deadline, pod, timer, *run, situation);
-  allow_for_seen_edit(deadline, pod, situation);
+
+  const Time latest_start = timers.start.latest;
+  const Time skew = dated - timers.start.earliest;
+  const bool is_moved = moved && timers.start.earliest <= moved->restored + kSameMoment;
+  allow_for_fence(timers, pod, tolerations, restarted.earliest, history);
+  // Until the restore, a new controller manager starts its timer from the time that remained.
+  if (pod.settings.state->move && moved && restarted.latest > moved->armed)
+    timers.allow_for(time_among(history.periods.back().taints, pod.settings.tolerations));
+  const bool is_edited =
+      may_be_edited_since(std::max(timers.start.earliest, moved ? moved->restored : 0), pod);
+  timers.doubt(is_edited, Doubt::kEdited);
+  timers.doubt(
+      restart != 0 && restarted.latest > timers.start.earliest && timers.why != Doubt::kNoTimeAdded,
+      Doubt::kControllerRestarted);
+  deadline.why = timers.why;
+  deadline.earliest = end_of(timers.start.earliest, is_edited ? EvictAfter(0) : timers.shortest);
+  deadline.latest = is_edited ? furthest_deadline(latest_start, tolerations, situation)
+                              : end_of(latest_start, timers.longest);
+  if (is_moved) allow_for_move(deadline, pod, *moved, latest_start, situation);
   deadline.nominal = std::clamp(deadline.nominal, deadline.earliest, deadline.latest);
+  deadline.kept_until =
+      std::min(situation.record && is_certain ? std::max(deadline.nominal - skew, deadline.earliest)
+                                              : deadline.earliest,
+               end_of_max(pod, situation));
+  if (pod.settings.state->move) deadline.why = Doubt::kUnfinishedMove;
+  if (deadline.overdue(situation.now)) deadline.why = Doubt::kOverdue;
   return deadline;
 }
 
-// If the leader did not see the taint arrive, the controller may come at any time in its own
-// interval, and the evictor comes at the time that the record gives.
-std::optional<Deadline> counted_by_guard(const LivePod& pod, const Situation& situation) {
-  const auto counted = recorded_deadline(pod, situation);
-  if (!counted) return std::nullopt;
-  const Time due = counted->due;
-  Deadline deadline{
-      due, due, Doubt::kNone, due, counted->taint, counted->toleration, counted->by_flaps};
-  const auto interval = counted->why == Doubt::kNone ? std::nullopt : interval_of(pod, situation);
-  if (interval && interval->earliest < due) {
-    deadline.earliest = interval->earliest;
-    deadline.nominal = std::min(interval->nominal, due);
-    deadline.why = counted->why;
+std::optional<Deadline> first_untolerated(const LivePod& pod, const TaintHistory& history,
+                                          Time now) {
+  std::optional<Deadline> first;
+  const Taints& taints = history.node.taints;
+  for (size_t i = 0; i < taints.size(); ++i) {
+    if (countdown(pod.settings.tolerations, taints[i]).tolerated) continue;
+    const Time due = std::min(deadline_for(taints[i], pod, history)->latest, now);
+    if (!first || due < first->latest)
+      first = Deadline{due, due, Doubt::kNone, due, i, std::nullopt, due};
   }
-  return deadline;
+  return first;
 }
 
 }  // namespace
@@ -187,8 +315,6 @@ std::string_view explain(Doubt doubt) {
       return "a taint has no timeAdded, so the start of the timer is unknown";
     case Doubt::kControllerRestarted:
       return "the controller manager restarted, which started the timer again";
-    case Doubt::kArrivalUnseen:
-      return "Reprieve did not see the taint arrive, and counts from when it first saw it";
     case Doubt::kUnfinishedMove:
       return "its retime is unfinished";
     case Doubt::kOverdue:
@@ -203,36 +329,100 @@ std::string_view explain(Doubt doubt) {
 std::optional<Deadline> deadline_of(const LivePod& pod, const Situation& situation) {
   if (std::ranges::none_of(situation.taints(), &Taint::evicts)) return std::nullopt;
   if (pod.facts.too_many_tolerations) return std::nullopt;
-  auto deadline = situation.record && situation.timekeeper == Timekeeper::kGuard
-                      ? counted_by_guard(pod, situation)
-                      : interval_of(pod, situation);
-  if (!deadline || !deadline->toleration) return deadline;
-  if (pod.settings.state->move) deadline->why = Doubt::kUnfinishedMove;
-  if (deadline->overdue(situation.now)) deadline->why = Doubt::kOverdue;
+  const TaintHistory history = situation.history();
+  const Tolerations tolerations = timing_tolerations(pod);
+  auto deadline = first_untolerated(pod, history, situation.now);
+  if (!time_among(history.periods.back().taints, tolerations).is_never()) {
+    const Deadline timed = end_of_timer(pod, tolerations, history, situation);
+    // A taint that is not tolerated does not put off a deadline that had passed when it came.
+    const Time came = deadline ? deadline->latest : kUnknownTime;
+    if (!deadline || (timed.kept_until == timed.nominal ? timed.nominal : timed.latest) < came) {
+      deadline = timed;
+      deadline->latest = std::min(timed.latest, came);
+    }
+  }
+  if (!deadline) return deadline;
+  const auto run = history.run_of([&](const Taints& taints) {
+    return !countdown(tolerations, taints).tolerated || !time_among(taints, tolerations).is_never();
+  });
+  const auto moved = moved_timer(pod, situation.now);
+  // No hold or retime changes anything for a taint that is not tolerated.
+  const Time changed = deadline->toleration
+                           ? std::max(not_before(pod, situation.now), moved ? moved->armed : 0)
+                           : pod.status.scheduled;
+  deadline->since = std::max({run.front().since, changed, situation.controller_started});
   return deadline;
+}
+
+std::optional<Interval> deadline_for(const Taint& taint, const LivePod& pod,
+                                     const TaintHistory& history) {
+  const EvictAfter time = countdown(settled_tolerations(pod.settings), taint).after;
+  if (time.is_never()) return std::nullopt;
+  const Time scheduled = pod.status.scheduled;
+  const Interval start = no_sooner_than({scheduled, scheduled}, history.arrival_of(taint));
+  return Interval{end_of(start.earliest, time), end_of(start.latest, time)};
+}
+
+Time earliest_start(const LivePod& pod, const Tolerations& tolerations,
+                    const Situation& situation) {
+  const Time floor = not_before(pod, situation.now);
+  return possible_timers(pod, tolerations, {floor, floor}, situation.history()).start.earliest;
 }
 
 Time furthest_deadline(Time from, std::span<const Toleration> tolerations,
                        const Situation& situation) {
-  return end_of(from, std::max(situation.max, longest_time(tolerations)));
+  EvictAfter longest = situation.max;
+  for (const Toleration& entry : tolerations) {
+    if (const EvictAfter time = effective_time(entry.seconds); !time.is_never())
+      longest = std::max(longest, time);
+  }
+  return end_of(from, longest);
 }
 
 std::optional<Time> promised_deadline(const LivePod& pod, std::span<const Toleration> tolerations,
                                       const Situation& situation) {
-  const auto seen = seen_start(pod, situation);
-  const auto run =
-      seen ? taint_run_of(pod, resting_tolerations(pod.settings), situation) : std::nullopt;
   const auto taints = situation.taints();
+  if (taints.empty()) return std::nullopt;
+  const TaintHistory history = situation.history();
+  const Tolerations resting = resting_tolerations(pod.settings);
+  const auto run = timed_run(resting, history);
+  const size_t oldest = oldest_timed_taint(resting, history);
   std::optional<Time> soonest;
   for (size_t i = 0; i < taints.size(); ++i) {
     const EvictAfter after = countdown(tolerations, taints[i]).after;
     if (after.is_never()) continue;
-    Time came = run && run->oldest == i ? *seen : arrival_of(taints[i], situation).latest;
-    if (situation.record) came = std::min(came, arrival_period(taints[i], *situation.record).since);
+    Time came = history.arrival_of(taints[i]).latest;
+    // A swap does not start the outage again.
+    if (i == oldest && !run.empty()) came = std::min(came, run.front().since);
     const Time start = std::max(came, not_before(pod, situation.now));
     soonest = std::min(soonest.value_or(kUnknownTime), start + after.seconds());
   }
   return soonest;
+}
+
+Time start_of_max(const LivePod& pod, const Situation& situation) {
+  if (situation.max.is_never()) return kUnknownTime;
+  const TaintHistory history = situation.history();
+  const auto run = managed_run(history, situation);
+  if (run.empty()) return kUnknownTime;
+  return std::max({run.front().since, not_before(pod, situation.now),
+                   situation.controller_started + kClockSkew});
+}
+
+Time end_of_max(const LivePod& pod, const Situation& situation) {
+  const Time start = start_of_max(pod, situation);
+  const auto moved = moved_timer(pod, situation.now);
+  if (start == kUnknownTime || (moved && moved->armed >= start)) return kUnknownTime;
+  const Tolerations tolerations = settled_tolerations(pod.settings);
+  EvictAfter allowed = situation.max;
+  const TaintHistory history = situation.history();
+  for (const TaintPeriod& period : managed_run(history, situation)) {
+    for (const std::string& key : situation.managed_taints) {
+      if (!period.seen || std::ranges::count(period.taints, key, &Taint::key) > 0)
+        allowed = std::max(allowed, longest_time_for(tolerations, key));
+    }
+  }
+  return end_of(start, allowed);
 }
 
 std::optional<Time> aim_of_move(const LivePod& pod, const Situation& situation) {
@@ -240,11 +430,19 @@ std::optional<Time> aim_of_move(const LivePod& pod, const Situation& situation) 
   if (!move) return std::nullopt;
   const Tolerations resting = resting_tolerations(pod.settings);
   if (!countdown(resting, situation.taints()).runs()) return std::nullopt;
-  Time recorded = std::min(
+  const Time recorded = std::min(
       move->deadline, furthest_deadline(std::min(move->at, situation.now), resting, situation));
-  if (situation.record && situation.timekeeper == Timekeeper::kGuard)
-    recorded = std::min(recorded, recorded_bound_of_move(pod, situation));
   return std::max(recorded, *promised_deadline(pod, resting, situation));
+}
+
+Tolerations settled_tolerations(const EvictionSettings& settings) {
+  const State& state = *settings.state;
+  return state.move && !state.any_hold() ? resting_tolerations(settings) : settings.tolerations;
+}
+
+bool is_evicted_by(const LivePod& pod, std::span<const Taint> taints) {
+  return !pod.facts.too_many_tolerations &&
+         !countdown(settled_tolerations(pod.settings), taints).after.is_never();
 }
 
 }  // namespace reprieve

@@ -1,20 +1,60 @@
-// When a pod will be evicted. The controller's timers are not visible, so this is an interval.
-// Under the guard it is one moment, if the leader saw the taint arrive.
+// When Kubernetes' timer for a pod ends. The timer is not visible, so this is an interval.
+// docs/internals/eviction-timer.md gives the reasoning.
 #pragma once
 
-#include "policy/time/situation.h"
+#include "policy/model/draft.h"
+#include "policy/model/eviction.h"
+#include "policy/time/taint_history.h"
 
 namespace reprieve {
+
+// What is known of one pod's node and cluster.
+struct Situation {
+  Time now = 0;                // On the API server's clock.
+  const Node* node = nullptr;  // Null if the pod has none, or it is not known.
+  // When the controller manager last took over. 0 if unknown.
+  Time controller_started = 0;
+  // The pod's Rule::max_on these taints. Nothing that a tenant writes moves a deadline past it.
+  EvictAfter max = EvictAfter::never();
+  // The keys of the taints that `max` is for. Only the guard needs them.
+  std::vector<std::string> managed_taints;
+  OutageRef record;  // Null unless it matches `node`.
+
+  std::span<const Taint> taints() const {
+    return node != nullptr ? node->taints : std::span<const Taint>();
+  }
+  // There must be a node.
+  TaintHistory history() const { return history_of(*node, record.get(), now); }
+};
+
+// Why a time is not exact.
+enum class Doubt : uint8_t {
+  kNone,
+  kClockSkew,
+  kOtherTaint,
+  kEdited,
+  kNoTimeAdded,
+  kControllerRestarted,
+  kUnfinishedMove,
+  kOverdue,
+  kHypothetical,
+};
+std::string_view explain(Doubt doubt);
 
 struct Deadline {
   Time earliest = 0;  // No eviction is due before this.
   Time latest = 0;    // One is due after it. kUnknownTime if only the controller can tell.
   Doubt why = Doubt::kNone;
-  // The time between the two that the present taints and tolerations suggest, for display.
+  // The time between the two that the present taints and tolerations suggest.
   Time nominal = 0;
   size_t taint = 0;                  // Which of the node's taints that is for.
   std::optional<size_t> toleration;  // Nothing if that taint is not tolerated.
-  bool by_flaps = false;             // `countFlapsWithin` has brought it forward.
+  // The guard keeps the pod until then: `nominal` if a leader saw its time begin, and otherwise
+  // `earliest`, which leaves the decision to Kubernetes.
+  Time kept_until = 0;
+  // Taints have evicted the pod without a break since then, and it has not been held or retimed.
+  // An eviction that Kubernetes tried before that says nothing about this deadline.
+  Time since = 0;
 
   bool exact() const { return earliest == latest && why == Doubt::kNone; }
   // Deletions queue behind the timer, so a few seconds late is usual.
@@ -23,6 +63,14 @@ struct Deadline {
 
 // Nothing if no taint evicts the pod.
 std::optional<Deadline> deadline_of(const LivePod& pod, const Situation& situation);
+
+// When one of its node's NoExecute taints would evict the pod if it were the only one. Nothing if
+// never.
+std::optional<Interval> deadline_for(const Taint& taint, const LivePod& pod,
+                                     const TaintHistory& history);
+
+// The earliest that a timer for these tolerations can have begun. They must give the pod one.
+Time earliest_start(const LivePod& pod, const Tolerations& tolerations, const Situation& situation);
 
 // The deadline that these tolerations ask for: for each taint, its time counted from the latest
 // that its outage can have begun for this pod. Nothing if never.
@@ -34,8 +82,20 @@ std::optional<Time> promised_deadline(const LivePod& pod, std::span<const Tolera
 Time furthest_deadline(Time from, std::span<const Toleration> tolerations,
                        const Situation& situation);
 
+// When the pod's `max` began to count. kUnknownTime if no `max` applies.
+Time start_of_max(const LivePod& pod, const Situation& situation);
+// When it runs out, allowing for a longer time that the pod has for a managed taint of this outage,
+// and for a retime. Only someone with the verb `reprieve` can give either. kUnknownTime if it never
+// does.
+Time end_of_max(const LivePod& pod, const Situation& situation);
+
 // Where an unfinished move leads: to its recorded deadline, unless a newer outage is owed more.
 // Nothing if the pod has no move, or no taint that it would time.
 std::optional<Time> aim_of_move(const LivePod& pod, const Situation& situation);
+
+// The tolerations that the pod has, or will have when its move is finished.
+Tolerations settled_tolerations(const EvictionSettings& settings);
+// Whether these taints evict the pod at any time.
+bool is_evicted_by(const LivePod& pod, std::span<const Taint> taints);
 
 }  // namespace reprieve

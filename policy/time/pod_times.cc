@@ -46,7 +46,7 @@ std::vector<TaintTime> taint_times(const EvictionSettings& settings, const Polic
   for (const auto key : kBuiltinTaints) add(typical_taint(key), nullptr);
   for (const Toleration& entry : list) {
     if (times.size() == kMostTaints) break;
-    if (entry.is_wildcard() || !entry.covers_no_execute() ||
+    if (entry.is_wildcard() || !entry.covers_no_execute() || entry.key == kNudgeKey ||
         std::ranges::count(times, entry.key, &TaintTime::key) > 0) {
       continue;
     }

@@ -139,12 +139,12 @@ def rights_of(objects: dict[str, Json], role: str) -> set[str]:
 def test_the_guard_brings_only_the_rights_that_it_needs() -> None:
     off, on = render({}), render({"guard": {"enabled": True}})
     assert rights_of(on, "reprieve") - rights_of(off, "reprieve") == {
-        *("list pods", "watch pods", "get pods", "delete pods"),
+        *("list pods", "watch pods", "get pods", "delete pods", "patch pods", "reprieve pods"),
         *("patch pods/status", "create pods/eviction"),
-        *("list nodes", "watch nodes", "create events"),
+        *("list nodes", "watch nodes", "create events", "list events", "watch events"),
         *("get leases", "create leases", "patch leases"),
         *("list pauses", "watch pauses", "create pauses", "patch pauses", "delete pauses"),
-        *("patch pauses/status", "get customresourcedefinitions"),
+        "patch pauses/status",
         *("list outages", "create outages", "patch outages", "delete outages"),
     }
     fencing = render({"guard": {"enabled": True, "fencing": True}})

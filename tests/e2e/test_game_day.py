@@ -213,20 +213,15 @@ def test_undo_knows_of_the_pause(release, site):
     assert not site.gone()
 
 
-def test_set_counts_a_pod_that_the_guard_evicts_for_it_as_changed(cluster, release, site):
+def test_set_counts_a_pod_that_goes_before_it_has_finished_as_changed(release, site):
     on = site.add_node()
     site.add_pod("web", on, 600)
     site.fail(on)
     wait_until(lambda: site.outages(on), "its Outage")
     time.sleep(4)
-    # The cancel stays unconfirmed, so the evictor is sure to come first.
-    cluster.pause_controller_manager()
-    try:
-        done = site.plugin("set", "-n", site.ns, "web", "--evict-after", "0s")
-    finally:
-        cluster.resume_controller_manager()
+    done = site.plugin("set", "-n", site.ns, "web", "--evict-after", "0s")
     assert "1 pod changed." in done.stdout
-    assert site.gone() == {"web"}
+    site.wait_gone(["web"])
 
 
 def test_list_and_sync_point_out_what_would_lose_work(release, site, tmp_path):

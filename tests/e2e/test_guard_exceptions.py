@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import node, taint, wait_until
+from harness import NOT_READY, deployment, node, taint, toleration, wait_until
 from harness.guarded import PAUSES, guarded_release, leader_of, pause
 from harness.outage import OUTAGE
 
@@ -90,6 +90,38 @@ def test_an_edit_of_except_lets_overdue_pods_go(release, site):
     assert site.gone() == {"web"}
 
 
+def test_a_node_that_is_not_ready_for_a_moment_frees_no_paused_pod(release, site):
+    site.set_ready(site.add_node(), "True")
+    on = site.add_node()
+    site.set_ready(on, "True")
+    site.add_pod("web", on, tolerations=[toleration(NOT_READY, 300)])
+    made = site.keep_overdue(on, ["web"])
+    site.api.patch(made, {"spec": {"except": [{"nodeTaints": [NOT_READY]}]}})
+
+    site.set_ready(on, "False")
+    time.sleep(5)
+    site.set_ready(on, "True")
+    site.wait_controller_idle()
+    assert not site.gone()
+
+
+def test_resume_only_refuses_a_selector_that_lets_out_another_workload(release, site):
+    on = site.add_node()
+    site.api.create(deployment("web", site.ns))
+    labels = {"app": "web", "pod-template-hash": "abc"}
+    site.add_pod("web-abc-1", on, labels=labels, owner="ReplicaSet/web-abc")
+    site.add_pod("db-0", on, labels={"app": "web"}, owner="StatefulSet/db")
+    made = site.keep_overdue(on, ["web-abc-1", "db-0"])
+    only = ["resume", made["metadata"]["name"], "--only", "-n", site.ns, "--yes"]
+
+    refused = site.plugin(*only, "deployment/web", check=False)
+    assert (refused.returncode, "StatefulSet/db" in refused.stdout) == (1, True)
+    assert "except" not in site.api.get(made)["spec"]
+    site.plugin(*only, "-l", "app=web,pod-template-hash")
+    site.wait_gone(["web-abc-1"])
+    assert site.gone() == {"web-abc-1"}
+
+
 def a_zone(site, name):
     site.set_ready(site.add_node(), "True")
     nodes = [site.add_node({"zone": name}) for _ in range(5)]
@@ -126,6 +158,19 @@ def lose_three_of(site, nodes):
 
     [made] = wait_until(waiting, "the zone's pause")
     return made
+
+
+def test_a_zone_that_fails_again_just_after_a_resume_gets_a_second_pause(release, site):
+    nodes = a_zone(site, "twice")
+    first = lose_three_of(site, nodes)
+    site.recover(*nodes)
+    site.plugin("resume", "--all", "--yes")
+    time.sleep(2)
+
+    second = lose_three_of(site, nodes)
+    site.wait_controller_idle()
+    assert second["metadata"]["name"] != first["metadata"]["name"]
+    assert not site.gone()
 
 
 def test_a_paused_node_that_is_shut_down_is_fenced(release, site):

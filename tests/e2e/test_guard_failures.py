@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 
 import pytest
 
-from harness import UNREACHABLE, ControlPlane, Release, taint, toleration, wait_until
+from harness import UNREACHABLE, ControlPlane, Release, toleration, wait_until
 from harness.front import Front, Reply, Request, forward
-from harness.guarded import Site, change_leader, guarded_release, leader_of, new_site
-from harness.moments import MissedMomentError, done_before
-from harness.outage import sleep_until
+from harness.guarded import PROOF, Site, change_leader, guarded_release, leader_of, new_site, pause
+from harness.moments import MissedMomentError
+from harness.outage import OUTAGE, sleep_until
 
 
 @pytest.fixture(scope="module")
@@ -26,9 +26,7 @@ def release(cluster: ControlPlane) -> Iterator[Release]:
         yield installed
 
 
-def test_after_the_manager_restarts_each_pod_goes_at_its_own_time(
-    release: Release, site: Site
-) -> None:
+def test_a_restart_of_the_manager_starts_each_time_again(release: Release, site: Site) -> None:
     node = site.add_node()
     times = {site.add_pod(f"after-{seconds}", node, seconds): seconds for seconds in (13, 16)}
     tainted = site.fail(node)
@@ -41,9 +39,7 @@ def test_after_the_manager_restarts_each_pod_goes_at_its_own_time(
 
     site.wait_gone(times)
     for name, seconds in times.items():
-        assert site.evictions.times[name] >= tainted + seconds
-    # The new manager's timers would have fired 10 s later.
-    wait_until(lambda: site.events("TaintEviction").keys() == times.keys(), "the evictor's Events")
+        assert site.evictions.times[name] >= stopped + seconds
 
 
 def test_through_a_new_leader_and_a_new_api_server_no_pod_goes_early(
@@ -52,13 +48,12 @@ def test_through_a_new_leader_and_a_new_api_server_no_pod_goes_early(
     dead, back = site.add_node(), site.add_node()
     times = {site.add_pod(f"after-{seconds}", dead, seconds): seconds for seconds in (3, 12, 24)}
     site.add_pod("recovered", back, 8)
-    site.cluster.stop_controller_manager()  # So that every eviction is the evictor's.
     tainted = site.fail(dead, back)
     leader_of(release).process.kill()
     site.recover(back)
     site.cluster.restart_api_server()
 
-    site.wait_gone(times, 90)
+    site.wait_gone(times, 150)
     for name, seconds in times.items():
         assert site.evictions.times[name] >= tainted + seconds
     assert site.gone() == times.keys()
@@ -81,25 +76,26 @@ def test_watches_that_lag_evict_no_pod_that_was_saved_meanwhile(
             reply.body = held_back(reply.body)
         return reply
 
-    if site.cluster.process("kube-controller-manager").running():
-        site.cluster.stop_controller_manager()
     with Front(site.cluster.folder, site.cluster.authority, answer) as front:
         kubeconfig = front.kubeconfig({"tokenFile": str(release.token_file)})
         change_leader(release, "--kubeconfig", str(kubeconfig))
         nodes = {name: site.add_node() for name in ("due", "recovered", "again", "held", "paused")}
         for name, node in nodes.items():
             site.add_pod(name, node, 8)
-        tainted = site.fail(*nodes.values())
-        time.sleep(1.5)
+        site.api.create(pause("all"))
+        site.fail(*nodes.values())
+        wait_until(lambda: all(PROOF in site.conditions(name) for name in nodes), "the proofs", 40)
+        site.wait_controller_idle()
 
         flowing.clear()
-        with done_before(tainted + 8, "saving the pods"):
-            site.plugin("hold", "-n", site.ns, "held")
-            site.plugin("pause", "-A", "--node", nodes["paused"], check=False)
-            site.recover(nodes["recovered"], nodes["again"])
-        sleep_until(tainted + 9)
+        site.plugin("hold", "-n", site.ns, "held")
+        site.plugin("pause", "-A", "--node", nodes["paused"], check=False)
+        site.recover(nodes["recovered"], nodes["again"])
+        time.sleep(1)
+        site.api.delete(pause("all"))
+        site.wait_gone(["due"], 60)
         tainted_again = site.fail(nodes["again"])
-        site.wait_gone(["due"])
+        time.sleep(3)
         flowing.set()
 
         assert site.evictions.wait("again") >= tainted_again + 8
@@ -108,25 +104,34 @@ def test_watches_that_lag_evict_no_pod_that_was_saved_meanwhile(
 
 def test_with_the_manager_down_its_taints_evict_nothing() -> None:
     with (
-        ControlPlane(lease_seconds=8) as cluster,
+        ControlPlane(
+            lease_seconds=8, controller_manager_flags=["--node-eviction-rate=100"]
+        ) as cluster,
         guarded_release(cluster, replicas=1) as release,
         new_site(cluster) as site,
     ):
         leader = leader_of(release)
-        cluster.stop_controller_manager()
-        stale = time.time() + 8 + 5  # With the skew that is allowed for its clock.
+        site.set_ready(site.add_node(), "True")
         nodes = {name: site.add_node() for name in ("recovered", "silent", "by-hand")}
-        for name, seconds in (("recovered", 3), ("silent", 15)):
-            site.add_pod(name, nodes[name], tolerations=[toleration(UNREACHABLE, seconds)])
-            site.api.set_taints(nodes[name], taint(UNREACHABLE, added=time.time()))
-        ready = {"conditions": [{"type": "Ready", "status": "True"}]}
-        site.api.patch(f"/api/v1/nodes/{nodes['recovered']}/status", {"status": ready})
-        site.add_pod("by-hand", nodes["by-hand"], 17)
+        for name, on in nodes.items():
+            site.add_pod(name, on, tolerations=[toleration(UNREACHABLE, 1), toleration(OUTAGE, 1)])
+        made = site.api.create(pause("all"))
+        site.set_ready(nodes["recovered"], "Unknown")
+        site.set_ready(nodes["silent"], "Unknown")
+        site.set_ready(nodes["by-hand"], "True")
         site.fail(nodes["by-hand"])
+        wait_until(lambda: all(PROOF in site.conditions(name) for name in nodes), "the proofs", 60)
 
-        assert site.evictions.wait("by-hand", 40) > stale
+        cluster.stop_controller_manager()
+        site.set_ready(nodes["recovered"], "True")
+        time.sleep(8 + 5 + 2)  # Its Lease, and the skew that is allowed for its clock.
+        site.api.delete(made)
+        site.wait_gone(["by-hand"])
+        wait_until(
+            lambda: leader.metrics().total("reprieve_pods_blocked", reason="manager-away") == 1,
+            "the silent one",
+        )
         assert site.gone() == {"by-hand"}
-        wait_until(lambda: leader.metrics().total("reprieve_pods_overdue") == 1, "the silent one")
 
 
 def test_where_the_controllers_share_an_identity_the_commands_say_so() -> None:

@@ -106,21 +106,18 @@ def why_it_failed(site: Site, job: str, pod: str) -> str:
     return str(conditions[0]["reason"])
 
 
-def test_while_the_manager_is_stalled_a_hold_holds_and_the_evictor_stands_in(
+def test_a_hold_holds_although_the_manager_is_stalled_past_the_timer(
     release: Release, site: Site
 ) -> None:
-    first, second, third = site.add_node(), site.add_node(), site.add_node()
-    by_controller, by_evictor = add_job(site, "a", first), add_job(site, "b", third)
-    site.add_pod("held", second, 6)
-    tainted = site.fail(first, second)
-    site.wait_gone([by_controller])
+    node = site.add_node()
+    site.add_pod("held", node, 6)
+    tainted = site.fail(node)
+    time.sleep(1)
 
     site.cluster.pause_controller_manager()
     try:
         with done_before(tainted + 5, "the hold"):
             site.plugin("hold", "-n", site.ns, "held")
-        due = site.fail(third) + 2
-        assert site.evictions.wait(by_evictor) >= due
         sleep_until(tainted + 8)
     finally:
         site.cluster.resume_controller_manager()
@@ -128,11 +125,21 @@ def test_while_the_manager_is_stalled_a_hold_holds_and_the_evictor_stands_in(
 
     assert "held" not in site.gone()
     assert "tolerates the taints" in site.try_as_controller("held").message
+
+
+def test_a_job_sees_each_eviction_as_a_disruption(release: Release, site: Site) -> None:
+    first, second = site.add_node(), site.add_node()
+    by_controller, by_evictor = add_job(site, "a", first), add_job(site, "b", second)
+    site.fail(first)
+    made = site.keep_overdue(second, [by_evictor])
+    assert site.conditions(by_evictor)["DisruptionTarget"]["status"] == "False"
+    site.api.delete(made)
+    site.wait_gone([by_controller, by_evictor])
+
     assert why_it_failed(site, "a", by_controller) == "PodFailurePolicy"
     assert why_it_failed(site, "b", by_evictor) == "PodFailurePolicy"
-    [told] = site.events("TaintEviction")[by_evictor]
-    assert told.startswith(f"[overdue] Evicted from node {third} for its taint {OUTAGE}")
-    assert leader_of(release).metrics().total("reprieve_pods_evicted_total", reason="overdue") >= 1
+    [told] = wait_until(lambda: site.events("TaintEviction").get(by_evictor), "its Event")
+    assert told.startswith(f"[pause-ended] Evicted from node {second} for its taint {OUTAGE}")
 
 
 def test_with_reprieve_down_kubernetes_evicts_as_it_always_did(

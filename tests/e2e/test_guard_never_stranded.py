@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import ControlPlane, taint, toleration, wait_until
+from harness import NOT_READY, ControlPlane, taint, toleration, wait_until
 from harness.front import Front, forward, refusal
 from harness.guarded import (
     change_leader,
@@ -39,13 +39,19 @@ POLICY = {
             "match": {"podSelector": {"matchLabels": {"app": "budgeted"}}},
             "respectBudgetsFor": BUDGET_WAIT,
         },
+        {
+            "name": "patient",
+            "match": {"podSelector": {"matchLabels": {"app": "patient"}}},
+            "respectBudgetsFor": "30m",
+        },
     ],
 }
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    with ControlPlane(controllers=["disruption"]) as plane:
+    flags = ["--kube-api-qps=200", "--kube-api-burst=200"]
+    with ControlPlane(controllers=["disruption"], controller_manager_flags=flags) as plane:
         yield plane
 
 
@@ -112,34 +118,45 @@ def test_a_namespace_whose_deletes_hang_holds_up_no_other(cluster, release, site
     with new_site(cluster) as hanging:
         stuck = hanging.add_pods("stuck", 80, first, 1)
         others = site.add_pods("web", 10, second, 1)
-        cluster.pause_controller_manager()  # So that every eviction is the evictor's.
-        try:
-            with hanging_deletes(cluster, hanging.ns) as calls:
-                site.fail(first)
-                wait_until(lambda: len(calls) >= 20, "deletes to hang", 40)
-                site.fail(second)
-                site.wait_gone(others)
-                assert not hanging.gone()
-                told = wait_until(lambda: hanging.events("EvictionBlocked"), "an Event", 40, 0.5)
-                assert all("[delete-failed]" in each[0] for each in told.values())
-                metrics = leader_of(release).metrics
-                wait_until(
-                    lambda: metrics().total("reprieve_pods_blocked", reason="delete-failed"),
-                    "the metric",
-                )
-            hanging.wait_gone(stuck, 90)
-        finally:
-            cluster.resume_controller_manager()
+        pauses = hanging.keep_overdue(first, stuck), site.keep_overdue(second, others)
+        with hanging_deletes(cluster, hanging.ns) as calls:
+            site.api.delete(pauses[0])
+            wait_until(lambda: len(calls) >= 20, "deletes to hang", 40)
+            site.api.delete(pauses[1])
+            site.wait_gone(others)
+            assert not hanging.gone()
+            told = wait_until(lambda: hanging.events("EvictionBlocked"), "an Event", 40, 0.5)
+            assert all("[delete-failed]" in each[0] for each in told.values())
+            metrics = leader_of(release).metrics
+            wait_until(
+                lambda: metrics().total("reprieve_pods_blocked", reason="delete-failed"),
+                "the metric",
+            )
+        hanging.wait_gone(stuck, 90)
+
+
+def add_ready_pod_under_a_strict_budget(site, node, app, tolerations):
+    site.add_pod("web", node, tolerations=tolerations, labels={"app": app})
+    ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    site.api.patch(f"{site.pods}/web/status", {"status": ready}, "strategic")
+    made = site.api.create(budget("never", site.ns, app, 1))
+    wait_until(lambda: site.api.get(made)["status"]["currentHealthy"], "the budget's status")
+
+
+def test_no_pod_of_a_failed_node_waits_for_a_budget(site):
+    site.set_ready(site.add_node(), "True")
+    node = site.add_node()
+    site.set_ready(node, "False")  # The node controller marks the pods only when a node changes.
+    add_ready_pod_under_a_strict_budget(site, node, "patient", [toleration(NOT_READY, 5)])
+    site.wait_gone(["web"], 60)
+    assert site.conditions("web")["Ready"]["status"] == "True"
+    assert site.events("EvictionWaits") == {}
 
 
 @pytest.mark.parametrize("bare", [False, True])
 def test_other_taints_do_not_prolong_the_wait_for_a_budget(site, bare):
     node = site.add_node(bare=bare)
-    site.add_pod("web", node, tolerations=[], labels={"app": "budgeted"})
-    ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
-    site.api.patch(f"{site.pods}/web/status", {"status": ready}, "strategic")
-    made = site.api.create(budget("never", site.ns, "budgeted", 1))
-    wait_until(lambda: site.api.get(made)["status"]["currentHealthy"], "the budget's status")
+    add_ready_pod_under_a_strict_budget(site, node, "budgeted", [])
     maintenance = taint("example.com/maintenance")
 
     def add_another(count):
@@ -167,8 +184,7 @@ def test_a_pod_goes_after_a_resume_although_nothing_tells_its_timer(release, sit
     release.wait_serving()
     in_time(tainted + 7, "the gate")
     wait_controller_gives_up(site, "web")
-    # Kubernetes does this two minutes after a delete that did not happen.
-    site.api.patch(f"{site.pods}/web/status", {"status": {"conditions": []}})
+    site.api.patch(f"{site.pods}/web/status", {"status": {"conditions": []}})  # The proof too.
 
     change_leader(release)
     site.plugin("resume", "long", "--yes")
@@ -213,10 +229,10 @@ def test_a_leader_that_cannot_evict_says_why(cluster, release, site, fault, task
     with Front(cluster.folder, cluster.authority, answer) as front:
         kubeconfig = front.kubeconfig({"tokenFile": str(release.token_file)})
         leader = change_leader(release, "--kubeconfig", str(kubeconfig))
-        cluster.pause_controller_manager()
+        made = site.keep_overdue(node, ["web"])
         try:
             faulty.set()
-            site.fail(node)
+            site.api.delete(made)
             wait_until(failing, "the metric that the alert reads", 60, 0.5)
             wait_until(
                 lambda: cause in site.plugin("status", check=False).stdout, "status", 30, 0.5
@@ -225,5 +241,4 @@ def test_a_leader_that_cannot_evict_says_why(cluster, release, site, fault, task
             site.wait_gone(["web"], 60)
             wait_until(lambda: not failing(), "the metric to clear", 60, 0.5)
         finally:
-            cluster.resume_controller_manager()
             change_leader(release)

@@ -173,7 +173,7 @@ def test_a_pause_stops_nothing_else(release: Release, site: Site) -> None:
     site.wait_tried(["kept"])
     assert "kept" not in site.gone()
 
-    # Nothing tells this from the controller's own delete, so it is the way to see the alarm.
+    # As a cleaner of disrupted pods would.
     leader, lost = leader_of(release), "reprieve_paused_pods_deleted_total"
     assert leader.metrics().total(lost) == 0
     site.api.request("DELETE", f"{site.pods}/kept").checked()

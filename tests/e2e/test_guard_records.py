@@ -60,6 +60,17 @@ def test_a_record_tells_what_happened_to_the_node(site):
     assert re.search(rf" {node} +20\S+ +20\S+ +recovered +1 ", table)
 
 
+def test_an_owners_name_cannot_keep_a_record_from_being_stored(site):
+    node = site.add_node()
+    site.add_pod("web", node, 1, owner="StatefulSet/a\x7f\x85\ufffeb")
+    site.fail(node)
+    site.wait_gone(["web"])
+    site.recover(node)
+
+    [workload] = wait_record(site, node, evicted=1)["status"]["workloads"]
+    assert workload["name"].startswith(f"{site.ns}/StatefulSet/a")
+
+
 def test_a_taint_that_evicts_no_pod_is_no_outage(site):
     dedicated, failed = site.add_node(), site.add_node()
     site.add_pod("stays", dedicated, None)
@@ -101,36 +112,30 @@ def times_given(site):
     }
 
 
-def test_all_give_the_same_time_before_and_after_a_change_of_leader(cluster, release, site):
+def test_all_give_the_same_time_before_and_after_a_change_of_leader(release, site):
     seconds, node = 28, site.add_node()
     site.add_pod("web", node, seconds)
     time.sleep(1)
-    cluster.pause_controller_manager()  # So that the eviction is the evictor's.
-    try:
-        tainted = time.time()
-        site.api.set_taints(node, taint(OUTAGE))
-        start = unix_time(wait_record(site, node)["status"]["periods"][0]["since"])
-        assert start >= int(tainted)
-        before = times_given(site)
-        time.sleep(4)
-        # After a second write of the taints, only the record can date the first.
-        site.api.set_taints(node, taint(OUTAGE), taint("example.com/cordon", effect="NoSchedule"))
-        wait_until(
-            lambda: unix_time(site.outages(node)[0]["status"]["taintsWritten"]) > start,
-            "the record to follow",
-        )
-        change_leader(release)
-        release.wait_serving()
-        in_time(start + seconds - 6, "the new leader")
-        after = times_given(site)
+    tainted = time.time()
+    site.api.set_taints(node, taint(OUTAGE))
+    start = unix_time(wait_record(site, node)["status"]["periods"][0]["since"])
+    assert start >= int(tainted)
+    before = times_given(site)
+    time.sleep(4)
+    # After a second write of the taints, only the record can date the first.
+    site.api.set_taints(node, taint(OUTAGE), taint("example.com/cordon", effect="NoSchedule"))
+    wait_until(
+        lambda: unix_time(site.outages(node)[0]["status"]["taintsWritten"]) > start,
+        "the record to follow",
+    )
+    change_leader(release)
+    release.wait_serving()
+    in_time(start + seconds - 6, "the new leader")
+    after = times_given(site)
 
-        assert before == after
-        assert {unix_time(each) for each in before.values()} == {start + seconds}
-        assert site.evictions.wait("web", 40) >= start + seconds
-    finally:
-        cluster.resume_controller_manager()
-    [told] = wait_until(lambda: site.events("TaintEviction").get("web"), "the evictor's Event")
-    assert told.endswith(f"it was due at {before['gate']}")
+    assert before == after
+    assert {unix_time(each) for each in before.values()} == {start + seconds}
+    assert site.evictions.wait("web", 40) >= start + seconds
 
 
 def test_an_ordinary_eviction_is_not_refused(release, site):
@@ -144,18 +149,13 @@ def test_an_ordinary_eviction_is_not_refused(release, site):
     assert site.events("EvictionRefused") == {}
 
 
-def test_without_the_resource_the_leader_counts_from_memory(cluster, release, site):
+def test_without_the_resource_the_leader_works_from_memory(cluster, release, site):
     stop_replicas(release)
     cluster.kubectl("delete", "crd", "outages.eviction.reprieve")
     wait_until(lambda: site.api.request("GET", OUTAGES).status == 404, "the resource to go")
     leader = change_leader(release)
     node = site.add_node(bare=True)
     site.add_pod("web", node, 4)
-    cluster.pause_controller_manager()
-    try:
-        tainted = time.time()
-        site.api.set_taints(node, taint(OUTAGE))
-        assert site.evictions.wait("web") >= tainted + 4
-    finally:
-        cluster.resume_controller_manager()
+    site.api.delete(site.keep_overdue(node, ["web"]))
+    site.wait_gone(["web"])
     assert leader.metrics().total("reprieve_guard_failing") == 0

@@ -7,6 +7,7 @@ import pytest
 
 from harness import ControlPlane, Release, wait_until
 from harness.guarded import Site, guarded_release, kill_replicas, leader_of, new_site, pause
+from harness.objects import stamp
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +74,10 @@ def test_status_names_a_stranded_pod_and_a_new_taint_frees_it(
         site.wait_gone(["refused"])
 
 
-def test_with_every_replica_dead_a_pause_holds_as_far_as_it_says(cluster: ControlPlane) -> None:
+@pytest.mark.parametrize("begins", [[], ["--from", stamp(time.time() - 60)]], ids=["now", "past"])
+def test_with_every_replica_dead_a_pause_holds_as_far_as_it_says(
+    cluster: ControlPlane, begins: list[str]
+) -> None:
     """The tests above have installed and uninstalled the chart in this cluster."""
     enforced = cluster.version != "1.29"
     with guarded_release(cluster, replicas=1) as release, new_site(cluster) as site:
@@ -83,7 +87,7 @@ def test_with_every_replica_dead_a_pause_holds_as_far_as_it_says(cluster: Contro
         node = site.add_node()
         pods = {site.add_pod("timed", node), site.add_pod("untolerated", node, tolerations=[])}
         kill_replicas(release)
-        made = site.plugin("pause", "-n", site.ns, "--for=1h", check=False)
+        made = site.plugin("pause", "-n", site.ns, "--for=1h", *begins, check=False)
         assert "no replica leads, so no pause runs out" in made.stderr
         assert made.returncode == (0 if enforced else 1)
         site.fail(node)

@@ -1,11 +1,13 @@
 """What others write on a node cannot make the guard delete a pod before its time."""
 
+import contextlib
+import http.client
 import time
 
 import pytest
 
-from harness import UNREACHABLE, taint, toleration, wait_until
-from harness.guarded import guarded_release, leader_of, new_site, stop_replicas
+from harness import NOT_READY, UNREACHABLE, taint, toleration, wait_until
+from harness.guarded import NODE_LEASES, guarded_release, leader_of, new_site, stop_replicas
 from harness.moments import in_time
 from harness.objects import stamp
 from harness.outage import OUTAGE, sleep_until
@@ -13,7 +15,6 @@ from harness.waiting import repeating
 
 SHUTDOWN = "node.cloudprovider.kubernetes.io/shutdown"
 FENCE = "node.kubernetes.io/out-of-service"
-LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 LEASE_SECONDS = 6
 VALUES = {
     "guard": {"enabled": True, "fencing": True},
@@ -74,25 +75,39 @@ def test_an_old_time_added_takes_nothing_from_a_pods_time(release, site):
     assert site.evictions.wait("web") >= edited + seconds
 
 
-def kubelets_with_slow_clocks(api, nodes):
+def kubelets_with_slow_clocks(api, nodes, seconds=LEASE_SECONDS):
     """Inside a `with` block they renew their Leases, with dates from a minute ago."""
 
     def renewal():
         renewed = stamp(time.time() - 60).replace("Z", ".000000Z")
-        return {"spec": {"leaseDurationSeconds": LEASE_SECONDS, "renewTime": renewed}}
+        return {"spec": {"leaseDurationSeconds": seconds, "renewTime": renewed}}
+
+    def renew(_):
+        with contextlib.suppress(OSError, http.client.HTTPException):
+            for name in nodes:
+                api.try_patch(f"{NODE_LEASES}/{name}", renewal())
 
     for name in nodes:
-        api.request("POST", LEASES, {"metadata": {"name": name}, **renewal()}).checked()
-    return repeating(lambda _: [api.patch(f"{LEASES}/{name}", renewal()) for name in nodes], 1)
+        api.try_create(
+            {
+                "apiVersion": "coordination.k8s.io/v1",
+                "kind": "Lease",
+                "metadata": {"name": name, "namespace": "kube-node-lease"},
+                **renewal(),
+            }
+        )
+    return repeating(renew, 1)
+
+
+def is_fenced(site, name):
+    return FENCE in (
+        each["key"] for each in site.api.get(f"/api/v1/nodes/{name}")["spec"]["taints"]
+    )
 
 
 def test_a_kubelet_with_a_slow_clock_is_alive_while_its_lease_changes(release, site):
     site.set_ready(site.add_node(), "True")
     not_ready, silent = site.add_node(), site.add_node()
-
-    def is_fenced():
-        taints = site.api.get(f"/api/v1/nodes/{not_ready}")["spec"]["taints"]
-        return FENCE in (each["key"] for each in taints)
 
     def stuck_pods():
         return site.api.items(f"{site.pods}?fieldSelector=metadata.name=stuck")
@@ -108,8 +123,28 @@ def test_a_kubelet_with_a_slow_clock_is_alive_while_its_lease_changes(release, s
         refused = site.cluster.reprieve("fence", not_ready, "--yes", check=False)
         assert (refused.returncode, "still renews its Lease" in refused.stdout) == (1, True)
         time.sleep(LEASE_SECONDS + 2)
-        assert not is_fenced()
+        assert not is_fenced(site, not_ready)
         assert stuck_pods()
 
-    wait_until(is_fenced, "the fence, once the Lease has lapsed", 40)
+    wait_until(lambda: is_fenced(site, not_ready), "the fence, once the Lease has lapsed", 40)
     wait_until(lambda: not stuck_pods(), "the force delete, once the Lease has lapsed", 80)
+
+
+def test_time_in_which_the_api_server_was_away_is_no_silence(cluster, release, site):
+    site.set_ready(site.add_node(), "True")
+    seconds, booted = 20, site.add_node()
+    site.add_pod("db", booted, tolerations=[toleration(NOT_READY, 3600)])
+    with kubelets_with_slow_clocks(site.api, [booted], seconds):
+        site.set_ready(booted, "False")
+        site.api.set_taints(booted, taint(SHUTDOWN, effect="NoSchedule"))
+        time.sleep(2)
+        cluster.stop_api_server()
+    time.sleep(seconds + 5)
+    stop_replicas(release)
+    cluster.start_api_server()
+    release.start_replicas(1)
+    leader_of(release)  # Which finds a Lease that was last written long ago.
+    time.sleep(3)
+    with kubelets_with_slow_clocks(site.api, [booted], seconds):
+        time.sleep(3)
+        assert (is_fenced(site, booted), site.gone()) == (False, set())

@@ -1,6 +1,7 @@
 """The leader's care of Pauses, and its calls to an API server that is busy or has gone back."""
 
 import contextlib
+import json
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -62,12 +63,36 @@ def test_a_pause_with_any_time_can_be_ended(site, year):
     assert "[paused]" not in site.try_as_controller(site.add_pod("web", site.add_node())).message
 
 
-def test_ended_pauses_cost_a_delete_nothing_and_a_copy_of_one_still_holds(site):
+def pauses_read_by_the_gate(cluster, release, site):
+    counts = []
+
+    def answer(request):
+        del request.headers["Accept-Encoding"]
+        reply = forward(site.api, request)
+        if request.path == PAUSES and "watch" not in request.query:
+            counts.append(len(json.loads(reply.body)["items"]))
+        return reply
+
+    name = site.add_pod("asked", site.add_node())
+    with Front(cluster.folder, cluster.authority, answer) as front:
+        kubeconfig = front.kubeconfig({"tokenFile": str(release.token_file)})
+        change_leader(release, "--kubeconfig", str(kubeconfig))
+        wait_until(lambda: "[not-due]" in site.try_as_controller(name).message, "the gate")
+        counts.clear()
+        site.try_as_controller(name)
+        read = min(counts)  # The leader may have listed them all meanwhile.
+        change_leader(release)
+    return read
+
+
+def test_ended_pauses_cost_a_delete_nothing_and_a_copy_of_one_still_holds(cluster, release, site):
     until = stamp(time.time() - 60)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda i: site.api.create(pause(f"old-{i}", until=until)), range(50)))
     unlabelled = f"{PAUSES}?labelSelector=!{ENDED}"
     wait_until(lambda: not site.api.items(unlabelled), "the labels", 60, 0.5)
+
+    assert pauses_read_by_the_gate(cluster, release, site) == 0
 
     copy = pause("copy")
     copy["metadata"]["labels"] = site.api.get(f"{PAUSES}/old-0")["metadata"]["labels"]
@@ -150,10 +175,10 @@ def test_after_a_restore_of_etcd_each_watch_lists_again(cluster, release, site):
     release.upgrade({"policyText": policy(defaults={"evictAfter": 200})})
     site.add_pod("made-later", node, 1)
     wait_until(lambda: seconds_given() == 200, "the new policy")
-    cluster.stop_controller_manager()  # So that an eviction shows the leader's watches at work.
+    cluster.stop_controller_manager()
 
     cluster.restore_etcd(snapshot)
 
     wait_until(lambda: seconds_given() == 100, "the restored policy", 90, 0.5)
     site.fail(node)
-    wait_until(lambda: "deletionTimestamp" in site.get("web")["metadata"], "an eviction", 90, 0.5)
+    wait_until(lambda: site.events("EvictionBlocked"), "the leader to see the pod", 90, 0.5)

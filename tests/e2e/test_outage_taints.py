@@ -8,6 +8,7 @@ import pytest
 
 from harness import namespace, pod, wait_until
 from harness.guarded import Site, guarded_release, leader_of
+from harness.hanging import other_webhook
 from harness.kubelets import serves
 from harness.zones import ZONE, Zones, budget, zone
 
@@ -15,7 +16,7 @@ WAIT = 10
 MAINTAINED = zone("c")[:3]
 POLICY = {
     "rules": [
-        {"name": "web", "match": {"namespaces": ["web"]}, "respectBudgetsFor": "30m"},
+        {"name": "web", "match": {"namespaces": ["web", "edited"]}, "respectBudgetsFor": "30m"},
         {"name": "stuck", "match": {"namespaces": ["stuck"]}, "respectBudgetsFor": WAIT},
         {
             "name": "audited",
@@ -122,6 +123,24 @@ def test_what_if_names_the_pods_that_a_budget_would_delay(maintenance):
     lines = [each for each in maintenance.forecast.splitlines() if "budget-delays" in each]
     assert any(name in each for each in lines for name in maintenance.placed["web", "web"])
     assert not any("plain/" in each for each in lines)
+
+
+def test_a_write_to_a_pod_as_it_is_evicted_does_not_use_up_its_budget(cluster, release):
+    nodes = zone("c")[3:4]
+    cluster.deploy("edited", "web", 1, prefers=nodes)
+    [name] = cluster.wait_serving("edited", "web", 1)
+    allowing_one = cluster.api.create(budget("web", "edited", "web", 0))
+    wait_until(lambda: cluster.api.get(allowing_one)["status"]["disruptionsAllowed"], "its status")
+
+    def edit(request):
+        labels = {"metadata": {"labels": {"edit": request["uid"]}}}
+        cluster.api.patch(f"/api/v1/namespaces/edited/pods/{name}", labels, "strategic")
+
+    with other_webhook(cluster, "edited", "CREATE", "pods/eviction", edit) as calls:
+        kubectl_taint(cluster, nodes, "maintenance:NoExecute")
+        cluster.wait_evicted("edited", [name])
+    assert calls
+    assert not Site(cluster, "edited").events("EvictionWaits")
 
 
 def taint_by_mistake(cluster, ns):

@@ -1,4 +1,4 @@
-"""The product's model of the eviction timer, held against the real controller.
+"""The simulation's eviction controller, held against the real one.
 
 Each case is a pod on its own node, written to every PERIOD seconds. Every time is an odd multiple
 of half a period, so that no deadline is close to a write.
@@ -140,7 +140,7 @@ def test_the_model_predicts_each_eviction(api, ns, evictions):
     time.sleep(max(0, cases[-1].start + END - time.time()))
 
     histories = "".join(json.dumps(case.history) + "\n" for case in cases)
-    replayed = run([reprieve_binary().with_name("replay_timer")], stdin=histories).stdout
+    replayed = run([reprieve_binary().with_name("sim_tests"), "replay"], stdin=histories).stdout
     predictions = [json.loads(line) for line in replayed.splitlines()]
     judged = [pair for pair in zip(cases, predictions, strict=True) if not pair[0].slipped]
     if len(judged) <= len(cases) * 0.7:

@@ -21,6 +21,8 @@ PAUSES = "/apis/eviction.reprieve/v1/pauses"
 OUTAGES = "/apis/eviction.reprieve/v1/outages"
 CONTROLLER = "system:serviceaccount:kube-system:node-controller"
 OPERATOR = "alice"
+PROOF = "reprieve/EvictionRefused"
+NODE_LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 # With no burst, a few dozen pods make the backlog that hundreds make in an outage.
 BACKLOG_FLAGS = ["--kube-api-burst=2"]
 
@@ -153,17 +155,44 @@ class Site:
             raise TimeoutError(f"still there: {sorted(wanted - self.gone())}") from None
 
     def tried(self) -> set[str]:
-        """The pods that have been marked for a taint eviction."""
+        """The pods that have been marked for a taint eviction, whether or not the mark is off."""
         return {
             each["metadata"]["name"]
             for each in self.api.items(self.pods)
             for condition in each["status"].get("conditions", [])
-            if condition.get("reason") == "DeletionByTaintManager"
+            if condition.get("reason") in ("DeletionByTaintManager", "EvictionRefused")
         }
 
     def wait_tried(self, names: Iterable[str]) -> None:
         wanted = set(names)
         wait_until(lambda: wanted <= self.tried(), "the controller's tries", 40, interval=0.1)
+
+    def conditions(self, name: str) -> dict[str, Json]:
+        """By type."""
+        return {each["type"]: each for each in self.get(name)["status"].get("conditions", [])}
+
+    def forget_tries(self, name: str) -> None:
+        """As Kubernetes does two minutes after a delete that did not happen."""
+        reset = {"type": "DisruptionTarget", "status": "False", "reason": None, "message": None}
+        self.api.patch(
+            f"{self.pods}/{name}/status", {"status": {"conditions": [reset]}}, "strategic"
+        )
+
+    def keep_overdue(self, on: str, names: Iterable[str]) -> Json:
+        """Fails the node under a Pause, which it returns. Only the evictor takes the pods then."""
+        made = self.api.create(pause(unique("keep"), nodes=[on]))
+        self.fail(on)
+        unproven = set(names)
+
+        def all_have_the_proof() -> bool:
+            unproven.difference_update(
+                [name for name in unproven if PROOF in self.conditions(name)]
+            )
+            return not unproven
+
+        wait_until(all_have_the_proof, "the proofs", 90, 0.2)
+        self.wait_controller_idle()
+        return made
 
     def wait_controller_idle(self) -> None:
         """Until it has sent no request about a pod for two seconds: its backlog has drained."""

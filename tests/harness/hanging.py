@@ -1,10 +1,10 @@
-"""Somebody else's webhook, which does not answer for the pod deletes of one namespace."""
+"""Somebody else's webhook, which holds up the pod deletes or evictions of one namespace."""
 
 import contextlib
 import json
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from harness import webhooks
 from harness.api import Json
@@ -14,19 +14,20 @@ from harness.objects import unique
 
 
 @contextlib.contextmanager
-def hanging_deletes(cluster: ControlPlane, ns: str) -> Iterator[list[Request]]:
-    """Yields the calls that it has been sent."""
-    answering = threading.Event()
+def other_webhook(
+    cluster: ControlPlane, ns: str, operation: str, resource: str, called: Callable[[Json], object]
+) -> Iterator[list[Request]]:
+    """Allows each request once `called` returns. Yields the calls that it has been sent."""
 
     def answer(request: Request) -> Reply:
-        answering.wait(60)
         review = json.loads(request.body)
+        called(review["request"])
         response = {"uid": review.pop("request")["uid"], "allowed": True}
         return Reply(review | {"response": response})
 
-    rule: Json = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
+    rule: Json = {"apiGroups": [""], "apiVersions": ["v1"], "resources": [resource]}
     settings = {
-        "rules": [rule | {"operations": ["DELETE"]}],
+        "rules": [rule | {"operations": [operation]}],
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": ns}},
         "timeoutSeconds": 10,
     }
@@ -39,4 +40,13 @@ def hanging_deletes(cluster: ControlPlane, ns: str) -> Iterator[list[Request]]:
             yield front.requests
         finally:
             cluster.api.delete(f"{webhooks.VALIDATING}/{ns}")
-            answering.set()
+
+
+@contextlib.contextmanager
+def hanging_deletes(cluster: ControlPlane, ns: str) -> Iterator[list[Request]]:
+    answering = threading.Event()
+    try:
+        with other_webhook(cluster, ns, "DELETE", "pods", lambda _: answering.wait(60)) as calls:
+            yield calls
+    finally:
+        answering.set()

@@ -31,13 +31,9 @@ def commands_on(page: str) -> list[list[str]]:
     return [shlex.split(line, comments=True) for line in lines]
 
 
-def readme_policy() -> Json:
-    """As the chart's value `policy`."""
-    return _policy_on("README.md", "# policy.yaml")
-
-
-def readme_policy_text() -> str:
-    return _block_on("README.md", "# policy.yaml")
+def recommended_values() -> Json:
+    values: Json = yaml.safe_load((ROOT / "charts/reprieve/values-recommended.yaml").read_text())
+    return values
 
 
 def readme_install() -> list[str]:

@@ -1,9 +1,10 @@
-"""Reprieve as the README installs it, with the command and the policy from that page."""
+"""Reprieve as the README installs it, with the command from that page."""
 
+import json
 from collections.abc import Sequence
 
 from harness import ROOT, Json, run, tool
-from harness.pages import readme_install, readme_policy_text
+from harness.pages import readme_install
 from nodes.cluster import PATIENCE, RealNodes
 from nodes.machine import Machine
 
@@ -11,17 +12,22 @@ NAMESPACE = "reprieve"
 
 
 def run_readme_command(
-    cluster: RealNodes, verb: str = "install", more: Sequence[str] = (), policy: str = ""
+    cluster: RealNodes, verb: str = "install", more: Sequence[str] = (), policy: Json | None = None
 ) -> None:
-    """Waits for the rollout. Only what the page leaves to its reader is filled in."""
-    file = cluster.folder / "policy.yaml"
-    file.write_text(policy or readme_policy_text())
+    """Waits for the rollout. Only what the page leaves to its reader is filled in.
+
+    `policy` is merged into the recommended one.
+    """
+    file = cluster.folder / "values.json"
+    file.write_text(json.dumps({"policy": policy or {}}))
     words = [
-        word.replace("REGISTRY", "localhost").replace("policy.yaml", str(file))
+        word.replace("REGISTRY", "localhost")
         for word in readme_install()[2:]
         if verb == "install" or word != "--create-namespace"
     ]
-    run([tool("helm"), verb, *words, *more], env=cluster.environment(), cwd=ROOT)
+    run(
+        [tool("helm"), verb, *words, f"--values={file}", *more], env=cluster.environment(), cwd=ROOT
+    )
     wait_rollout(cluster)
 
 

@@ -20,7 +20,7 @@ from harness import (
 )
 from harness.kubelets import serves
 from harness.objects import unix_time
-from harness.pages import kubelet_remedy, readme_policy_text
+from harness.pages import kubelet_remedy
 from harness.waiting import repeating
 from harness.zones import ZONE, budget
 from nodes.cluster import PATIENCE, RealNodes
@@ -30,6 +30,11 @@ from nodes.workloads import container_of, deploy, seconds_of_new_pods, who_answe
 
 POLICY_SECONDS, KUBERNETES_SECONDS = 60, 300
 MAINTENANCE = "example.com/maintenance"
+# Beside the recommended policy, so that the tests need not wait for five minutes.
+QUICK = {
+    "defaults": {"evictAfter": POLICY_SECONDS, "respectBudgetsFor": "30m"},
+    "guard": {"taintUpTo": "50%"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +76,7 @@ def plugin_json(cluster, *args):
 
 def test_the_readmes_install_refuses_no_pod(cluster):
     with creations(cluster) as results:
-        run_readme_command(cluster)
+        run_readme_command(cluster, policy=QUICK)
         status = cluster.reprieve("status", check=False)
         wait_admitting(cluster)
     assert set(results) <= {KUBERNETES_SECONDS, POLICY_SECONDS}
@@ -91,9 +96,13 @@ def test_a_rolling_upgrade_and_a_drain_miss_no_pod(cluster):
 
     with creations(cluster) as results:
         # The old replicas would refuse a policy that has the new fields.
-        run_readme_command(cluster, "upgrade", policy=old_policy)
+        run_readme_command(
+            cluster,
+            "upgrade",
+            policy={"defaults": {"evictAfter": "1m"}, "guard": {"autoPause": []}},
+        )
         wait_until(lambda: len(cluster.pods(NAMESPACE)) == 2, "the old pods to go", PATIENCE, 1)
-        run_readme_command(cluster, "upgrade")
+        run_readme_command(cluster, "upgrade", policy=QUICK)
         drained = wait_until(lambda: leader(cluster), "a leader", 60, 1)["spec"]["nodeName"]
         cluster.kubectl("drain", drained)
         cluster.wait_serving(NAMESPACE, 2)
@@ -130,7 +139,7 @@ def test_a_replica_that_loses_the_api_server_is_no_longer_asked(cluster, followe
     warm_connections(cluster)
     ip(f"rule add {rule}")
     cut = time.time()
-    changed = readme_policy_text().replace("evictAfter: 1m ", "evictAfter: 2m ")
+    changed = QUICK | {"defaults": QUICK["defaults"] | {"evictAfter": 120}}
     run_readme_command(cluster, "upgrade", policy=changed)
     wait_until(
         lambda: {POLICY_SECONDS, 120} <= set(seconds_of_new_pods(cluster.api, 20)),
@@ -140,7 +149,7 @@ def test_a_replica_that_loses_the_api_server_is_no_longer_asked(cluster, followe
     print(f"new pods had the new policy {time.time() - cut:.0f} s after the cut")
     assert serves(cluster.api.get(follower))
     ip(f"rule del {rule}")
-    run_readme_command(cluster, "upgrade")
+    run_readme_command(cluster, "upgrade", policy=QUICK)
     wait_admitting(cluster)
 
 
@@ -302,7 +311,7 @@ def test_the_node_controller_takes_reprieves_taint_off(cluster, powered_off):
 
 
 def test_admission_works_on_the_hosts_network(cluster):
-    run_readme_command(cluster, "upgrade", ["--set=hostNetwork=true"])
+    run_readme_command(cluster, "upgrade", ["--set=hostNetwork=true"], QUICK)
     addresses = {each["status"]["podIP"] for each in cluster.wait_serving(NAMESPACE, 2)}
     assert addresses == {machine.address for machine in cluster.machines}
     wait_until(lambda: len(cluster.pods(NAMESPACE)) == 2, "the old pods to go", PATIENCE, 1)

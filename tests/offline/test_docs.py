@@ -9,7 +9,7 @@ import yaml
 from harness import CHART, ROOT, reprieve_binary, run
 
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(DOCS.rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(DOCS.rglob("*.md"))]
 SOURCES = [
     ROOT / name
     for name in run(["git", "ls-files", "*.cc", "*.h", "*.py"], cwd=ROOT).stdout.splitlines()
@@ -116,7 +116,9 @@ def in_product(pattern, *paths):
 
 
 def test_every_metric_and_alert():
-    assert_named(in_product(r'"(reprieve_\w+)"', "server/*.cc"), "reference/metrics.md")
+    assert_named(
+        in_product(r'"(reprieve_\w+)"', "server/*.cc", "control/guard/*.cc"), "reference/metrics.md"
+    )
     alerts = in_product(r"alert: (\w+)", "charts/reprieve/templates/alerts.yaml")
     assert_named(alerts, "tasks/monitor.md")
 
@@ -145,5 +147,5 @@ def test_every_concern_and_cause_of_delay():
     causes = in_product(
         r'"([a-z-]+)"', "policy/admission/replacement.cc", "control/inspect/affected_workloads.cc"
     )
-    assert len(concerns) >= 13
+    assert len(concerns) >= 12
     assert_named(concerns + causes, "reference/plugin.md")

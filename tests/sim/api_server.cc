@@ -142,7 +142,6 @@ Reply ApiServer::delete_pod(size_t slot, const Sender& sender) {
     if (webhook_up) refusal = call_gate(scene_, *this, pod);
     if (pauses.admission_policy_refuses(pod)) refusal = "the admission policy has a Pause";
   }
-  if (!refusal.empty() && !refusal.starts_with("[budget]")) watchers.refused(pod);
   if (refusal.empty() && stops_deletes(pod)) refusal = "another webhook is in the way";
   scene_.say("    the {} deletes {}{}{}", by_controller ? "controller" : "leader", pod.name(),
              refusal.empty() ? "" : ", and is refused: ", refusal);
@@ -187,6 +186,13 @@ void ApiServer::delete_node(size_t index) {
                                                .bare = place.bare,
                                                .version = ++version_});
   watchers.node(old, place);
+}
+
+Time ApiServer::lease_renewed(size_t index) const {
+  constexpr Seconds kBetweenRenewals = 10;
+  if (node(index).is_silent()) return node(index).heard_from;
+  const auto [from, until] = kubelets_stalled;
+  return scene_.now < until ? from : std::max(until, scene_.now - scene_.now % kBetweenRenewals);
 }
 
 bool ApiServer::every_node_is_down() const {

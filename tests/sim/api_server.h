@@ -28,7 +28,8 @@ struct Intent {
     kRelease,
     kSet,
     kSync,
-    kUndo
+    kUndo,
+    kNudge
   };
   Kind kind = Kind::kEdit;
   std::optional<size_t> entry;  // The toleration that an edit wrote.
@@ -76,8 +77,6 @@ class ApiServer {
     std::function<void(const StoredNode& sent, const Sender&)> fencing;
     // Just before it begins to terminate, or is removed by force.
     std::function<void(const StoredPod&, const Sender&)> deleting;
-    // The gate or the admission policy has refused the controller.
-    std::function<void(const StoredPod&)> refused;
     // For every change, subresources' too. A pod that has gone is null.
     std::function<void(const StoredPod* before, const StoredPod* after)> pod;
     std::function<void(const StoredNode& before, const StoredNode& after)> node;
@@ -97,13 +96,22 @@ class ApiServer {
   Time policy_changed = 0;
   std::optional<Time> controller_down_since;
   Time controller_lease_acquired = kStart - 100'000;
+  Time holds_back_until = 0;  // As the leader's Lease has it.
+  bool away = false;          // Nobody can reach it.
+  // No kubelet renews its Lease between these.
+  std::pair<Time, Time> kubelets_stalled;
 
   const StoredPod* pod(size_t slot) const { return pods_.at(slot) ? &*pods_.at(slot) : nullptr; }
   const StoredNode& node(size_t index) const { return nodes_.at(index); }
   const Tolerations& whitelist() const { return whitelist_; }
+  // What its Lease shows of that. 0 if it has none.
+  Time manager_started() const {
+    return scene_.setup.no_manager_lease ? 0 : controller_lease_acquired;
+  }
   int version() const { return version_; }
   Time last_node_write(size_t index) const { return node_written_.at(index); }
   bool every_node_is_down() const;
+  Time lease_renewed(size_t index) const;
   // Whether the guard keeps the pod's time, and does not only enforce pauses.
   bool governs(const StoredPod& pod) const {
     return policy->spec.rule_for(pod).mode != "audit" && pod.tolerations.size() <= kMaxTolerations;

@@ -30,6 +30,11 @@ bool BoundsOracle::is_undated(const StoredPod& pod) const {
                              [](const auto& taint) { return !taint.added; });
 }
 
+void BoundsOracle::excuse(const StoredPod& pod, bool applies, std::string_view why,
+                          double most_percent) {
+  if (scene_.excuses(applies, why, most_percent)) pods_.at(pod.slot).excused = true;
+}
+
 void BoundsOracle::written(const Write& write) {
   const StoredPod& pod = write.after;
   const PolicySpec& policy = server_.policy->spec;
@@ -37,19 +42,22 @@ void BoundsOracle::written(const Write& write) {
   Notes& notes = pods_.at(pod.slot);
   if (write.before == nullptr) {
     // Nothing in a new pod tells a DaemonSet's from one that claims to be.
-    notes = {.excused = pod.owner == "Node" || pod.owner == "DaemonSet"};
+    notes = {};
+    excuse(pod, pod.owner == "Node" || pod.owner == "DaemonSet",
+           "bounds: a mirror or DaemonSet pod", 8);
   } else if (manages_more(policy.rule_for(*write.before), policy.rule_for(pod))) {
     // It was free under its old rule until now, and so was the timer that it brings along.
     notes.counts_from = scene_.now;
-    if (controller_.timer(pod.slot) || pod.recorded.moving() || pod.is_left_alone())
-      notes.excused = true;
+    excuse(pod, controller_.timer(pod.slot) || pod.recorded.moving() || pod.is_left_alone(),
+           "bounds: it brings a timer into a stricter rule", 45);
     // Times that the old rule gave are the policy's to replace, and `status` names the pod till
     // then.
     const RuleSpec old_rule = policy.rule_for(*write.before);
     const auto given = [&](Key key) {
       return !old_rule.times[key] || old_rule.times[key] == time_for(pod.tolerations, key);
     };
-    if (std::ranges::all_of(kKeys, given)) notes.excused = true;
+    excuse(pod, std::ranges::all_of(kKeys, given),
+           "bounds: it brings its old rule's times into a stricter one", 40);
   }
   if (write.before != nullptr && write.before->recorded.held_by_policy && notes.under_policy_hold) {
     notes.counts_from = scene_.now;
@@ -60,16 +68,22 @@ void BoundsOracle::written(const Write& write) {
       syncs && std::ranges::any_of(intent.policies, [&](const PolicySpec& each) {
         return each.rule_for(pod).hold || manages_more(each.rule_for(pod), policy.rule_for(pod));
       });
-  if ((syncs && write.sender.user.has_verb ? old_policy || policy.rule_for(pod).mode == "warn"
-                                           : !enforced || write.sender.user.has_verb) ||
-      (syncs && is_undated(pod)) || is_constrained(scene_, server_, pod) ||
-      pod.tolerations.size() > kMaxTolerations || pod.deleted) {
-    notes.excused = true;
-  }
+  const bool has_verb = write.sender.user.has_verb;
+  excuse(pod, has_verb && !syncs, "bounds: the writer has the verb", 25);
+  excuse(pod, syncs && has_verb ? old_policy || policy.rule_for(pod).mode == "warn" : !enforced,
+         "bounds: nothing enforced them for this write", 20);
+  excuse(pod, syncs && is_undated(pod),
+         "bounds: a sync counts from now, since the taint has no date", 1);
+  excuse(pod,
+         is_constrained(scene_, server_, pod) || pod.tolerations.size() > kMaxTolerations ||
+             pod.deleted,
+         "bounds: the API server limits what Reprieve may write", 8);
   notes.under_policy_hold =
       pod.recorded.held_by_policy && (notes.under_policy_hold || policy.rule_for(pod).hold);
   review(pod);
-  if (notes.excused || notes.under_policy_hold) return;
+  if (scene_.excuses(notes.excused || notes.under_policy_hold, "bounds: writes under any excuse",
+                     55))
+    return;
 
   // The forever of a move is only a step, if there is a leader or an operator to finish it.
   const bool passing =
@@ -105,7 +119,7 @@ void BoundsOracle::policy_changed(const PolicySpec& before) {
 
 void BoundsOracle::rule_changed(const StoredPod& pod, const RuleSpec& before,
                                 const RuleSpec& after) {
-  if (manages_more(before, after)) pods_.at(pod.slot).excused = true;
+  excuse(pod, manages_more(before, after), "bounds: its rule became stricter", 8);
   review(pod);
 }
 
@@ -119,17 +133,19 @@ void BoundsOracle::node_changed(const StoredNode&, const StoredNode& after) {
 void BoundsOracle::review(const StoredPod& pod) {
   const RuleSpec rule = server_.policy->spec.rule_for(pod);
   bool tainted = false;
-  bool& excused = pods_.at(pod.slot).excused;
+  bool unmanaged = false;
   for (const Key key : kKeys) {
     if (!pod.node || server_.node(*pod.node).find(key) == nullptr) continue;
     tainted = true;
     // A timer that an unmanaged taint started stands when a managed one arrives.
-    if (!rule.times[key] && time_for(pod.tolerations, key) != kForever) excused = true;
-    if (!rule.times[key] && pod.recorded.moving()) excused = true;
+    unmanaged =
+        unmanaged ||
+        (!rule.times[key] && (time_for(pod.tolerations, key) != kForever || pod.recorded.moving()));
   }
+  excuse(pod, unmanaged, "bounds: an unmanaged taint may have started its timer", 8);
   if (!tainted && !pod.recorded.suspended() && !is_beyond(pod) && !pod.is_left_alone() &&
       pod.evict != "false") {
-    excused = false;
+    pods_.at(pod.slot).excused = false;
   }
 }
 
@@ -147,8 +163,10 @@ Time BoundsOracle::limit(const StoredPod& pod) const {
 
 void BoundsOracle::started(const StoredPod& pod, const EvictionController::Timer& timer) {
   const Notes& notes = pods_.at(pod.slot);
-  if (notes.excused || notes.under_policy_hold || pod.deleted || pod.recorded.phase == "probing" ||
-      controller_.blurred(pod.slot) || timer.due <= std::max(limit(pod), scene_.now)) {
+  if (pod.deleted || pod.recorded.phase == "probing" ||
+      scene_.excuses(notes.excused || notes.under_policy_hold || controller_.blurred(pod.slot),
+                     "bounds: timers under any excuse", 45) ||
+      timer.due <= std::max(limit(pod), scene_.now)) {
     return;
   }
   scene_.fail("bounds/timer", "the timer of {} ends at {}, and its max allows {}", pod.name(),

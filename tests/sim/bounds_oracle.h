@@ -40,6 +40,7 @@ class BoundsOracle {
   void rule_changed(const StoredPod& pod, const RuleSpec& before, const RuleSpec& after);
   bool is_undated(const StoredPod& pod) const;
   void review(const StoredPod& pod);
+  void excuse(const StoredPod& pod, bool applies, std::string_view why, double most_percent);
 
   Scene& scene_;
   const ApiServer& server_;

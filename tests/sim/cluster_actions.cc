@@ -117,10 +117,13 @@ void kill_the_leader(World& world, Dice& dice) {
 void lag_watch(World& world, Dice& dice) {
   using enum ClusterCache::Resource;
   if (!world.leader) return;
-  const auto resource = dice.pick({kPods, kNodes});
+  const auto resource = dice.pick({kPods, kPods, kNodes, kNodes, kLeases});
   const auto time = dice.pick<Seconds>({2, 10, 100});
   const bool breaks = dice.one_in(2);
-  world.scene.say("the leader's watch of {} {} for {}s", resource == kPods ? "pods" : "nodes",
+  world.scene.say("the leader's watch of {} {} for {}s",
+                  resource == kPods    ? "pods"
+                  : resource == kNodes ? "nodes"
+                                       : "Leases",
                   breaks ? "is broken" : "lags", time);
   world.lag_watch(resource, time, breaks);
 }
@@ -139,10 +142,11 @@ void trouble_controller(World& world, Dice& dice) {
                              "the next {} Events are lost", "Events take {}s",
                              "the controller's deletions take {}s"};
   world.scene.say(fmt::runtime(kWhat.at(what)), time);
-  if (what <= 1) controller.lag_until(world.scene.now + time);
+  if (what <= 1)
+    world.manager.lags_until = std::max(world.manager.lags_until, world.scene.now + time);
   if (what == 2) controller.events_to_lose = static_cast<int>(time);
   if (what == 3) controller.event_delay = time;
-  if (what == 4) controller.deletion_delay = time;
+  if (what == 4) world.manager.deletion_delay = time;
 }
 
 void restart_controller(World& world, Dice&) {

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "tests/sim/json_patch.h"
+#include "tests/sim/kubernetes_rules.h"
 
 namespace reprieve::sim {
 
@@ -16,6 +17,8 @@ void Connection::refuse(int status, const std::string& message) {
 
 Answer Connection::send(const Call& call) {
   using enum Ambush::Kind;
+  ambushed = ambushed || server_.away;
+  if (server_.away) throw ApiError(0, "the API server is away");
   if (!ambush_ || ambush_->requests_before-- > 0) return route(call);
   const Ambush ambush = *std::exchange(ambush_, std::nullopt);
   constexpr std::array kWhat{"is killed before", "is killed after", "gets a 500 for",
@@ -23,10 +26,6 @@ Answer Connection::send(const Call& call) {
   scene_.say("    {} {} {} {}", sender.user.name, kWhat.at(static_cast<size_t>(ambush.kind)),
              call.method, call.path);
   ambushed = true;
-  // The gate refuses every pod while Pauses cannot be listed, so the leader makes up for that.
-  if (call.method == "GET" && call.path.find("/pauses") != std::string::npos &&
-      (ambush.kind == kServerError || ambush.kind == kAnswerLost))
-    server_.pauses.last_unlistable = scene_.now;
   if (ambush.kind == kKillBefore) throw Killed();
   if (ambush.kind == kServerError) refuse(500, "etcd is unavailable");
   if (ambush.kind == kInterleave) {
@@ -49,6 +48,7 @@ Answer Connection::route(const Call& call) {
   if (call.method == "POST" && last == "events") return {"{}"};
   if (last == "volumeattachments") return {R"({"kind":"List","items":[]})"};
   if (last == "kube-controller-manager") {
+    if (scene_.setup.no_manager_lease) refuse(404, "not found");
     return {fmt::format(
         R"({{"spec":{{"acquireTime":"{}","renewTime":"{}",)"
         R"("holderIdentity":"a","leaseDurationSeconds":15}}}})",
@@ -83,7 +83,10 @@ Answer Connection::route(const Call& call) {
 Answer Connection::route_pod(const StoredPod& stored, std::string_view subresource,
                              const Call& call) {
   static JsonParser parser;
-  if (call.method == "GET") return {to_json(stored)};
+  if (call.method == "GET") {
+    pod_read_ = stored.version;
+    return {to_json(stored)};
+  }
   const NodeReading read = stored.node ? nodes_read_.at(*stored.node) : NodeReading();
   sender.intent.raced = read.at == scene_.now && read.version != server_.node(*stored.node).version;
   sender.intent.raced_pause = pauses_read_ != server_.pauses.version();
@@ -101,22 +104,42 @@ Answer Connection::route_pod(const StoredPod& stored, std::string_view subresour
     refuse(409, "a precondition failed");
   }
   const size_t slot = stored.slot;
-  if (subresource == "/status") {
-    StoredPod marked = stored;
-    body["status"]["conditions"].each(
-        [&](Json each) { marked.disrupted = each["lastTransitionTime"].time(); });
-    if (body["status"]["phase"]) marked.finished = true;
-    server_.store(std::move(marked));
-    return {to_json(*server_.pod(slot))};
-  }
+  if (subresource == "/status") return patch_status(stored, body["status"]);
   using enum Intent::Way;
   sender.intent.way = options["gracePeriodSeconds"].integer() == 0 ? kByForce : kPlain;
-  if (subresource == "/eviction") sender.intent.way = kEvictionApi;
+  if (subresource == "/eviction") {
+    sender.intent.way = kEvictionApi;
+    // It names no version of the pod, since a conflict would use up the budget.
+    sender.intent.raced = sender.intent.raced || pod_read_ != stored.version;
+  }
   hung = server_.trouble_for(stored) == ApiServer::DeleteTrouble::kHangs;
   const Reply reply = server_.delete_pod(slot, sender);
   if (reply.status == 200) return {"{}"};
   if (reply.status == 403) refuse(hung ? 0 : 403, reply.message);
   throw ApiError(429, "no budget", R"({"details":{"causes":[{"reason":"DisruptionBudget"}]}})");
+}
+
+Answer Connection::patch_status(StoredPod pod, Json status) {
+  EvictionConditions& stored = pod.conditions;
+  status["conditions"].each([&](Json each) {
+    const auto date = each["lastTransitionTime"].time();
+    const bool holds = each["status"].text() == "True";
+    scene_.say("    the leader sets {} of {} to {}", each["type"].text(), pod.name(),
+               !date   ? "nothing"
+               : holds ? "True"
+                       : "False");
+    if (each["type"].text() != "DisruptionTarget") {
+      stored.proof = date;
+      return;
+    }
+    stored.disrupted = holds ? date : std::nullopt;
+    stored.taken_off = holds ? std::nullopt : date;
+    stored.probed = each["lastProbeTime"].time().has_value();
+  });
+  pod.finished = pod.finished || status["phase"];
+  const size_t slot = pod.slot;
+  server_.store(std::move(pod));
+  return {to_json(*server_.pod(slot))};
 }
 
 Answer Connection::list_all(std::string_view resource) {
@@ -138,13 +161,12 @@ Answer Connection::list_all(std::string_view resource) {
                       server_.version(), items)};
 }
 
-std::string Connection::lease_of(size_t index) const {
-  const StoredNode& owner = server_.node(index);
-  const Time renewed = owner.is_silent() ? owner.heard_from : scene_.now;
+std::string Connection::lease_of(size_t node) const {
+  const Time renewed = server_.lease_renewed(node);
   return fmt::format(
       R"({{"metadata":{{"name":"{}","resourceVersion":"{}","managedFields":[{{"time":"{}"}}]}},)"
       R"("spec":{{"renewTime":"{}","leaseDurationSeconds":40}}}})",
-      kNodeNames.at(index), renewed, format_time(renewed),
+      kNodeNames.at(node), renewed, format_time(renewed),
       format_time(renewed - (scene_.setup.slow_kubelets ? 60 : 0)));
 }
 
@@ -178,7 +200,13 @@ Answer Connection::patch_pod(const StoredPod& stored, const Call& call) {
   if (!apply_patch(call.body, pod)) refuse(422, "the patch does not apply");
   if (pod.version != stored.version) refuse(409, "the object has been modified");
   if (sender.user.name == kLeader.name) sender.intent.policies.push_back(server_.policy->spec);
-  Reply reply = server_.write(pod, sender);
+  Sender writer = sender;
+  if (sender.user.name == kLeader.name && pod.state == stored.state &&
+      pod.tolerations != stored.tolerations && std::ranges::all_of(kKeys, [&](Key key) {
+        return time_for(pod.tolerations, key) == time_for(stored.tolerations, key);
+      }))
+    writer.intent.kind = Intent::Kind::kNudge;
+  Reply reply = server_.write(pod, writer);
   if (reply.status != 200) refuse(reply.status, reply.message);
   return {to_json(*server_.pod(pod.slot)), std::move(reply.warnings)};
 }

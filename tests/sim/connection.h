@@ -1,6 +1,7 @@
 // One process's Api: HTTP requests in, the simulated API server's JSON out.
 #pragma once
 
+#include "base/json.h"
 #include "kube/client/api.h"
 #include "tests/sim/api_server.h"
 
@@ -30,6 +31,7 @@ class Connection : public Api {
 
   Answer send(const Call& call) override;
   Time now() const override { return scene_.now; }
+  std::string lease_of(size_t node) const;
 
  private:
   struct NodeReading {
@@ -44,7 +46,7 @@ class Connection : public Api {
   Answer route_pause(std::string_view path, const Call& call);
   Answer route_pod(const StoredPod& stored, std::string_view subresource, const Call& call);
   Answer patch_node(size_t index, const Call& call);
-  std::string lease_of(size_t index) const;
+  Answer patch_status(StoredPod pod, Json status);
   Answer get_node(size_t index);
   Answer patch_pod(const StoredPod& stored, const Call& call);
 
@@ -53,6 +55,7 @@ class Connection : public Api {
   std::optional<Ambush>& ambush_;
   std::array<NodeReading, kNodeCount> nodes_read_;
   int pauses_read_ = 0;
+  int pod_read_ = 0;
 };
 
 }  // namespace reprieve::sim

@@ -12,6 +12,7 @@ std::string list_of(std::string_view item) {
 
 std::string label_selector_of(const std::string& path) {
   constexpr std::string_view kParameter = "labelSelector=";
+  if (path.find(kParameter) == std::string::npos) return "";
   const size_t begin = path.find(kParameter) + kParameter.size();
   const std::string escaped = path.substr(begin, path.find('&', begin) - begin);
   std::string text;
@@ -69,7 +70,7 @@ Answer Connection::route_pause(std::string_view path, const Call& call) {
   if (call.method == "GET" && path.empty()) {
     if (pauses.unlistable) refuse(503, "Pauses cannot be listed");
     pauses_read_ = pauses.version();
-    return {pauses.list()};
+    return {pauses.list(label_selector_of(call.path))};
   }
   const std::string name = path.empty() ? JsonParser().parse(call.body)["metadata"]["name"].string()
                                         : std::string(path.substr(1, path.find('/', 1) - 1));

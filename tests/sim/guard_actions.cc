@@ -19,8 +19,8 @@ void make_pause(World& world, Dice& dice) {
                  R"("namespaces":["shop"])", R"("nodeSelector":{"matchLabels":{"pool":"edge"}})",
                  R"("nodeSelector":{"matchLabels":{"pool":"main"}})",
                  R"("podSelector":{"matchLabels":{"tier":"gold"}})"});
-  const Time from = world.scene.now + dice.pick<Time>({0, 0, 0, 0, 20, 300});
-  if (from > world.scene.now) spec += fmt::format(R"(,"from":"{}")", format_time(from));
+  const Time from = world.scene.now + dice.pick<Time>({0, 0, 0, 0, -2, 20, 300});
+  if (from != world.scene.now) spec += fmt::format(R"(,"from":"{}")", format_time(from));
   if (dice.one_in(2)) {
     spec += fmt::format(R"(,"until":"{}")", format_time(from + dice.pick<Time>({5, 50, 700})));
   }
@@ -62,8 +62,8 @@ void lose_manager(World& world, Dice& dice) {
 }
 
 void queue_deletions(World& world, Dice& dice) {
-  world.controller.deletion_delay = dice.pick<Seconds>({2, 10, 90, 300});
-  world.scene.say("the controller's deletions take {}s", world.controller.deletion_delay);
+  world.manager.deletion_delay = dice.pick<Seconds>({2, 10, 90, 300});
+  world.scene.say("the controller's deletions take {}s", world.manager.deletion_delay);
 }
 
 void toggle_budgets(World& world, Dice&) {
@@ -193,7 +193,6 @@ void trouble_resources(World& world, Dice& dice) {
   const bool of_pauses = dice.one_in(3);
   bool& failing = of_pauses ? world.server.pauses.unlistable : world.server.outages.denied;
   failing = !failing;
-  if (of_pauses) world.server.pauses.last_unlistable = world.scene.now;
   world.scene.say("{} {}", of_pauses ? "lists of Pauses" : "calls about Outages",
                   failing ? "fail" : "work");
   world.wake_leader();
@@ -205,6 +204,61 @@ void change_leader(World& world, Dice& dice) {
   world.leader_starts = world.scene.now + dice.pick<Seconds>({0, 2, 15});
   world.scene.say("another replica leads from @{}", world.leader_starts - kStart);
   world.wait(world.leader_starts - world.scene.now);
+}
+
+// After 12 s both leaders lose their Leases. Kubelets can take a while to find the server again.
+void lose_api_server(World& world, Dice& dice) {
+  constexpr Seconds kTerm = 12;
+  const auto time = dice.pick<Seconds>({5, 45, 65});
+  const Time now = world.scene.now;
+  world.scene.say("the API server is away for {}s", time);
+  world.ambush.reset();
+  world.server.kubelets_stalled = {now, now + time + dice.pick({0, 15})};
+  world.server.away = true;
+  world.wake_leader();
+  world.wait(std::min(time, kTerm));
+  if (time > kTerm) {
+    world.kill_leader();
+    world.stop_controller();
+    world.wait(time - kTerm);
+  }
+  world.server.away = false;
+  world.scene.say("the API server is back");
+  if (time > kTerm) world.restart_controller();
+  world.leader_starts = world.scene.now;
+  world.wake_leader();
+}
+
+// A node recovers after the backup. The pods' specs and the Pauses are not put back, so the oracles
+// of what was asked for still hold.
+void restore_etcd(World& world, Dice& dice) {
+  ApiServer& server = world.server;
+  const StoredNode node = server.node(some_node(dice));
+  if (!node.exists) return;
+  world.scene.say("etcd is backed up, and node {} recovers", kNodeNames.at(node.index));
+  world.ambush.reset();
+  const OutageStore outages = server.outages;
+  std::vector<StoredPod> pods;
+  for (size_t slot = 0; slot < kPodCount; ++slot) {
+    if (server.pod(slot) != nullptr) pods.push_back(*server.pod(slot));
+  }
+  heal_node(world, node.index);
+  world.settle();
+  world.wait(dice.pick<Seconds>({10, 70, 700}));
+  world.scene.say("etcd is restored");
+  world.kill_leader();
+  world.leader_starts = world.scene.now + dice.pick<Seconds>({0, 15});
+  world.restoring();
+  server.outages.restore(outages);
+  server.store(node, "");
+  for (const StoredPod& old : pods) {
+    const StoredPod* stored = server.pod(old.slot);
+    if (stored == nullptr || stored->uid != old.uid || stored->deleted) continue;
+    StoredPod pod = *stored;
+    pod.conditions = old.conditions;
+    server.store(std::move(pod));
+  }
+  if (dice.one_in(2)) world.restart_controller();
 }
 
 }  // namespace
@@ -220,16 +274,16 @@ void resume_all(World& world) {
 }
 
 std::span<const ActionKind> guard_actions() {
-  static constexpr ActionKind kKinds[]{
-      {make_pause, 10, true},       {end_pauses, 6, true},
-      {lose_manager, 2, false},     {toggle_budgets, 3, true},
-      {shut_down, 4, true},         {queue_deletions, 5, true},
-      {outlast_timer, 10, false},   {outlast_deadline, 4, false},
-      {lose_pool, 4, false},        {delete_node, 2, true},
-      {backdate_taint, 2, true},    {trouble_deletes, 4, true},
-      {trouble_resources, 2, true}, {change_leader, 5, false},
-      {let_some_out, 3, true},      {flap, 6, false},
-      {fail_untainted, 5, false},   {cut_off_every_node, 2, false}};
+  static constexpr ActionKind kKinds[]{{make_pause, 10, true},       {end_pauses, 6, true},
+                                       {lose_manager, 2, false},     {toggle_budgets, 3, true},
+                                       {shut_down, 4, true},         {queue_deletions, 5, true},
+                                       {outlast_timer, 10, false},   {outlast_deadline, 4, false},
+                                       {lose_pool, 4, false},        {delete_node, 2, true},
+                                       {backdate_taint, 2, true},    {trouble_deletes, 4, true},
+                                       {trouble_resources, 2, true}, {change_leader, 5, false},
+                                       {let_some_out, 3, true},      {flap, 6, false},
+                                       {fail_untainted, 5, false},   {cut_off_every_node, 2, false},
+                                       {lose_api_server, 2, false},  {restore_etcd, 1, false}};
   return kKinds;
 }
 

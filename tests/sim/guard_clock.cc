@@ -9,6 +9,8 @@ namespace {
 
 // A write of a record that failed once is tried again within this time.
 constexpr Seconds kUntilStored = 6;
+// The controller manager dates its restart by its own clock.
+constexpr Seconds kSkew = 5;
 
 bool is_timed(Seconds time) { return time != kForever && time != kUntolerated; }
 
@@ -45,9 +47,11 @@ void GuardClock::follow(const StoredPod& pod) {
       notes.run->began_with[key] = server_.node(*pod.node).find(key) != nullptr;
     if (notes.changed == scene_.now && nodes_.at(*pod.node).swapped == scene_.now) blur(pod);
     const Recorded& state = pod.recorded;
-    if (state.deadline && (state.moving() || state.armed >= scene_.now))
+    if (state.deadline && (state.moving() || state.restored >= scene_.now - 1))
       notes.run->latest = std::max(notes.run->latest, *state.deadline);
-    if (state.moving()) notes.run->earliest = std::min(notes.run->earliest, asked_for(pod));
+    // An edit that admission only dates counts from the taint.
+    if (state.moving() || (notes.changed == scene_.now && state.released != scene_.now))
+      notes.run->earliest = std::min(notes.run->earliest, asked_for(pod));
     notes.run->latest =
         std::max(notes.run->latest, notes.changed == scene_.now ? notes.latest_ever : 0);
   }
@@ -75,7 +79,14 @@ void GuardClock::written(const Write& write, bool watched) {
   if (write.before != nullptr && write.before->gold != pod.gold) policy_changed();
   if (!retimed) return;
   notes.changed = scene_.now;
-  notes.missed = notes.missed || (!watched && write.before != nullptr);
+  // Only admission dates an edit.
+  const bool is_dated = write.sender.intent.by_reprieve() || is_judged(server_, pod);
+  // Nothing keeps the tolerations that the pod had for its node's earlier taints.
+  const bool rewrites_past = pod.node && nodes_.at(*pod.node).changes > 1 &&
+                             !pod.recorded.suspended() && write.before != nullptr &&
+                             !write.before->recorded.suspended();
+  notes.missed =
+      notes.missed || rewrites_past || (write.before != nullptr && !(watched && is_dated));
   if (notes.run && write.before != nullptr) {
     // An edit does not shorten the time that a leader which had missed something was counting.
     if (!was_seen(*write.before)) {
@@ -93,6 +104,14 @@ void GuardClock::written(const Write& write, bool watched) {
     }
   }
   follow(pod);
+  if (scene_.now <= server_.manager_started() + kSkew) restarted();
+}
+
+// A nudge may replace the timer of a move by one with the pod's whole time.
+void GuardClock::nudged(const StoredPod& pod) {
+  auto& run = pods_.at(pod.slot).run;
+  if (run && pod.recorded.deadline)
+    run->latest = std::max(run->latest, scene_.now + longest_of(pod.tolerations));
 }
 
 void GuardClock::moved(const Write& write, Run& run) {
@@ -104,7 +123,9 @@ void GuardClock::moved(const Write& write, Run& run) {
   const bool is_close = pod.recorded.armed <= run.start + 1 || run.start == scene_.now;
   run.latest = std::max(aim, pod.recorded.moving() || is_close ? run.latest : aim);
   // A deadline that had passed gave a timer of no length.
-  run.latest = std::max(run.latest, pod.recorded.armed.value_or(0));
+  const auto armed =
+      pod.recorded.phase == "armed" ? pod.recorded.phase_written : pod.recorded.armed;
+  run.latest = std::max(run.latest, armed.value_or(0));
   if (aim != write.before->recorded.deadline)
     run.by_operator = write.sender.user.name == kOperator.name;
 }
@@ -118,9 +139,11 @@ void GuardClock::edited(const Write& write, Run& run) {
   const bool has_one_taint = nodes_.at(*pod.node).changes == 1;
   if (has_one_taint && !write.before->recorded.deadline && !pod.recorded.deadline &&
       pod.recorded.released == write.before->recorded.released) {
-    run.earliest = std::max(run.earliest, run.start + time);
+    // Kubernetes' timer decides between the two.
+    run.earliest = pod.recorded.released ? run.start + time : asked_for(pod);
     run.latest = std::max(run.latest, run.start + time);
   } else {
+    run.earliest = std::min(run.earliest, asked_for(pod));
     run.latest = std::max(run.latest, scene_.now + longest_of(pod.tolerations));
   }
   if (run.blurred) blur(pod);
@@ -157,6 +180,7 @@ void GuardClock::node_changed(const StoredNode& before, const StoredNode& after,
         notes.swapped == scene_.now)
       blur(*pod);
   }
+  if (scene_.now <= server_.manager_started() + kSkew) restarted();
 }
 
 void GuardClock::memory_lost() {
@@ -177,6 +201,17 @@ void GuardClock::memory_lost() {
 void GuardClock::policy_changed() {
   for (PodNotes& notes : pods_) {
     if (notes.run) notes.run->by_operator = false;
+  }
+}
+
+void GuardClock::restarted() {
+  for (size_t slot = 0; slot < kPodCount; ++slot) {
+    const StoredPod* pod = server_.pod(slot);
+    PodNotes& notes = pods_.at(slot);
+    if (pod == nullptr || !notes.run) continue;
+    const Seconds time = shortest_on(tolerations_after_move(*pod), server_.node(*pod->node));
+    notes.run->earliest =
+        std::min(notes.run->earliest, server_.controller_lease_acquired - kSkew + time);
   }
 }
 
@@ -236,30 +271,12 @@ Time GuardClock::end_of_max(const StoredPod& pod) const {
   return allowed ? std::max(nodes_.at(*pod.node).manageable_since, start) + *allowed : kForever;
 }
 
-Time GuardClock::earliest_by_flaps(const StoredPod& pod) const {
-  const Run& run = *pods_.at(pod.slot).run;
-  // Whoever moved the timer in this run was promised its deadline.
-  if (was_seen(pod) && (pod.recorded.moving() || pod.recorded.armed > run.start)) return kForever;
-  const Time by_its_time = flaps_.adds_up(pod, run.start, run.earliest - run.start);
-  if (was_seen(pod)) return by_its_time;
-  const Seconds asked = shortest_on(tolerations_after_move(pod), server_.node(*pod.node));
-  return std::min(by_its_time, flaps_.adds_up(pod, run.start, asked));
-}
-
-Time GuardClock::latest_by_flaps(const StoredPod& pod) const {
-  const PodNotes& notes = pods_.at(pod.slot);
-  const Run& run = *notes.run;
-  const bool is_plain = was_seen(pod) && flaps_.is_exact(pod) && notes.changed < run.start &&
-                        run.earliest == run.latest && !pod.recorded.deadline;
-  return is_plain ? flaps_.adds_up(pod, run.start, run.latest - run.start) : kForever;
-}
-
 Time GuardClock::earliest(const StoredPod& pod) const {
   if (!pod.node) return kForever;
   Time due = first_untolerated(pod);
   if (const auto& run = pods_.at(pod.slot).run)
-    due = std::min({due, run->earliest, end_of_max(pod), earliest_by_flaps(pod),
-                    was_seen(pod) ? kForever : asked_for(pod)});
+    due =
+        std::min({due, run->earliest, end_of_max(pod), was_seen(pod) ? kForever : asked_for(pod)});
   if (!server_.governs(pod)) due = std::min(due, timers_.own_time(pod));
   const Seconds fence = time_for(pod.tolerations, kFenceKey);
   if (server_.node(*pod.node).find(kFenceKey) != nullptr && is_timed(fence))
@@ -280,7 +297,9 @@ Time GuardClock::latest(const StoredPod& pod, Time watched_since) const {
     due = std::max(due, std::max(notes.run->start, nodes_.at(*pod.node).swapped) + longest);
   if (!seen)
     due = std::max({notes.latest_ever, watched_since + longest, pod.recorded.deadline.value_or(0)});
-  return std::min({due, at_once, latest_by_flaps(pod)});
+  if (const Time restart = server_.manager_started(); restart + kSkew >= notes.run->start)
+    due = std::max(due, restart + kSkew + longest);
+  return std::min(due, at_once);
 }
 
 }  // namespace reprieve::sim

@@ -3,7 +3,6 @@
 // with it.
 #pragma once
 
-#include "tests/sim/flap_clock.h"
 #include "tests/sim/timer_oracle.h"
 
 namespace reprieve::sim {
@@ -11,12 +10,12 @@ namespace reprieve::sim {
 // Tell it of each change after the TimerOracle.
 class GuardClock {
  public:
-  GuardClock(const Scene& scene, const ApiServer& server, const TimerOracle& timers,
-             const FlapClock& flaps)
-      : scene_(scene), server_(server), timers_(timers), flaps_(flaps) {}
+  GuardClock(const Scene& scene, const ApiServer& server, const TimerOracle& timers)
+      : scene_(scene), server_(server), timers_(timers) {}
 
   // `watched` is whether a leader sees the change as it happens.
   void written(const Write& write, bool watched);
+  void nudged(const StoredPod& pod);
   void bound(const StoredPod& pod, bool watched);
   void node_changed(const StoredNode& before, const StoredNode& after, bool watched);
   // From now on the leader knows only what was stored.
@@ -24,6 +23,11 @@ class GuardClock {
   // Some record may not have been stored, or may not have been read.
   void storage_troubled() { storage_troubled_ = scene_.now; }
   void policy_changed();
+  // The controller manager has started every time again.
+  void restarted();
+  // The nodes' dates no longer say when their taints came.
+  void restored() { was_restored_ = true; }
+  bool was_restored() const { return was_restored_; }
 
   // Whether a leader saw every change that matters to the pod, and none of that was lost.
   bool was_seen(const StoredPod& pod) const;
@@ -70,8 +74,6 @@ class GuardClock {
   void moved(const Write& write, Run& run);
   void edited(const Write& write, Run& run);
   Time asked_for(const StoredPod& pod) const;
-  Time earliest_by_flaps(const StoredPod& pod) const;
-  Time latest_by_flaps(const StoredPod& pod) const;
   Time end_of_max(const StoredPod& pod) const;
   Time first_untolerated(const StoredPod& pod) const;
   Time counts_from(const StoredPod& pod, Key key) const;
@@ -79,10 +81,10 @@ class GuardClock {
   const Scene& scene_;
   const ApiServer& server_;
   const TimerOracle& timers_;
-  const FlapClock& flaps_;
   std::array<PodNotes, kPodCount> pods_;
   std::array<NodeNotes, kNodeCount> nodes_;
   Time storage_troubled_ = 0;
+  bool was_restored_ = false;
 };
 
 }  // namespace reprieve::sim

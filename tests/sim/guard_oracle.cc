@@ -24,7 +24,7 @@ void GuardOracle::deleting(const StoredPod& pod, const Sender& sender, bool lagg
                                      : !server_.webhook_up && !scene_.setup.admission_policies;
   if (!scene_.setup.guard || sender.intent.way == Intent::Way::kByForce) return;
   scene_.count("deletes under the guard");
-  if (scene_.excuses(unstoppable, "deletes: the gate was down, or a change raced the delete"))
+  if (scene_.excuses(unstoppable, "deletes: the gate was down, or a change raced the delete", 3))
     return;
   const bool fenced = pod.node && server_.node(*pod.node).find(kFenceKey) != nullptr &&
                       time_for(pod.tolerations, kFenceKey) != kForever;
@@ -37,8 +37,8 @@ void GuardOracle::deleting(const StoredPod& pod, const Sender& sender, bool lagg
   if (!by_leader && !gated) return;
   if (!is_evicted_by_taint(pod))
     scene_.fail("guard/recovered", "{} goes, and no taint evicts it", pod.name());
-  if (scene_.failure ||
-      scene_.excuses(times_.forged(pod.slot), "deletes: the tenant forged its state"))
+  if (scene_.failure || scene_.excuses(clock_.was_restored(), "deletes: etcd was restored", 10) ||
+      scene_.excuses(times_.forged(pod.slot), "deletes: the tenant forged its state", 5))
     return;
   if (by_leader) return check_evictor(pod, lagging);
   check_gate(pod);
@@ -46,9 +46,10 @@ void GuardOracle::deleting(const StoredPod& pod, const Sender& sender, bool lagg
 
 void GuardOracle::check_gate(const StoredPod& pod) {
   constexpr Seconds kOpensEarly = 2;
-  if (scene_.now + kOpensEarly < clock_.earliest(pod) &&
-      !scene_.excuses(!clock_.is_stored(pod),
-                      "deletes: early, by the controller, with no record for the gate")) {
+  const bool is_early = scene_.now + kOpensEarly < clock_.earliest(pod);
+  if (!scene_.excuses(is_early && !clock_.is_stored(pod),
+                      "deletes: early, by the controller, with no record for the gate", 1) &&
+      is_early) {
     scene_.fail("guard/gate-early", "the gate lets {} go, which was not due before {}", pod.name(),
                 instant_text(clock_.earliest(pod)));
   }
@@ -56,36 +57,25 @@ void GuardOracle::check_gate(const StoredPod& pod) {
 
 void GuardOracle::check_evictor(const StoredPod& pod, bool lagging) {
   const StoredNode& node = server_.node(*pod.node);
-  scene_.excuses(!clock_.was_seen(pod), "deletes: the evictor is held only to the time asked for");
-  if (scene_.now < clock_.earliest(pod)) {
+  if (!scene_.excuses(!clock_.was_seen(pod),
+                      "deletes: a leader missed a change, so only the second controller judges",
+                      40) &&
+      scene_.now < clock_.earliest(pod)) {
     scene_.fail("guard/early", "{} is evicted, and was not due before {}", pod.name(),
                 instant_text(clock_.earliest(pod)));
-  }
-  if (server_.policy_changed != scene_.now && !server_.governs(pod) &&
-      !server_.pauses.ever_named(pod) && server_.pauses.last_unlistable == 0) {
-    scene_.fail("guard/not-ours", "{} is only audited, and nothing refused its eviction",
-                pod.name());
   }
   const auto has = [&](Key key) { return node.find(key) != nullptr; };
   if (has(kManagedKey) || has(kForeignKey) || has(kFenceKey)) return;
   // The Lease lasts 15 s, and is dated by another clock.
   constexpr Seconds kUntilLeaseIsStale = 26;
-  if (scene_.now - server_.controller_down_since.value_or(scene_.now) > kUntilLeaseIsStale) {
+  if (!scene_.setup.no_manager_lease &&
+      scene_.now - server_.controller_down_since.value_or(scene_.now) > kUntilLeaseIsStale) {
     scene_.fail("guard/manager-away", "{} is evicted for a taint that nobody is there to remove",
                 pod.name());
   }
-  if (server_.every_node_is_down() && !lagging)
+  if (!scene_.excuses(lagging, "deletes: a watch lags, and may hide that every node is down", 10) &&
+      server_.every_node_is_down())
     scene_.fail("guard/all-down", "{} is evicted while every node is down", pod.name());
-  constexpr Seconds kGracePeriod = 50;
-  const Time took_over = server_.controller_lease_acquired;
-  const auto is_older = [&](Key key) {
-    return has(key) && node.find(key)->added.value_or(kForever) < took_over;
-  };
-  if ((is_older(kNotReadyKey) || is_older(kUnreachableKey)) &&
-      scene_.controller_now() != took_over && scene_.controller_now() < took_over + kGracePeriod) {
-    scene_.fail("guard/manager-new",
-                "{} is evicted before the new manager can have judged its node", pod.name());
-  }
 }
 
 }  // namespace reprieve::sim

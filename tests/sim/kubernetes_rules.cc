@@ -74,10 +74,10 @@ Seconds time_for(const Tolerations& list, Key key) {
 
 Seconds time_on(const Tolerations& list, const StoredNode& node) {
   int64_t least = INT64_MAX;
-  for (const Key key : kKeys) {
-    if (node.find(key) == nullptr) continue;
-    const Toleration* entry = deciding_entry(list, key);
-    if (entry == nullptr) return kUntolerated;
+  for (const Taint& taint : node.taints) {
+    if (taint.effect != "NoExecute") continue;
+    const auto entry = std::ranges::find_if(list, [&](auto& each) { return matches(each, taint); });
+    if (entry == list.end()) return kUntolerated;
     least = std::min(least, entry->seconds.value_or(INT64_MAX));
   }
   return least == INT64_MAX ? kForever : controller_time(least);

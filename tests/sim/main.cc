@@ -4,11 +4,16 @@
 // kind, or those that start with KIND, it shrinks the first few and prints the SHOWN shortest.
 // It also prints how often each check was made, and how often an excuse kept it from being made.
 // With a COUNT of 1, a sequence that passes is printed too.
+//
+// sim_tests replay
+//
+// See replay.h.
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "base/text.h"
+#include "tests/sim/replay.h"
 #include "tests/sim/sequence.h"
 
 namespace reprieve::sim {
@@ -32,6 +37,25 @@ void print_shortest(std::string_view kind, const std::vector<uint64_t>& seeds, s
   }
 }
 
+// Returns how many excuses applied too often. A short run's shares are mostly chance.
+int print_tally(const Tally& tally, bool is_long) {
+  int too_common = 0;
+  for (const auto& [what, count] : tally) {
+    if (count.asked == 0) fmt::print("{:9} {}\n", count.times, what);
+  }
+  fmt::print("\n  excused of checks   share  limit\n");
+  for (const auto& [why, count] : tally) {
+    if (count.asked == 0) continue;
+    const double percent =
+        100 * static_cast<double>(count.times) / static_cast<double>(count.asked);
+    const bool is_over = is_long && percent > count.most_percent;
+    too_common += is_over ? 1 : 0;
+    fmt::print("{:9} {:9} {:6.2f}% {:5}% {}{}\n", count.times, count.asked, percent,
+               count.most_percent, why, is_over ? ": TOO OFTEN" : "");
+  }
+  return too_common;
+}
+
 int run_seeds(uint64_t first, uint64_t count, size_t shown, std::string_view only) {
   std::map<std::string_view, std::vector<uint64_t>> failures;
   size_t failed = 0;
@@ -51,12 +75,12 @@ int run_seeds(uint64_t first, uint64_t count, size_t shown, std::string_view onl
   for (const auto& [kind, seeds] : failures) {
     if (kind.starts_with(only)) print_shortest(kind, seeds, shown);
   }
-  for (const auto& [what, times] : tally) fmt::print("{:9} {}\n", times, what);
+  const int too_common = print_tally(tally, count >= 10'000);
   fmt::print("\n{} of {} sequences from seed {} failed\n", failed, count, first);
   for (const auto& [kind, seeds] : failures) {
     fmt::print("{:8} {}, first at seed {}\n", seeds.size(), kind, seeds.front());
   }
-  return failed == 0 ? 0 : 1;
+  return failed == 0 && too_common == 0 ? 0 : 1;
 }
 
 }  // namespace
@@ -65,6 +89,7 @@ int run_seeds(uint64_t first, uint64_t count, size_t shown, std::string_view onl
 int main(int argc, char** argv) try {
   std::vector<std::string_view> words{"1", "3000", "1", ""};
   std::copy_n(argv + 1, std::min<size_t>(argc - 1, words.size()), words.begin());
+  if (argc == 2 && words[0] == "replay") return reprieve::sim::replay_histories();
   const auto number = [&](size_t i) { return reprieve::canonical_integer(words[i]).value_or(-1); };
   if (argc > 5 || number(0) < 0 || number(1) < 1 || number(2) < 0) {
     fmt::print(stderr, "usage: sim_tests [FIRST_SEED [COUNT [SHOWN [KIND]]]]\n");

@@ -56,6 +56,7 @@ Recorded read_recorded(const std::optional<std::string>& state) {
     Recorded read{root["held"].flag(), root["heldByPolicy"].flag(), move["phase"].string(),
                   move["at"].integer(), (move ? move : root)["deadline"].integer()};
     if (root["deadline"]) read.armed = root["armed"].integer();
+    read.restored = root["restored"].integer();
     read.released = root[root["released"] || root["deadline"] ? "released" : "armed"].integer();
     root["restore"].each_member([&](std::string_view pattern, Json times) {
       times.each([&](Json time) { read.restore[std::string(pattern)].push_back(time.integer()); });

@@ -53,6 +53,7 @@ struct Recorded {
   std::optional<Time> phase_written;
   std::optional<Time> deadline;  // Of the move, or of the last one.
   std::optional<Time> armed;
+  std::optional<Time> restored;
   std::optional<Time> released;
   // The seconds to give back, by `key`, `key=value` or `*`.
   std::map<std::string, std::vector<std::optional<Seconds>>> restore;
@@ -62,6 +63,16 @@ struct Recorded {
   bool suspended() const { return holds() || moving(); }
 };
 Recorded read_recorded(const std::optional<std::string>& state);
+
+// The conditions of a pod that tell of its eviction, each by its date.
+struct EvictionConditions {
+  std::optional<Time> disrupted;  // DisruptionTarget is True.
+  bool probed = false;            // That has a lastProbeTime.
+  std::optional<Time> taken_off;  // The leader has set it to False.
+  std::optional<Time> proof;
+
+  bool operator==(const EvictionConditions&) const = default;
+};
 
 struct StoredPod {
   size_t slot = 0;  // Which of kPodNames.
@@ -88,7 +99,7 @@ struct StoredPod {
   bool ready = false;
   Time ready_changed = 0;
   bool finished = false;
-  std::optional<Time> disrupted;
+  EvictionConditions conditions;
   std::optional<Time> deleted;
 
   std::string_view name() const { return kPodNames.at(slot); }

@@ -32,9 +32,9 @@ class Writer {
     return raw(brackets).raw(",");
   }
   Writer& condition(std::string_view type, std::string_view status, Time changed,
-                    std::string_view reason = {}) {
+                    std::string_view reason = {}, std::optional<Time> probed = {}) {
     raw("{").word("type", type).word("status", status).word("reason", reason);
-    return time("lastTransitionTime", changed).close("}");
+    return time("lastProbeTime", probed).time("lastTransitionTime", changed).close("}");
   }
   Writer& manager(const Manager& entry) {
     raw("{").word("manager", entry.name).time("time", entry.time);
@@ -90,9 +90,13 @@ void write_status(Writer& out, const StoredPod& pod) {
     out.condition("Ready", pod.ready ? "True" : "False", pod.ready_changed);
     out.condition("PodScheduled", "True", pod.scheduled);
   }
-  if (pod.disrupted) {
-    out.condition("DisruptionTarget", "True", *pod.disrupted, "DeletionByTaintManager");
+  const auto& [disrupted, probed, taken_off, proof] = pod.conditions;
+  if (disrupted) {
+    out.condition("DisruptionTarget", "True", *disrupted, "DeletionByTaintManager",
+                  probed ? disrupted : std::nullopt);
   }
+  if (taken_off) out.condition("DisruptionTarget", "False", *taken_off, "EvictionRefused");
+  if (proof) out.condition("reprieve/EvictionRefused", "True", *proof);
   out.close("]}");
 }
 

@@ -71,6 +71,10 @@ void OutageOracle::pause_made(const StoredPause& pause, bool lagging) {
   if (!pauses_by_itself(server_.policy->spec) && !policy_is_new) {
     scene_.fail("outage/pause-unasked", "the policy asks for no Pause");
   }
+  const bool in_doubt = scene_.excuses(lagging || policy_is_new,
+                                       "automatic pauses: a watch lags, or the policy is new", 50);
+  const bool may_be_late =
+      scene_.excuses(was_ambushed_, "automatic pauses: an earlier write may have failed", 45);
   const size_t first = pause.selected_nodes[0] ? 0 : kEdgeNode;
   bool is_news = false;
   int counted = 0;
@@ -81,16 +85,15 @@ void OutageOracle::pause_made(const StoredPause& pause, bool lagging) {
     counted += is_ignored(node) ? 0 : 1;
     is_news = is_news || (may_count && !nodes_.at(node).paused_in_this_outage);
     // A Pause that was deleted leaves no record, so the next leader pauses its nodes again.
-    nodes_.at(node) = {true,
-                       is_down(node) && !lagging && !policy_is_new && !server_.pauses.any_deleted};
+    nodes_.at(node) = {true, is_down(node) && !in_doubt && !server_.pauses.any_deleted};
   }
-  if (counted < server_.policy->spec.min_nodes && !lagging && !policy_is_new && !was_ambushed_)
+  if (counted < server_.policy->spec.min_nodes && !in_doubt && !may_be_late)
     scene_.fail("outage/ignored", "a node with an ignored taint trips {}", pause.name);
-  if (!is_news && !lagging && !down_in_pool_of(first).empty()) {
+  if (!is_news && !in_doubt && !down_in_pool_of(first).empty()) {
     scene_.fail("outage/pause-returns", "pool {} gets a second Pause in one outage",
                 kPools.at(first));
   }
-  if (!lagging && !policy_is_new && !pause_made_in_.contains(kPools.at(first)))
+  if (!in_doubt && !pause_made_in_.contains(kPools.at(first)))
     tripped_by_[pause.name] = down_in_pool_of(first);
   pause_made_in_.insert(kPools.at(first));
 }
@@ -98,8 +101,8 @@ void OutageOracle::pause_made(const StoredPause& pause, bool lagging) {
 void OutageOracle::found_healthy(const StoredPause& pause, bool lagging) {
   const std::set<size_t>& unrecovered = tripped_by_[pause.name];
   const auto exists = [&](size_t node) { return server_.node(node).exists; };
-  if (!lagging && std::ssize(unrecovered) >= rule_.first &&
-      std::ranges::any_of(unrecovered, exists)) {
+  if (!scene_.excuses(lagging, "automatic pauses: a watch lags as one ends", 2) &&
+      std::ssize(unrecovered) >= rule_.first && std::ranges::any_of(unrecovered, exists)) {
     scene_.fail("outage/ended-early", "{} ends, and the nodes that tripped it have not recovered",
                 pause.name);
   }
@@ -118,7 +121,9 @@ Time OutageOracle::forced_from(const StoredPod& pod) const {
 void OutageOracle::deleting(const StoredPod& pod, const Sender& sender, bool lagging) {
   const Intent& intent = sender.intent;
   // No delete can depend on a node, a Pause or a policy that has just changed.
-  if (!pod.node || intent.raced || intent.raced_pause || server_.policy_changed == scene_.now)
+  if (!pod.node ||
+      scene_.excuses(intent.raced || intent.raced_pause || server_.policy_changed == scene_.now,
+                     "outage settings: a change raced the delete", 5))
     return;
   const bool by_leader = sender.user.name == kLeader.name;
   if (intent.way == Intent::Way::kByForce) {
@@ -130,7 +135,10 @@ void OutageOracle::deleting(const StoredPod& pod, const Sender& sender, bool lag
   if (intent.way == Intent::Way::kPlain && (by_leader || server_.webhook_up))
     check_budget(pod, by_leader);
   const bool in_scope = !server_.policy->spec.pauses_only_shop || !pod.in_second_namespace();
-  if (by_leader && !lagging && in_scope && is_owed_a_pause(*pod.node)) {
+  if (by_leader && in_scope &&
+      !scene_.excuses(lagging, "deletes: a watch lags, and may hide that a group has tripped",
+                      10) &&
+      is_owed_a_pause(*pod.node)) {
     scene_.fail("outage/unpaused", "{} is evicted before its group has had a Pause", pod.name());
   }
 }
@@ -138,9 +146,11 @@ void OutageOracle::deleting(const StoredPod& pod, const Sender& sender, bool lag
 void OutageOracle::check_budget(const StoredPod& pod, bool by_leader) {
   const RuleSpec rule = server_.policy->spec.rule_for(pod);
   const StoredNode& node = server_.node(*pod.node);
-  if (rule.respect_budgets_for == 0 || rule.mode == "audit" || !pod.ready || pod.finished ||
-      pod.tolerations.size() > kMaxTolerations || times_.forged(pod.slot) ||
-      (!by_leader && !clock_.is_stored(pod))) {
+  if (rule.respect_budgets_for == 0 || rule.mode == "audit" || !pod.ready || node.ready != "True" ||
+      pod.finished || pod.tolerations.size() > kMaxTolerations ||
+      scene_.excuses(times_.forged(pod.slot) || clock_.was_restored() ||
+                         (by_leader ? !clock_.was_seen(pod) : !clock_.is_stored(pod)),
+                     "budgets: the deadline that they count from is in doubt", 80)) {
     return;
   }
   Time due = clock_.earliest(pod);
@@ -180,9 +190,13 @@ void OutageOracle::fencing(const StoredNode& sent, const Sender& sender, bool la
        node.ready == "Unknown")) {
     scene_.fail("outage/unfenced", "the fence is not the guard's, or the node is not heard");
   }
-  if (old != nullptr || server_.policy_changed == scene_.now) return;
+  if (old != nullptr || scene_.excuses(server_.policy_changed == scene_.now,
+                                       "fences: the policy changed in that second", 8))
+    return;
   // A watch that lags unnoticed hides a pod, or its label, that a pause selects.
-  if (!may_fence(node) || (any_paused(node) && !sender.intent.raced_pause && !lagging)) {
+  const bool hidden =
+      scene_.excuses(sender.intent.raced_pause || lagging, "fences: a pause may not show", 2);
+  if (!may_fence(node) || (any_paused(node) && !hidden)) {
     scene_.fail("outage/fenced", "the node answers, is paused, or was not to be fenced");
   }
 }

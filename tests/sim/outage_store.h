@@ -10,6 +10,7 @@ class OutageStore {
  public:
   bool denied = false;
 
+  void restore(const OutageStore& backup) { objects_ = backup.objects_; }
   void apply(const std::string& name, const std::string& object) { objects_[name] = object; }
   void erase(const std::string& name) { objects_.erase(name); }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
+
 namespace reprieve::sim {
 namespace {
 
@@ -42,9 +44,11 @@ StoredPause stored_pause(Tree object, int version) {
                     parse_time(spec.value("until", "")),
                     parse_time(object.value("status", Tree::object()).value("ended", ""))};
   pause.from = parse_time(spec.value("from", "")).value_or(0);
-  pause.awaits_mark = pause.from != 0 && !object.value("status", Tree::object()).contains("begun");
+  pause.awaits_mark = pause.from > parse_time(object["metadata"].value("creationTimestamp", "")) &&
+                      !object.value("status", Tree::object()).contains("begun");
   pause.automatic = pause.name.starts_with("auto");
-  pause.labelled = object["metadata"].value("labels", Tree::object()).contains("reprieve/ended");
+  pause.labelled = canonical_integer(
+      object["metadata"].value("labels", Tree::object()).value("reprieve/ended", ""));
   for (const Tree& entry : spec.value("except", Tree::array())) {
     if (!entry.empty()) pause.except.push_back(stored_selection(entry));
   }
@@ -102,9 +106,13 @@ int PauseStore::erase(const std::string& name) {
   return pauses_.erase(name) > 0 ? 200 : 404;
 }
 
-std::string PauseStore::list() const {
+std::string PauseStore::list(std::string_view selector) const {
   std::string items;
-  for (const auto& [name, pause] : pauses_) items.append(items.empty() ? "" : ",") += pause.json;
+  const auto after = canonical_integer(selector.substr(selector.find('>') + 1));
+  for (const auto& [name, pause] : pauses_) {
+    if (selector.empty() || (after ? pause.labelled > after : !pause.labelled))
+      items.append(items.empty() ? "" : ",") += pause.json;
+  }
   return R"({"kind":"PauseList","items":[)" + items + "]}";
 }
 
@@ -114,15 +122,6 @@ bool PauseStore::covers(const StoredPause& pause, const StoredPod& pod) const {
            (!each.only_shut_down || (pod.node && is_shut_down_(*pod.node)));
   };
   return takes(pause) && std::ranges::none_of(pause.except, takes);
-}
-
-Time PauseStore::last_ended_over(const StoredPod& pod) const {
-  Time last = 0;
-  for (const auto& [name, pause] : pauses_) {
-    const Time end = std::min(pause.ended.value_or(kForever), pause.until.value_or(kForever));
-    if (pause.from <= end && end <= scene_.now && covers(pause, pod)) last = std::max(last, end);
-  }
-  return last;
 }
 
 bool PauseStore::in_force_over(const StoredPod& pod) const {

@@ -27,9 +27,9 @@ struct StoredPause : StoredSelection {
   std::optional<Time> until;
   std::optional<Time> ended;
   Time from = 0;
-  bool awaits_mark = false;  // It has `from`, and no leader has marked it as begun.
+  bool awaits_mark = false;  // It was made before its `from`, and no leader has marked it as begun.
   bool automatic = false;
-  bool labelled = false;  // As ended, which takes it out of the admission policy.
+  std::optional<Time> labelled;  // As ended, which takes it out of the admission policy.
   std::vector<StoredSelection> except;
 };
 
@@ -42,7 +42,6 @@ class PauseStore {
 
   std::function<void(const StoredPause&)> found_healthy = [](auto&) {};
   bool unlistable = false;
-  Time last_unlistable = 0;
   bool any_deleted = false;
 
   // Each returns an HTTP status.
@@ -52,13 +51,11 @@ class PauseStore {
   int erase(const std::string& name);
 
   const std::map<std::string, StoredPause>& all() const { return pauses_; }
-  std::string list() const;
+  // `selector` is empty, `!KEY` or `KEY>TIME`, for the label of an ended Pause.
+  std::string list(std::string_view selector) const;
   int version() const { return version_; }
 
   bool in_force_over(const StoredPod& pod) const;
-  // When the last stored Pause that covers it ended. 0 if none has.
-  Time last_ended_over(const StoredPod& pod) const;
-  bool any_was_made() const { return !ever_.empty(); }
   // The chart's ValidatingAdmissionPolicy, which sees neither the node nor the time.
   bool admission_policy_refuses(const StoredPod& pod) const;
   // Whether any Pause so far has covered it, but for its nodeSelector and its time.

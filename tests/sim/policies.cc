@@ -19,8 +19,6 @@ std::string times_text(const RuleSpec& rule) {
     text += ", respectBudgetsFor: " + text_of(rule.respect_budgets_for);
   if (rule.force_delete_after != kForever)
     text += ", forceDeleteAfter: " + text_of(rule.force_delete_after);
-  if (rule.count_flaps_within > 0)
-    text += ", countFlapsWithin: " + text_of(rule.count_flaps_within);
   return text;
 }
 
@@ -51,10 +49,7 @@ void edit_guard(PolicySpec& policy, Dice& dice) {
   for (RuleSpec* rule : {&policy.defaults, &policy.rule}) {
     rule->respect_budgets_for = dice.pick<Seconds>({0, 50, 600});
     rule->force_delete_after = dice.pick<Seconds>({kForever, 20, 300});
-    rule->count_flaps_within = dice.pick<Seconds>({0, 100, 5000, 5000});
   }
-  if (policy.rule.count_flaps_within == 0)
-    policy.rule.count_flaps_within = policy.defaults.count_flaps_within;
   if (policy.rule.respect_budgets_for == 0)
     policy.rule.respect_budgets_for = policy.defaults.respect_budgets_for;
   if (policy.rule.force_delete_after == kForever)
@@ -75,15 +70,6 @@ RuleSpec PolicySpec::rule_for(const StoredPod& pod) const {
   RuleSpec chosen = fits.at(static_cast<size_t>(match)) ? rule : defaults;
   chosen.hold = chosen.hold || defaults.hold;
   return chosen;
-}
-
-std::string PolicySpec::flap_settings() const {
-  const auto of = [](const RuleSpec& each) {
-    return each.count_flaps_within == 0
-               ? ""
-               : fmt::format("{}{}", each.count_flaps_within, each.mode == "audit");
-  };
-  return of(defaults) + '/' + (match == Match::kNoRule ? "" : of(rule));
 }
 
 std::string PolicySpec::text() const {

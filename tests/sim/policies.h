@@ -19,7 +19,6 @@ struct RuleSpec {
   bool hold = false;
   Seconds respect_budgets_for = 0;
   Seconds force_delete_after = kForever;
-  Seconds count_flaps_within = 0;
 };
 
 struct PolicySpec {
@@ -42,8 +41,6 @@ struct PolicySpec {
   // With what a rule takes from the defaults.
   RuleSpec rule_for(const StoredPod& pod) const;
   std::string text() const;
-  // Differs between two policies if the count of flaps starts again from one to the other.
-  std::string flap_settings() const;
 };
 
 struct PolicyInForce {

@@ -1,7 +1,6 @@
 #include "tests/sim/processes.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "kube/client/list.h"
@@ -88,26 +87,25 @@ void Command::interrupt() {
 
 Leader::Leader(const Host& host)
     : Process(host, {kLeader, "reprieve", {.kind = Intent::Kind::kSync}}),
-      view_(api_, cache_, *this, troubles_, {.guard = host.scene.setup.guard},
+      view_(api_, cache_, *this, troubles_,
+            {.guard = host.scene.setup.guard, .reconciles = host.scene.setup.reconciler},
             [&server = host.server] { return server.policy->parsed; }) {
-  if (host.scene.setup.reconciler) reconciler_.emplace(view_, hooks_, host.scene.instant());
-  if (host.scene.setup.guard) guard_.emplace(view_, guard_hooks_);
+  if (host.scene.setup.guard)
+    guard_.emplace(view_, report_).hold_back_until(host.server.holds_back_until);
 }
 
-GuardHooks Leader::guard_hooks() {
-  return {.finished =
-              [this](const Eviction& eviction) {
-                if (eviction.result == Eviction::Result::kWaits) told_.insert(eviction.pod.uid);
-              },
-          .blocked =
-              [this](const LivePod& pod, Obstacle why, auto) {
-                host_.scene.say("    {} is blocked: {}", pod.name, name_of(why));
-                told_.insert(pod.uid);
-              },
-          .counted =
-              [this](const OverdueCounts& counts, auto&) {
-                blocked_ = std::accumulate(counts.blocked.begin(), counts.blocked.end(), size_t{0});
-              }};
+void Leader::note(const GuardEvent& event) {
+  if (!event.on_pod ||
+      (event.on_pod->reason != "EvictionBlocked" && event.on_pod->reason != "EvictionWaits"))
+    return;
+  host_.scene.say("    {} is blocked: {}", event.on_pod->pod.name, event.code);
+  told_.insert(event.on_pod->uid);
+}
+
+bool Leader::has_told_of(int uid) const {
+  const auto& counts = guard_->counts();
+  return counts && std::ranges::max(counts->pods.blocked) > 0 &&
+         told_.contains(std::to_string(uid));
 }
 
 void Leader::start(std::function<void()> call, Done done) {
@@ -127,7 +125,7 @@ bool Leader::make_calls() {
 
 std::optional<Deadline> Leader::deadline_of(const LivePod& pod) {
   ClusterView view = view_.current();
-  view.manager.started = host_.server.controller_lease_acquired;
+  view.manager.started = host_.server.manager_started();
   return verdict(pod, view).deadline;
 }
 
@@ -140,18 +138,19 @@ bool Leader::step() {
   while (!results_.empty() && results_.begin()->first <= host_.scene.now)
     results_.extract(results_.begin()).mapped()();
   if (guard_) {
+    bring_leases();
     const int pauses = host_.server.pauses.version();
     if (is_watching() && std::exchange(pauses_version_, pauses) != pauses) guard_->pauses_changed();
     view_.step();
     const bool more = guard_->step(now);
+    if (!host_.server.away) host_.server.holds_back_until = guard_->node_report().holds_back_until;
     if (make_calls() || more) return true;
   }
-  if (!reconciler_) return false;
   // It learns of a restart of the controller manager at once. A real one may be 30 s behind, and
   // then takes the timer from before the restart for the one that a pod has.
-  view_.current().manager.started = host_.server.controller_lease_acquired;
-  reconciler_->look(now);
-  while (auto change = reconciler_->next_change(now)) {
+  view_.current().manager.started = host_.server.manager_started();
+  reconciler_.look(now);
+  while (auto change = reconciler_.next_change(now)) {
     mover_.add(std::move(change->pod), change->node, change->plan, change->urgent);
   }
   api_.sender.intent.policies.assign(1, host_.server.policy->spec);
@@ -159,10 +158,11 @@ bool Leader::step() {
 }
 
 void Leader::finished(const Outcome& outcome) {
-  reconciler_->done(outcome.pod.key(), host_.scene.instant());
+  reconciler_.done(outcome.pod.key(), host_.scene.instant());
 }
 
-void Leader::watched(Resource resource, std::string object, bool deleted) {
+void Leader::watched(Resource resource, std::string object, bool deleted, bool is_news) {
+  watch(resource).has_news = watch(resource).has_news || is_news;
   watch(resource).backlog.emplace_back(std::move(object), deleted);
 }
 
@@ -178,18 +178,33 @@ void Leader::catch_up() {
 }
 
 bool Leader::lagging() const {
-  return std::ranges::any_of(
-      watches_, [&](const Watch& each) { return each.must_list || !each.backlog.empty(); });
+  return std::ranges::any_of(std::span(watches_).first(kResources.size()),
+                             [&](const Watch& each) { return each.must_list || each.has_news; });
 }
 
 bool Leader::is_watching() const {
-  return std::ranges::none_of(watches_, [&](const Watch& each) {
+  return std::ranges::none_of(std::span(watches_).first(kResources.size()), [&](const Watch& each) {
     return each.must_list || host_.scene.now < each.lags_until;
   });
 }
 
+bool Leader::follows_leases() const {
+  return !watches_.back().must_list && host_.scene.now >= watches_.back().lags_until;
+}
+
+// Kubelets renew all the time, so the simulation makes up only the newest renewal of each.
+void Leader::bring_leases() {
+  for (size_t node = 0; node < kNodeCount && follows_leases() && !host_.server.away; ++node) {
+    const bool exists = host_.server.node(node).exists;
+    const Time renewed = exists ? host_.server.lease_renewed(node) : 0;
+    if (std::exchange(leases_brought_.at(node), renewed) != renewed)
+      watched(Resource::kLeases, api_.lease_of(node), !exists);
+  }
+  follow_watch(Resource::kLeases);
+}
+
 void Leader::fill(Resource resource) {
-  constexpr std::array kNames{"pods", "nodes", "namespaces"};
+  constexpr std::array kNames{"pods", "nodes", "namespaces", "leases"};
   const auto* name = kNames.at(static_cast<size_t>(resource));
   cache_.listing(resource);
   try {
@@ -204,7 +219,7 @@ void Leader::fill(Resource resource) {
 void Leader::follow_watch(Resource resource) {
   static JsonParser parser;
   Watch& feed = watch(resource);
-  if (host_.scene.now < feed.lags_until) return;
+  if (host_.scene.now < feed.lags_until || host_.server.away) return;
   if (feed.must_list) {
     try {
       fill(resource);
@@ -213,6 +228,7 @@ void Leader::follow_watch(Resource resource) {
     }
     feed = {.must_list = false};
   }
+  feed.has_news = false;
   for (; !feed.backlog.empty(); feed.backlog.pop_front()) {
     const auto& [object, deleted] = feed.backlog.front();
     try {

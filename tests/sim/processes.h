@@ -67,50 +67,54 @@ class Leader : public Process, private Workers {
   explicit Leader(const Host& host);
 
   bool step() override;
-  void watched(ClusterCache::Resource resource, std::string object, bool deleted);
+  // A change of a pod's conditions alone is no news.
+  void watched(ClusterCache::Resource resource, std::string object, bool deleted,
+               bool is_news = true);
   // Until then that watch brings nothing. If it `breaks`, the leader knows, and lists again after.
   void lag_until(ClusterCache::Resource resource, Time time, bool breaks);
   void catch_up();
   bool lagging() const;
   // Whether a change would reach it at once.
   bool is_watching() const;
+  bool follows_leases() const;
   // Whether an ambush has come since the last call.
   bool was_ambushed() { return std::exchange(api_.ambushed, false); }
 
   std::optional<Deadline> deadline_of(const LivePod& pod);
   // Whether the pod has an Event, and a gauge counts it, that say why it stays.
-  bool has_told_of(int uid) const { return blocked_ > 0 && told_.contains(std::to_string(uid)); }
+  bool has_told_of(int uid) const;
 
  private:
   struct Watch {
     std::deque<std::pair<std::string, bool>> backlog;
     Time lags_until = 0;
     bool must_list = true;
+    bool has_news = false;
   };
 
   void finished(const Outcome& outcome) override;
   void start(std::function<void()> call, Done done) override;
   std::stop_token stop() const override { return {}; }
   bool make_calls();
-  GuardHooks guard_hooks();
+  void note(const GuardEvent& event);
+  void bring_leases();
   void fill(ClusterCache::Resource resource);
   void follow_watch(ClusterCache::Resource resource);
   Watch& watch(ClusterCache::Resource resource) {
     return watches_.at(static_cast<size_t>(resource));
   }
 
-  std::array<Watch, 3> watches_;
+  std::array<Watch, 4> watches_;
+  std::array<Time, kNodeCount> leases_brought_{};
   ClusterCache cache_{api_};
   std::deque<std::pair<std::function<void()>, Done>> calls_;
   std::multimap<Time, std::function<void()>> results_;
   Troubles troubles_{api_, [](auto, auto) {}};
   LeaderView view_;
-  const ReconcilerHooks hooks_{[](const Outcome&) {}, [](std::string_view) {}};
-  std::optional<ReconcilerCore> reconciler_;
+  ReconcilerCore reconciler_{view_, [](const Outcome&) {}};
   std::set<std::string> told_;
-  size_t blocked_ = 0;
   int pauses_version_ = 0;
-  const GuardHooks guard_hooks_ = guard_hooks();
+  const Report report_ = [this](const GuardEvent& event) { note(event); };
   std::optional<GuardLoop> guard_;
 };
 

@@ -47,6 +47,12 @@ struct Setup {
   bool bare_nodes = false;     // They have no managedFields.
   bool slow_kubelets = false;  // Their clocks are a minute behind.
 
+  // The controller manager runs without leader election, so nothing shows a restart.
+  bool no_manager_lease = false;
+  bool eviction_off = false;  // Its taint eviction controller is switched off.
+  // That controller tries a refused delete again for ever, as kubernetes/kubernetes#141568 has it.
+  bool retries = false;
+
   bool has_leader() const { return reconciler || guard; }
 };
 
@@ -57,8 +63,13 @@ struct Failure {
 
 inline constexpr Time kStart = 1'800'000'000;
 
-// How often each thing was checked, and how often each excuse applied.
-using Tally = std::map<std::string_view, uint64_t>;
+// How often a thing happened. For an excuse, also how often a check asked for it.
+struct Count {
+  uint64_t times = 0;
+  uint64_t asked = 0;
+  double most_percent = 0;
+};
+using Tally = std::map<std::string_view, Count>;
 
 class Scene {
  public:
@@ -81,11 +92,14 @@ class Scene {
   }
 
   void count(std::string_view what) {
-    if (tally_ != nullptr) ++(*tally_)[what];
+    if (tally_ != nullptr) ++(*tally_)[what].times;
   }
-  // Counts an excuse that applies, and returns whether it does.
-  bool excuses(bool applies, std::string_view why) {
-    if (applies) count(why);
+  // Returns whether an excuse applies. A long run fails if it does so in more than `most_percent`
+  // of the checks that ask.
+  bool excuses(bool applies, std::string_view why, double most_percent) {
+    if (tally_ == nullptr) return applies;
+    Count& count = (*tally_)[why];
+    count = {count.times + (applies ? 1 : 0), count.asked + 1, most_percent};
     return applies;
   }
 

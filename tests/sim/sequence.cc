@@ -17,6 +17,11 @@ Sequence make_sequence(uint64_t seed) {
                      .skew = dice.pick<Time>({0, 0, 0, -5, -2, 3, 5})}};
   sequence.setup.bare_nodes = sequence.setup.guard && dice.one_in(12);
   sequence.setup.slow_kubelets = dice.one_in(3);
+  if (sequence.setup.guard) {
+    sequence.setup.no_manager_lease = dice.one_in(10);
+    sequence.setup.eviction_off = dice.one_in(20);
+    sequence.setup.retries = dice.one_in(8);
+  }
   std::vector<const ActionKind*> deck;
   for (const auto kinds : {tenant_actions(), cluster_actions()}) {
     for (const ActionKind& kind : kinds) {
@@ -47,9 +52,11 @@ std::optional<Failure> play(const Sequence& sequence, std::string* trace, Tally*
   const Setup& setup = sequence.setup;
   world.scene.say(
       "reconciler={} guard={} ValidatingAdmissionPolicy={} PodTolerationRestriction={} "
-      "whitelist={} skew={} bareNodes={} slowKubelets={}",
+      "whitelist={} skew={} bareNodes={} slowKubelets={} noManagerLease={} evictionOff={} "
+      "retries={}",
       setup.reconciler, setup.guard, setup.admission_policies, setup.toleration_restriction,
-      setup.whitelist, setup.skew, setup.bare_nodes, setup.slow_kubelets);
+      setup.whitelist, setup.skew, setup.bare_nodes, setup.slow_kubelets, setup.no_manager_lease,
+      setup.eviction_off, setup.retries);
   for (const Action& action : sequence.actions) {
     const auto run = [&world, &action] {
       Dice dice(action.dice);
@@ -88,7 +95,8 @@ Sequence shrink(Sequence sequence, std::string_view kind) {
     }
     for (const auto part :
          {&Setup::reconciler, &Setup::admission_policies, &Setup::toleration_restriction,
-          &Setup::bare_nodes, &Setup::slow_kubelets}) {
+          &Setup::bare_nodes, &Setup::slow_kubelets, &Setup::no_manager_lease, &Setup::eviction_off,
+          &Setup::retries}) {
       attempt([&](Sequence& it) { return std::exchange(it.setup.*part, false); });
     }
 

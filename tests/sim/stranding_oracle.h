@@ -1,5 +1,6 @@
 // Never stranded: while a leader works, a pod that is past its deadline and under no pause either
-// goes, or has an Event and a metric that say why it cannot.
+// goes, or has an Event and a metric that say why it cannot. It may wait for Kubernetes only while
+// that still has it in mind.
 #pragma once
 
 #include "tests/sim/bounds_oracle.h"
@@ -10,14 +11,19 @@ namespace reprieve::sim {
 class StrandingOracle {
  public:
   StrandingOracle(Scene& scene, const ApiServer& server, const TimesOracle& times,
-                  const BoundsOracle& bounds, const GuardClock& clock)
-      : scene_(scene), server_(server), times_(times), bounds_(bounds), clock_(clock) {}
+                  const BoundsOracle& bounds, const GuardClock& clock,
+                  const EvictionController& controller)
+      : scene_(scene),
+        server_(server),
+        times_(times),
+        bounds_(bounds),
+        clock_(clock),
+        controller_(controller) {}
 
   // Something has happened that the leader may take a while to catch up with.
   void disturbed() { calm_since_ = scene_.now; }
   void written(const Write& write);
-  // The guard has refused the controller, which will not come back.
-  void refused(const StoredPod& pod);
+  void nudged(const StoredPod& pod);
 
   // Whenever a working leader has had its turn. `is_told_of` is for a pod's uid.
   void check(const std::function<bool(int uid)>& is_told_of);
@@ -30,9 +36,13 @@ class StrandingOracle {
     bool paused = false;
     Time untold_since = kForever;
     Time overdue_since = kForever;
-    Time refused_when_due = kForever;
+    Time marked_since = kForever;  // And paused.
+    int nudges = 0;
+    Time next_nudge = 0;
+    Time last_awaited = 0;  // When it was last Kubernetes' turn.
   };
 
+  void check_mark(const StoredPod* pod, Notes& notes);
   Time due_by(const StoredPod& pod) const;
   bool has_obstacle(const StoredPod& pod, Time due) const;
 
@@ -41,6 +51,7 @@ class StrandingOracle {
   const TimesOracle& times_;
   const BoundsOracle& bounds_;
   const GuardClock& clock_;
+  const EvictionController& controller_;
   std::array<Notes, kPodCount> pods_;
   Time calm_since_ = 0;
 };

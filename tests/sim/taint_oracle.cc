@@ -53,7 +53,8 @@ void TaintOracle::policy_changed() {
   were_too_many_ = too_many_are_down(kForever);
 }
 
-bool TaintOracle::writing(const StoredNode& sent, const Sender& sender, bool lagging) {
+bool TaintOracle::writing(const StoredNode& sent, const Sender& sender, bool lagging,
+                          bool leases_lag) {
   const StoredNode& node = server_.node(sent.index);
   const auto changes = [&](Key key) { return !node.find(key) != !sent.find(key); };
   if (!changes(kNotReadyKey) && !changes(kUnreachableKey)) return false;
@@ -68,12 +69,14 @@ bool TaintOracle::writing(const StoredNode& sent, const Sender& sender, bool lag
   if (taint.added != sent.tainted_by_guard)
     scene_.fail("taint/not-ours", "the taint is not marked as the leader's");
   const bool raced = last_change_ == scene_.now || server_.policy_changed == scene_.now;
-  if (scene_.excuses(raced, "early taints: a node or the policy changed in that second"))
+  if (scene_.excuses(raced, "early taints: a node or the policy changed in that second", 10))
     return true;
   if (adds) {
     check_taint(node, sent, lagging || sender.intent.raced_pause);
-  } else if (!server_.every_node_is_down() && !lagging) {
-    scene_.fail("taint/removed", "the leader takes its taint off, and some node is Ready");
+  } else if (!scene_.excuses(lagging || leases_lag,
+                             "early taints: a watch lags as one is taken off", 8) &&
+             !too_many_are_down(10)) {
+    scene_.fail("taint/removed", "the leader takes its taint off, and few nodes are down");
   }
   return true;
 }
@@ -87,12 +90,12 @@ void TaintOracle::check_taint(const StoredNode& node, const StoredNode& sent, bo
   if (node.ready == "True" ||
       sent.find(node.ready == "False" ? kNotReadyKey : kUnreachableKey) == nullptr)
     scene_.fail("taint/wrong", "{} gets a taint that does not fit its state", name);
-  if (scene_.now - server_.controller_down_since.value_or(scene_.now) > 26)
+  if (!scene_.setup.no_manager_lease &&
+      scene_.now - server_.controller_down_since.value_or(scene_.now) > 26)
     scene_.fail("taint/manager-away", "{} gets a taint that nobody is there to remove", name);
   const bool long_silent = node.is_silent() && scene_.now >= node.heard_from + 40;
   if (scene_.now < failed_since_.at(node.index) + 20 && !long_silent)
     scene_.fail("taint/unsettled", "{} is tainted before the count can have settled", name);
-  // A change of a Lease is known only to lie between two lists.
   if (too_many_are_down(22))
     scene_.fail("taint/too-many", "{} is tainted, and too many nodes are down", name);
   if (last_too_many_ != 0 && scene_.now < last_too_many_ + 300)
@@ -101,7 +104,9 @@ void TaintOracle::check_taint(const StoredNode& node, const StoredNode& sent, bo
   int others = 0;
   for_each_pod_at_risk(server_, node,
                        [&](auto& pod) { ++(server_.pauses.in_force_over(pod) ? paused : others); });
-  if (paused > 0 && others == 0 && !lagging && !server_.pauses.unlistable)
+  if (!scene_.excuses(lagging || server_.pauses.unlistable, "early taints: a pause may not show",
+                      12) &&
+      paused > 0 && others == 0)
     scene_.fail("taint/paused", "{} is tainted, and all its pods are paused", name);
 }
 
@@ -118,8 +123,9 @@ void TaintOracle::check_nothing_is_owed() {
     });
     if (acts && is_wanted && node.ready != "True" && taint == nullptr)
       scene_.fail("taint/none", "node {} is down, and gets no taint", kNodeNames.at(index));
-    if (taint != nullptr && taint->added == node.tainted_by_guard && server_.every_node_is_down())
-      scene_.fail("taint/stays", "every node is down, and {} keeps the leader's taint",
+    if (taint != nullptr && taint->added == node.tainted_by_guard &&
+        (server_.every_node_is_down() || (policy.taint_up_to != 0 && too_many_are_down(kForever))))
+      scene_.fail("taint/stays", "too many nodes are down, and {} keeps the leader's taint",
                   kNodeNames.at(index));
   }
 }

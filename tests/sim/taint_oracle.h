@@ -12,7 +12,7 @@ class TaintOracle {
   void node_changed(const StoredNode& before, const StoredNode& after);
   void policy_changed();
   // Judges a write of the leader's. False if it is not about not-ready or unreachable.
-  bool writing(const StoredNode& sent, const Sender& sender, bool lagging);
+  bool writing(const StoredNode& sent, const Sender& sender, bool lagging, bool leases_lag);
   // Once the leader has had time for everything.
   void check_nothing_is_owed();
 

@@ -153,7 +153,8 @@ void TimerOracle::node_changed(const StoredNode& before, const StoredNode& after
     // A timer that a taint starts is Kubernetes' own. TimesOracle vouches for the tolerations.
     const bool starts =
         !controller_.timer(slot) && (!pod->recorded.moving() || pod->recorded.phase == "cancelled");
-    if (starts || controller_.lags()) allow_own_timer(*pod);
+    const bool is_cut_short = scene_.setup.retries && time_on(pod->tolerations, after) == 0;
+    if (starts || is_cut_short || controller_.lags()) allow_own_timer(*pod);
   }
 }
 
@@ -197,6 +198,7 @@ void TimerOracle::restarting() {
   for (size_t slot = 0; slot < kPodCount; ++slot) {
     const StoredPod* pod = server_.pod(slot);
     if (!pods_.at(slot).run || pod == nullptr) continue;
+    if (scene_.setup.no_manager_lease) pods_.at(slot).untraceable = true;
     pods_.at(slot).run->first_due = own_time(*pod);
     allow_own_timer(*pod);
   }
@@ -258,12 +260,23 @@ void TimerOracle::lower_floor(const Write& write, const Asked& asked) {
   const Intent& intent = write.sender.intent;
   Run& run = *pods_.at(write.after.slot).run;
   const bool syncs = intent.kind == Intent::Kind::kSync;
+  // The guard's leader ends any timer at the max.
+  for (const PolicySpec& policy : intent.policies) {
+    const RuleSpec rule = policy.rule_for(write.after);
+    if (!scene_.setup.guard || write.sender.user.name != kLeader.name || rule.max == kForever ||
+        rule.mode != "enforce")
+      continue;
+    for (const Key key : kKeys) {
+      if (run.keys[key]) run.floor = std::min(run.floor, run_start(write.after, key) + rule.max);
+    }
+  }
   if (syncs && std::ranges::none_of(intent.policies, &PolicySpec::earlier)) return;
   if (intent.kind == Intent::Kind::kUndo && !intent.allow_earlier) return;
   // A person's time is measured against the running timer too, and may be the same again.
   const bool shorter = std::ranges::any_of(kKeys, [&](Key key) {
     if (!run.keys[key] || !asked.time[key]) return false;
-    return syncs ? asked.shorter(key) : !asked.longer(key) || *asked.time[key] <= run.length;
+    return syncs ? asked.shorter(key) || *asked.time[key] < run.length
+                 : !asked.longer(key) || *asked.time[key] <= run.length;
   });
   if (intent.from_now && intent.time != kForever) {
     run.floor = std::min(run.floor, scene_.now + intent.time);
@@ -288,23 +301,31 @@ void TimerOracle::raise_floor(const Write& write, const Asked& asked) {
 
 void TimerOracle::started(const StoredPod& pod, const EvictionController::Timer& timer) {
   Notes& notes = pods_.at(pod.slot);
-  if (!notes.run || pod.deleted || times_.forged(pod.slot) || timer.due >= notes.run->floor) return;
-  if (notes.remainder_outlived) notes.run->raced = true;
-  if (!is_beyond_help(pod, server_.node(*pod.node)) &&
-      !scene_.excuses(is_beyond_knowing(pod.slot),
-                      "timers: one ends early where the API could not show it")) {
+  if (!notes.run || pod.deleted ||
+      scene_.excuses(times_.forged(pod.slot), "new timers: the tenant forged its state", 5)) {
+    return;
+  }
+  const bool is_early = timer.due < notes.run->floor;
+  if (is_early && notes.remainder_outlived) notes.run->raced = true;
+  const bool counts = is_early && !is_beyond_help(pod, server_.node(*pod.node));
+  if (!scene_.excuses(counts && is_beyond_knowing(pod.slot),
+                      "new timers: one ends early where the API could not show it", 1) &&
+      counts) {
     scene_.fail("never-early/timer",
                 "the timer of {} ends at {}; nothing before {} was due or asked for", pod.name(),
                 instant_text(timer.due), instant_text(notes.run->floor));
   }
-  notes.run->floor = timer.due;
+  if (is_early) notes.run->floor = timer.due;
 }
 
 void TimerOracle::reported(const StoredPod& pod, Time deadline) {
   const auto& timer = controller_.timer(pod.slot);
-  if (!timer || is_beyond_help(pod, server_.node(*pod.node)) || timer->due >= deadline ||
-      pod.deleted || times_.forged(pod.slot) || is_beyond_knowing(pod.slot))
+  if (!timer || is_beyond_help(pod, server_.node(*pod.node)) || pod.deleted ||
+      scene_.excuses(times_.forged(pod.slot) || is_beyond_knowing(pod.slot),
+                     "reports: the state is forged, or the API cannot show the timer", 35) ||
+      timer->due >= deadline) {
     return;
+  }
   scene_.fail("never-early/report", "{} is said to be moved to {}, and its timer ends at {}",
               pod.name(), instant_text(deadline), instant_text(timer->due));
 }
@@ -312,7 +333,7 @@ void TimerOracle::reported(const StoredPod& pod, Time deadline) {
 bool TimerOracle::is_beyond_knowing(size_t slot) const {
   const Notes& notes = pods_.at(slot);
   const auto& node = server_.pod(slot)->node;
-  return (node && misleads_.at(*node)) || notes.untraceable || notes.odd_timer ||
+  return was_restored_ || (node && misleads_.at(*node)) || notes.untraceable || notes.odd_timer ||
          notes.remainder_outlived || (notes.run && notes.run->raced);
 }
 

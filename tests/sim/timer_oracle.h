@@ -20,6 +20,8 @@ class TimerOracle {
   void policy_changed(const PolicySpec& before);
   // Every timer starts again, from the tolerations as they are.
   void restarting();
+  // The nodes' dates no longer say when the controller saw their taints come.
+  void restored() { was_restored_ = true; }
   void fired(size_t slot, const EvictionController::Timer& timer);
   void started(const StoredPod& pod, const EvictionController::Timer& timer);
   // A command or the leader says that it has moved the pod's deadline there.
@@ -84,6 +86,7 @@ class TimerOracle {
   std::array<ByKey<Time>, kNodeCount> tainted_since_{};
   std::array<ByKey<Time>, kNodeCount> arrived_{};
   std::array<bool, kNodeCount> misleads_{};
+  bool was_restored_ = false;
 };
 
 }  // namespace reprieve::sim

@@ -83,7 +83,11 @@ Asked TimesOracle::written(const Write& write) {
   if (write.before == nullptr) {
     created(write);
   } else if (intent.kind == kSync) {
-    for (const PolicySpec& policy : intent.policies) synced(pod, policy.rule_for(pod));
+    for (const PolicySpec& policy : intent.policies) {
+      if (scene_.setup.guard && write.sender.user.name == kLeader.name)
+        bounded(pod, policy.rule_for(pod));
+      synced(pod, policy.rule_for(pod));
+    }
   } else if (intent.kind == kUndo) {
     // It may only be finishing a move that someone else has aimed anew.
     if (write.before->recorded.moving() && pod.evict_after == write.before->evict_after &&
@@ -223,6 +227,16 @@ void TimesOracle::annotated(const Write& write) {
     expected(pod, key).source = Source::kEither;
   }
   if (wanted && judged && has_no_objection(write.reply)) grant(pod, *wanted);
+}
+
+// The guard's leader may lower a time to the max, and a later sync may give it back.
+void TimesOracle::bounded(const StoredPod& pod, const RuleSpec& rule) {
+  for (const Key key : kKeys) {
+    const Seconds had = most(pod.slot, key);
+    if (!rule.times[key] || rule.mode != "enforce" || had <= rule.max) continue;
+    offer(pod, key, rule.max);
+    expected(pod, key).clamped_from.push_back(had);
+  }
 }
 
 void TimesOracle::synced(const StoredPod& pod, const RuleSpec& rule) {

@@ -67,6 +67,7 @@ class TimesOracle {
   void created(const Write& write);
   void edited_by_tenant(const Write& write);
   void annotated(const Write& write);
+  void bounded(const StoredPod& pod, const RuleSpec& rule);
   void synced(const StoredPod& pod, const RuleSpec& rule);
   void undone(const StoredPod& pod);
   void follow_original(const Write& write);

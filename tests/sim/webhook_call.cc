@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "control/guard/gate.h"
+#include "control/guard/outages.h"
 #include "kube/objects/objects.h"
 #include "server/review.h"
 #include "tests/sim/connection.h"
@@ -13,14 +14,21 @@ namespace {
 
 class SimulatedLookups : public ClusterLookups {
  public:
-  SimulatedLookups(const ApiServer& server, User user, Time now)
-      : server_(server), user_(user), now_(now) {}
+  SimulatedLookups(Scene& scene, ApiServer& server, User user)
+      : scene_(scene), server_(server), user_(user) {}
 
   std::shared_ptr<const Namespace> namespace_named(const std::string& name) override {
     const std::string json = namespace_json(name == kNamespaces[1] ? 1 : 0, server_.whitelist());
     return std::make_shared<const Namespace>(read_namespace(parser().parse(json)));
   }
-  Time now() override { return now_; }
+  Time now() override { return scene_.now; }
+  bool has_guard() const override { return scene_.setup.guard; }
+  OutageRef outage(const Node& node) override {
+    if (!has_guard() || server_.outages.denied || server_.away) return nullptr;
+    std::optional<Ambush> none;
+    Connection api(scene_, server_, none, {kLeader});
+    return find_outage(api, node, {});
+  }
   std::optional<Node> node(const std::string& name) override {
     const auto* found = std::ranges::find(kNodeNames, name);
     if (found == kNodeNames.end()) return Node{};
@@ -34,9 +42,9 @@ class SimulatedLookups : public ClusterLookups {
     return shared;
   }
 
-  const ApiServer& server_;
+  Scene& scene_;
+  ApiServer& server_;
   User user_;
-  Time now_;
 };
 
 // The chart's matchConditions.
@@ -59,14 +67,14 @@ std::string review_json(const HookCall& call, const StoredPod& pod) {
 
 }  // namespace
 
-bool call_webhook(Scene& scene, const ApiServer& server, const HookCall& call, StoredPod& pod,
+bool call_webhook(Scene& scene, ApiServer& server, const HookCall& call, StoredPod& pod,
                   Reply& reply) {
   static JsonParser parser;
   if (!is_sent(call, pod)) return false;
   std::string answer;
   try {
     const Review review = read_review(parser.parse(review_json(call, pod)));
-    SimulatedLookups lookups(server, call.sender.user, scene.now);
+    SimulatedLookups lookups(scene, server, call.sender.user);
     const auto judge = call.hook == "mutate" ? mutate : validate;
     answer = write_response(review, judge(*server.policy->parsed, *review.write, lookups));
   } catch (const InputError& error) {
@@ -94,7 +102,7 @@ std::string call_gate(Scene& scene, ApiServer& server, const StoredPod& stored) 
   std::optional<Ambush> none;
   Connection api(scene, server, none, {kLeader});
   const LivePod pod = read_live_pod(parser.parse(to_json(stored)));
-  const auto ns = SimulatedLookups(server, kNodeController, scene.now).namespace_named(pod.ns);
+  const auto ns = SimulatedLookups(scene, server, kNodeController).namespace_named(pod.ns);
   const auto refusal = ask_gate(pod, server.policy->parsed, ns, api, Clock::now()).refusal;
   return refusal ? refusal->message() : "";
 }

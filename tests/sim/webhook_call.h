@@ -12,7 +12,7 @@ struct HookCall {
 };
 
 // Adds warnings and any refusal to `reply`. True if the pod was patched.
-bool call_webhook(Scene& scene, const ApiServer& server, const HookCall& call, StoredPod& pod,
+bool call_webhook(Scene& scene, ApiServer& server, const HookCall& call, StoredPod& pod,
                   Reply& reply);
 
 // Why the gate refuses the controller's delete; empty if it does not.

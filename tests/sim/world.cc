@@ -2,23 +2,26 @@
 
 #include <algorithm>
 
+#include "tests/sim/kubernetes_rules.h"
+
 namespace reprieve::sim {
 
 World::World(const Setup& setup, std::string* trace, Tally* tally) : scene(setup, trace, tally) {
   static const PolicyInForce kDefault{PolicySpec()};
   server.policy = kDefault;
-  server.watchers = {[this](const Write& write) { written(write); },
-                     [this](auto& node, auto& sender) {
-                       if (!taints_.writing(node, sender, leader->lagging()))
-                         outages_.fencing(node, sender, leader->lagging());
-                     },
-                     [this](auto& pod, auto& sender) {
-                       guard_.deleting(pod, sender, leader && leader->lagging());
-                       outages_.deleting(pod, sender, leader && leader->lagging());
-                     },
-                     [this](auto& pod) { stranding_.refused(pod); },
-                     [this](auto* before, auto* after) { pod_changed(before, after); },
-                     [this](auto& before, auto& after) { node_changed(before, after); }};
+  server.watchers = {
+      [this](const Write& write) { written(write); },
+      [this](auto& node, auto& sender) {
+        if (!taints_.writing(node, sender, leader->lagging(), !leader->follows_leases()))
+          outages_.fencing(node, sender, leader->lagging());
+      },
+      [this](auto& pod, auto& sender) {
+        shadow_.deleting(pod, sender);
+        guard_.deleting(pod, sender, leader && leader->lagging());
+        outages_.deleting(pod, sender, leader && leader->lagging());
+      },
+      [this](auto* before, auto* after) { pod_changed(before, after); },
+      [this](auto& before, auto& after) { node_changed(before, after); }};
   server.pauses.made = [this](const StoredPause& pause) {
     outages_.pause_made(pause, leader && leader->lagging());
   };
@@ -38,10 +41,11 @@ World::World(const Setup& setup, std::string* trace, Tally* tally) : scene(setup
             for (Command& command : commands) command.heard(pod, stamp);
             if (leader) leader->heard(pod, stamp);
           },
-      .delete_pod = [this](size_t slot) { delete_by_controller(slot); }};
+      .delete_pod = [this](size_t slot) { return delete_by_controller(slot); }};
 }
 
 void World::written(const Write& write) {
+  if (write.sender.intent.kind == Intent::Kind::kNudge) return nudged(write);
   ++writes_;
   timers_.written(write, times_.written(write));
   if (scene.setup.guard && !server.webhook_up && !leader_is_watching() && write.before != nullptr &&
@@ -59,6 +63,20 @@ void World::written(const Write& write) {
   }
 }
 
+void World::nudged(const Write& write) {
+  const StoredPod& pod = write.after;
+  scene.count("nudges");
+  stranding_.nudged(pod);
+  clock_.nudged(pod);
+  const bool changes_a_time = std::ranges::any_of(kKeys, [&](Key key) {
+    return time_for(pod.tolerations, key) != time_for(write.before->tolerations, key);
+  });
+  if (changes_a_time) scene.fail("nudge/changes", "a nudge changes a time of {}", pod.name());
+  StoredPod again = pod;
+  if (server.try_without_webhook(again, &pod).status != 200)
+    scene.fail("nudge/stuck", "after a nudge, no update of {} passes", pod.name());
+}
+
 void World::pod_changed(const StoredPod* before, const StoredPod* after) {
   last_change_ = scene.now;
   if (before != nullptr && after != nullptr && before->node != after->node) {
@@ -67,20 +85,24 @@ void World::pod_changed(const StoredPod* before, const StoredPod* after) {
     clock_.bound(*after, leader_is_watching());
   }
   outages_.changed();
+  shadow_.changed();
+  shadow_.controller.pod_changed(before, after);
   controller.pod_changed(before, after);
   if (!leader) return;
   leader->watched(ClusterCache::Resource::kPods, to_json(after != nullptr ? *after : *before),
-                  after == nullptr);
+                  after == nullptr,
+                  before == nullptr || after == nullptr || before->conditions == after->conditions);
 }
 
 void World::node_changed(const StoredNode& before, const StoredNode& after) {
   wake_leader();
   timers_.node_changed(before, after);
-  flaps_.node_changed(before, after, leader_is_watching());
   taints_.node_changed(before, after);
   clock_.node_changed(before, after, leader_is_watching());
   bounds_.node_changed(before, after);
   outages_.changed();
+  shadow_.changed();
+  shadow_.controller.node_changed(before, after);
   controller.node_changed(before, after);
   if (leader) leader->watched(ClusterCache::Resource::kNodes, to_json(after), !after.exists);
 }
@@ -93,20 +115,19 @@ void World::reported(const Outcome& outcome) {
       pod != nullptr && pod->state &&
       pod->state->find(fmt::format("\"deadline\":{}", *outcome.new_deadline)) != std::string::npos;
   if (!moved || pod->recorded.moving() || !outcome.note.empty()) return;
-  // The guard keeps a moved deadline through a restart, which its own oracle checks.
-  const bool outlasts_restart = scene.setup.guard && server.governs(*pod) &&
-                                pod->recorded.armed < server.controller_lease_acquired;
-  if (!scene.excuses(outlasts_restart, "reports: a restart lost the moved timer"))
-    timers_.reported(*pod, *outcome.new_deadline);
+  timers_.reported(*pod, *outcome.new_deadline);
 }
 
-void World::delete_by_controller(size_t slot) {
-  if (server.pod(slot) == nullptr || server.pod(slot)->deleted) return;
-  if (StoredPod pod = *server.pod(slot); !pod.disrupted) {
-    pod.disrupted = scene.controller_now();
+bool World::delete_by_controller(size_t slot) {
+  if (server.pod(slot) == nullptr || server.pod(slot)->deleted) return true;
+  if (server.away) return false;
+  if (StoredPod pod = *server.pod(slot); !pod.conditions.disrupted || pod.conditions.probed) {
+    // A condition that is True already keeps its date.
+    pod.conditions = {.disrupted = pod.conditions.disrupted.value_or(scene.controller_now()),
+                      .proof = pod.conditions.proof};
     server.store(std::move(pod));
   }
-  server.delete_pod(slot, {kNodeController});
+  return server.delete_pod(slot, {kNodeController}).status == 200;
 }
 
 // A live node's kubelet finishes deletions, and the disruption controller resets stale conditions.
@@ -119,10 +140,11 @@ void World::tidy_pods() {
       if (*stored->deleted <= scene.now &&
           (!stored->node || server.node(*stored->node).ready == "True"))
         server.erase(slot);
-    } else if (stored->disrupted && *stored->disrupted + kStaleAfter <= scene.controller_now() &&
+    } else if (const auto since = stored->conditions.disrupted;
+               since && *since + kStaleAfter <= scene.controller_now() &&
                !server.controller_down_since) {
       StoredPod pod = *stored;
-      pod.disrupted.reset();
+      pod.conditions = {.proof = pod.conditions.proof};
       server.store(std::move(pod));
     }
   }
@@ -134,7 +156,6 @@ void World::set_policy(const PolicySpec& policy) {
   server.policy.emplace(policy);
   wake_leader();
   clock_.policy_changed();
-  flaps_.policy_changed();
   taints_.policy_changed();
   server.policy_changed = scene.now;
   bounds_.policy_changed(before);
@@ -154,7 +175,6 @@ void World::start_command(const Sender& sender, std::optional<size_t> slot) {
 void World::kill_leader() {
   leader.reset();
   leader_has_records_ = false;
-  flaps_.leader_lost();
   clock_.memory_lost();
   leader_starts = scene.now + 15;
 }
@@ -180,6 +200,7 @@ void World::stop_controller() {
   server.controller_down_since = scene.now;
   wake_leader();
   timers_.restarting();
+  shadow_.controller.stop();
   controller.stop();
 }
 
@@ -188,8 +209,17 @@ void World::restart_controller() {
   wake_leader();
   server.controller_lease_acquired = scene.controller_now();
   timers_.restarting();
+  clock_.restarted();
+  manager.lags_until = 0;
+  shadow_.controller.restart();
   controller.restart();
   checked_version_ = 0;
+}
+
+void World::restoring() {
+  shadow_.restored();
+  timers_.restored();
+  clock_.restored();
 }
 
 bool World::step_processes() {
@@ -202,7 +232,7 @@ bool World::step_processes() {
       return true;
     }
   });
-  if (!leader && scene.setup.has_leader() && scene.now >= leader_starts) {
+  if (!leader && scene.setup.has_leader() && !server.away && scene.now >= leader_starts) {
     leader.emplace(host_);
     wake_leader();
   }
@@ -215,18 +245,16 @@ bool World::step_processes() {
 }
 
 void World::check_stranding() {
-  if (server.pauses.unlistable) server.pauses.last_unlistable = scene.now;
   const bool ambushed = leader && leader->was_ambushed();
   const bool troubled = ambushed || server.outages.denied;
   if (ambushed) outages_.ambushed();
-  flaps_.leader_has_looked(leader_is_watching());
   if (troubled) clock_.storage_troubled();
   if (troubled && !leader_has_records_) clock_.memory_lost();
   leader_has_records_ = leader && (leader_has_records_ || (!troubled && leader->is_watching()));
   if (ambushed || !leader_is_watching() || !std::exchange(was_watching_, true))
     stranding_.disturbed();
   was_watching_ = leader_is_watching();
-  if (scene.setup.guard && was_watching_)
+  if (scene.setup.guard && was_watching_ && !server.away)
     stranding_.check([&](int uid) { return leader->has_told_of(uid); });
 }
 
@@ -240,12 +268,14 @@ void World::outlast_deadline() {
 
 void World::settle() {
   constexpr int kMostSteps = 200;
-  tidy_pods();
+  if (!server.away) tidy_pods();
   for (int steps = 0; !scene.failure; ++steps) {
+    shadow_.controller.run();
     controller.run();
     if (!step_processes() && controller.next_due() > scene.now) {
       check_stranding();
-      return check_deadlines();
+      if (!server.away) check_deadlines();
+      return;
     }
     if (steps == kMostSteps) scene.fail("rest/spin", "{} steps in one second", steps);
   }
@@ -254,8 +284,8 @@ void World::settle() {
 // An idle leader is woken less and less often, as a slow machine might.
 Time World::next_moment() const {
   if (!commands.empty() || (leader && leader->busy())) return scene.now + 1;
-  const Time next = controller.next_due();
-  if (!scene.setup.has_leader()) return next;
+  const Time next = std::min(controller.next_due(), shadow_.controller.next_due());
+  if (!scene.setup.has_leader() || (server.away && !leader)) return next;
   return std::min(next, leader ? scene.now + 1 + (scene.now - last_change_) / 2 : leader_starts);
 }
 

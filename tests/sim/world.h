@@ -7,6 +7,7 @@
 #include "tests/sim/guard_oracle.h"
 #include "tests/sim/outage_oracle.h"
 #include "tests/sim/processes.h"
+#include "tests/sim/shadow_oracle.h"
 #include "tests/sim/stranding_oracle.h"
 #include "tests/sim/taint_oracle.h"
 
@@ -19,7 +20,8 @@ class World {
 
   Scene scene;
   ApiServer server{scene};
-  EvictionController controller{scene, server};
+  ManagerState manager;
+  EvictionController controller{scene, server, manager};
   std::optional<Ambush> ambush;
   std::list<Command> commands;
   std::optional<Leader> leader;
@@ -34,6 +36,8 @@ class World {
   void delete_pause(const std::string& name);
   void stop_controller();
   void restart_controller();
+  // The nodes, the Outages and the pods' conditions are about to go back to an older copy.
+  void restoring();
   // Something has changed that the leader polls for.
   void wake_leader();
 
@@ -47,10 +51,11 @@ class World {
 
  private:
   void written(const Write& write);
+  void nudged(const Write& write);
   void pod_changed(const StoredPod* before, const StoredPod* after);
   void node_changed(const StoredNode& before, const StoredNode& after);
   void reported(const Outcome& outcome);
-  void delete_by_controller(size_t slot);
+  bool delete_by_controller(size_t slot);
   void tidy_pods();
   bool step_processes();
   Time next_moment() const;
@@ -65,13 +70,13 @@ class World {
   void check_finished(const StoredPod& pod);
 
   const Host host_{scene, server, ambush, [this](const Outcome& each) { reported(each); }};
+  ShadowOracle shadow_{scene, server, manager};
   TimesOracle times_{scene, server};
   TimerOracle timers_{scene, server, controller, times_};
   BoundsOracle bounds_{scene, server, controller};
-  FlapClock flaps_{scene, server};
-  GuardClock clock_{scene, server, timers_, flaps_};
+  GuardClock clock_{scene, server, timers_};
   GuardOracle guard_{scene, server, times_, clock_};
-  StrandingOracle stranding_{scene, server, times_, bounds_, clock_};
+  StrandingOracle stranding_{scene, server, times_, bounds_, clock_, controller};
   OutageOracle outages_{scene, server, times_, clock_};
   TaintOracle taints_{scene, server};
   std::array<Time, kPodCount> asked_command_{};  // The deadline that was last compared.

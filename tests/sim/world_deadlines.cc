@@ -52,18 +52,20 @@ void World::check_interval(const StoredPod& stored, const LivePod& pod) {
   static JsonParser parser;
   const size_t slot = stored.slot;
   // A probe's ten years are no deadline, and a timer that has fired is none any more.
-  if (controller.fired(slot) || timers_.has_fired(slot) || stored.recorded.phase == "probing")
+  if (scene.setup.eviction_off || controller.fired(slot) || timers_.has_fired(slot) ||
+      stored.recorded.phase == "probing")
     return;
   scene.count("timers compared with the interval");
-  if (scene.excuses(controller.blurred(slot), "timers: the controller has yet to see a change") ||
-      scene.excuses(times_.forged(slot), "timers: the tenant forged its state") ||
-      scene.excuses(timers_.is_beyond_knowing(slot), "timers: the API cannot show it")) {
+  if (scene.excuses(controller.blurred(slot), "timers: the controller has yet to see a change",
+                    3) ||
+      scene.excuses(times_.forged(slot), "timers: the tenant forged its state", 10) ||
+      scene.excuses(timers_.is_beyond_knowing(slot), "timers: the API cannot show it", 20)) {
     return;
   }
   const auto& timer = controller.timer(slot);
   const Node node = read_node(parser.parse(to_json(server.node(*stored.node))));
   compare_deadline(scene, "schedule", stored, timer,
-                   deadline_of(pod, {scene.now, &node, server.controller_lease_acquired}));
+                   deadline_of(pod, {scene.now, &node, server.manager_started()}));
   if (!scene.setup.guard && leader_is_watching())
     compare_deadline(scene, "the leader", stored, timer, leader->deadline_of(pod));
 }
@@ -72,23 +74,20 @@ void World::check_interval(const StoredPod& stored, const LivePod& pod) {
 void World::check_guards_deadline(const StoredPod& stored, const LivePod& pod) {
   const auto deadline = leader->deadline_of(pod);
   if (!deadline) return;
-  const bool exact = deadline->earliest == deadline->latest;
-  scene.count(exact ? "the guard's deadlines: exact" : "the guard's deadlines: not exact");
   const Time due = clock_.earliest(stored);
-  if (times_.forged(stored.slot) || !clock_.was_seen(stored) || due != clock_.latest(stored, 0) ||
-      server.node(*stored.node).is_ready_with_failure_taint()) {
-    return;
-  }
-  if (deadline->by_flaps)
-    scene.count("the guard's deadlines: compared, and brought forward by flaps");
-  if (!exact || deadline->latest != due) {
-    scene.fail("deadline/guard", "{} is due at {}, and the leader says from {} to {}", pod.name,
-               instant_text(due), instant_text(deadline->earliest), instant_text(deadline->latest));
+  const bool is_in_doubt = times_.forged(stored.slot) || stored.recorded.moving() ||
+                           !clock_.was_seen(stored) || clock_.was_restored() ||
+                           due != clock_.latest(stored, 0) ||
+                           server.node(*stored.node).is_ready_with_failure_taint();
+  if (scene.excuses(is_in_doubt, "the guard's deadlines: the rules leave a doubt", 55)) return;
+  if (deadline->kept_until != due) {
+    scene.fail("deadline/guard", "{} is due at {}, and the leader keeps it until {}", pod.name,
+               instant_text(due), instant_text(deadline->kept_until));
   }
   if (!clock_.is_stored(stored) || std::exchange(asked_command_.at(stored.slot), due) == due)
     return;
   const auto shown = deadline_shown(host_, stored);
-  if (!shown || shown->earliest != due || shown->latest != due) {
+  if (!shown || shown->kept_until != due) {
     scene.fail("deadline/command", "{} is due at {}, and a command says otherwise", pod.name,
                instant_text(due));
   }

@@ -31,8 +31,13 @@ void World::tidy_up(Intent::Kind kind) {
 
 void World::check_finished(const StoredPod& pod) {
   // A forged move on a pod whose timer cannot be cancelled changes nothing, and `status` names it.
-  if (!is_reprieves(pod) || (times_.forged(pod.slot) && is_constrained(scene, server, pod))) return;
-  if (pod.recorded.moving()) {
+  if (pod.deleted || pod.is_left_alone() ||
+      (times_.forged(pod.slot) && is_constrained(scene, server, pod)))
+    return;
+  // With taint eviction off, nothing confirms a cancel. The move ends when the taint goes.
+  if (!scene.excuses(scene.setup.eviction_off, "moves: no controller is there to confirm them",
+                     8) &&
+      pod.recorded.moving()) {
     scene.fail("nothing-lost/unfinished", "nothing finishes the move of {}", pod.name());
   }
 }
@@ -44,6 +49,7 @@ void World::finish() {
   server.webhook_up = true;
   server.outages.denied = server.pauses.unlistable = false;
   server.delete_trouble = {};
+  manager = {};
   controller.mend();
   if (leader) leader->catch_up();
   leader_starts = scene.now;
@@ -63,7 +69,7 @@ void World::finish() {
   };
   tidy_up(Intent::Kind::kSync);
   each_pod([&](const StoredPod& pod) { check_finished(pod); });
-  check_rest();
+  if (!scene.setup.eviction_off) check_rest();
   if (scene.setup.guard) {
     resume_all(*this);
     tidy_up(Intent::Kind::kSync);
@@ -80,6 +86,7 @@ void World::finish() {
     policy.defaults.hold = policy.rule.hold = false;
     set_policy(policy);
   }
+  if (scene.setup.eviction_off) tidy_up(Intent::Kind::kSync);  // Only now can a move end.
   tidy_up(Intent::Kind::kRelease);
   tidy_up(Intent::Kind::kSync);
   each_pod([&](const StoredPod& pod) {

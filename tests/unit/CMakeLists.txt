@@ -10,7 +10,3 @@ target_compile_options(unit_tests PRIVATE -O0 -U_FORTIFY_SOURCE)
 # doctest's implementation must see its macro before any other file includes the header.
 set_source_files_properties(main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_test(NAME unit COMMAND unit_tests)
-
-# The end-to-end tests ask it what the model predicts.
-add_executable(replay_timer ../e2e/replay_timer.cc)
-target_link_libraries(replay_timer PRIVATE kube_objects)

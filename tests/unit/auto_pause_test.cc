@@ -29,9 +29,9 @@ GuardPolicy pausing_policy(const std::string& rule) {
   return parse_policy(policy_text("guard: {autoPause: [{name: down, " + rule + "}]}")).guard;
 }
 
-NodeHealth health_of(const Node& node, const LivePod& pod, OutageRef record = nullptr,
+NodeHealth health_of(const Node& node, const LivePod& pod, const OutageRef& record = nullptr,
                      Time now = 3000) {
-  NodeTrouble trouble(node, std::move(record), now);
+  NodeTrouble trouble(node, record, now);
   trouble.add(pod);
   return trouble.health();
 }
@@ -136,7 +136,7 @@ TEST_CASE("a Terminating pod counts only while it is being stopped for a taint o
   pod.status.grace_ends = 3000;
   const Node live = troubled_node(Ready::kTrue, "a@2000");
   CHECK(health_of(live, pod) == NodeHealth::kUp);
-  pod.status.eviction_tried = 2000;
+  pod.status.mark = LivePod::Status::Mark::kSet;
   CHECK(health_of(live, pod) == NodeHealth::kDown);
   CHECK(health_of(live, pod, nullptr, 3001) == NodeHealth::kUp);
   CHECK(health_of(troubled_node(Ready::kUnknown, "a@2000"), pod) == NodeHealth::kIdle);
@@ -201,7 +201,8 @@ TEST_CASE_FIXTURE(PausedGroup, "a group that flaps gets one Pause, which ends on
   CHECK(is_paused());
 }
 
-TEST_CASE_FIXTURE(PausedGroup, "a Pause does not return until its group has been healthy") {
+TEST_CASE_FIXTURE(PausedGroup,
+                  "a Pause returns only for nodes that have come back and failed again") {
   stay("ddd", 5);
   SUBCASE("it ran out") { stay("ddd", 100); }
   SUBCASE("it was resumed") { stored[0].ended = now; }
@@ -211,13 +212,23 @@ TEST_CASE_FIXTURE(PausedGroup, "a Pause does not return until its group has been
     leader = {};
   }
   stay("ddd", 5);
-  stay("uuu", 5);
-  stay("ddd", 5);
   CHECK(made == 1);
   CHECK_FALSE(is_paused());
-  stay("uuu", 12);
+  stay("uuu", 5);
   stay("ddd", 1);
   CHECK(made == 2);
+  CHECK(is_paused());
+}
+
+TEST_CASE_FIXTURE(PausedGroup,
+                  "a group that returns, is resumed and fails again gets a second Pause") {
+  stay("ddd", 5);
+  stay("uuu", 2);
+  stored[0].ended = now;
+  stay("uuu", 2);
+  stay("ddd", 1);
+  CHECK(made == 2);
+  CHECK(is_paused());
 }
 
 TEST_CASE_FIXTURE(PausedGroup, "an ended Pause is kept until its group has been healthy") {

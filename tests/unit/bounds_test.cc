@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include "policy/admission/attention.h"
+#include "policy/change/nudge.h"
 #include "tests/unit/admission_chain.h"
 
 namespace reprieve::notation {
@@ -46,6 +47,35 @@ TEST_CASE("out-of-bounds on a new pod") {
     CHECK_EQ(show(chain.create(settings(row.written)).findings), row.messages);
     CHECK_EQ(chain.cluster.access_lookups, 0);
   }
+}
+
+TEST_CASE("admission records a time above the max only for a user with the verb") {
+  AdmissionChain chain(kBoundedRule);
+  const EvictionSettings stored = chain.create({}).settings;
+  const Outcome forged = chain.update(
+      stored, settings(R"(not-ready@10 unreachable@60 m@60 +state={"v":1,"granted":{"m":999}})"));
+  CHECK(forged.settings.state->granted.empty());
+
+  chain.cluster.has_verb = true;
+  const EvictionSettings granted = chain.apply(stored, "not-ready@10 unreachable@60 m").settings;
+  CHECK(granted.state->granted == TimeByTaint{{"m", EvictAfter::never()}});
+  CHECK(chain.create(granted).settings.state->granted.empty());
+  CHECK(chain.apply(granted, "not-ready@10 unreachable@60 m@90").settings.state->granted.empty());
+}
+
+TEST_CASE("a nudge passes admission untouched, and outlasts an apply") {
+  AdmissionChain chain(kBoundedRule);
+  chain.cluster.node_taints = taints("m");
+  const EvictionSettings stored = chain.create(settings("own@9")).settings;
+  EvictionSettings next = stored;
+  next.tolerations = nudged(stored, {}).value();
+  const Outcome outcome = chain.update(stored, next);
+  CHECK(outcome.settings == next);
+  CHECK_EQ(outcome.codes(), "");
+  CHECK_EQ(chain.cluster.node_lookups, 0);
+  const Outcome applied = chain.apply(next, "own@9");
+  CHECK_FALSE(applied.denied);
+  CHECK_EQ(std::ranges::count(applied.settings.tolerations, kNudgeKey, &Toleration::key), 1);
 }
 
 TEST_CASE("the state never lifts a bound") {

@@ -80,8 +80,8 @@ TEST_CASE("the deadline from a pod and its node alone, 100 s after the taint") {
       {"a taint that is tolerated forever starts nothing", "a b@300", "a@0 b@50", "350"},
       {"either of two taints may have come first", "a@300 b@200", "a@0 b@0", "200..300",
        Doubt::kOtherTaint},
-      {"a later taint does not change the timer, but hides its date", "a@300 b@120", "a@0 b@50",
-       "295..305", Doubt::kClockSkew},
+      {"a later taint hides the date of a custom one", "a@300 b@120", "a@0 b@50", "115..350",
+       Doubt::kOtherTaint},
       {"a taint that is not tolerated", "a@300", "a@0 b@99", "99"},
       {"no timeAdded", "a@300", "a", "..400", Doubt::kNoTimeAdded},
       {"not-ready may have come first", "not-ready@40 unreachable@3600", "unreachable@0", "..3600",
@@ -128,6 +128,10 @@ TEST_CASE("what else a pod and its node show") {
   SUBCASE("a pod that was marked unready as its node went silent has seen no swap") {
     CHECK_EQ(deadline(), "300");
   }
+  SUBCASE("but an older custom taint may have kept the timer of an earlier failure running") {
+    node.taints.push_back({.key = "a"});
+    CHECK_EQ(deadline_of(pod, situation).value().earliest, pod.status.scheduled + 40);
+  }
   SUBCASE("one that was unready before may have") {
     pod.status.unready_since -= 60;
     CHECK_EQ(deadline(), "..3600");
@@ -153,11 +157,9 @@ TEST_CASE("what else a pod and its node show") {
     situation.max = EvictAfter(7200);
     CHECK_EQ(deadline(), "7200");
   }
-  SUBCASE("a restart of the controller counts unless the guard is on") {
+  SUBCASE("a restart of the controller starts the time again") {
     situation.controller_started = kTainted + 60;
-    CHECK_EQ(deadline(), "300..365");
-    situation.timekeeper = Timekeeper::kGuard;
-    CHECK_EQ(deadline(), "300");
+    CHECK_EQ(deadline(), "355..365");
   }
 }
 
@@ -212,7 +214,7 @@ TEST_CASE("a restart between the arm and the restore begins a timer of the time 
   const auto restarted = [&](Time at) {
     return deadline_of(pod, {kTainted + 100, node.get(), kTainted + at}).value().latest - kTainted;
   };
-  CHECK_EQ(restarted(90), 900);
+  CHECK_EQ(restarted(90), 90 + kClockSkew + 300);
   CHECK_EQ(deadline_of(pod, {.now = kTainted + 100,
                              .node = node.get(),
                              .controller_started = kTainted + 65,

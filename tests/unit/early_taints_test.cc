@@ -25,33 +25,30 @@ NodesByName nodes_like(std::string_view letters, size_t zones = 1) {
   return nodes;
 }
 
-// A leader that lists the Leases every two seconds. Kubelets renew every ten.
+// A leader that watches the Leases. Kubelets renew every ten seconds.
 struct LeaseWatcher {
-  // How many seconds pass until the node may be tainted. Nothing if more than `seconds` do.
-  std::optional<Time> stay(const std::string& letters, Time seconds, size_t node = 0) {
-    const NodesByName nodes = nodes_like(letters);
-    for (const Time began = now; now < began + seconds; now += between_lists) {
+  LeaseWatcher() { view.set_watching(true, now); }
+
+  void wait(const std::string& letters, Time seconds) {
+    nodes = nodes_like(letters);
+    for (const Time end = now + seconds; now < end;) {
+      ++now;
       for (size_t i = 0; i < letters.size(); ++i) {
         const std::string name = std::to_string(i);
-        if (letters[i] != 's' && letters[i] != 'd') versions[name] = std::to_string((now + i) / 10);
-        versions.try_emplace(name, "old");
-        if (nodes.at(name)->has_failed()) failed_since.try_emplace(name, now);
+        const bool renews = letters[i] != 's' && letters[i] != 'd' && now % 10 == 0;
+        const KubeletLease lease{std::to_string(now), 40, renews ? now : kTainted - 100};
+        if (renews || view.version_of(name).empty()) view.lease_changed(name, &lease, now);
       }
-      rules.take_leases(versions, now, now);
-      rules.count(nodes, percent, now);
-      const std::string name = std::to_string(node);
-      if (failed_since.contains(name) &&
-          rules.may_taint(*nodes.at(name), failed_since.at(name), now))
-        return now - began;
     }
-    return std::nullopt;
   }
+  bool is_settled(Time failed_since) const {
+    return has_settled(*nodes.at("0"), failed_since, view, now);
+  }
+  bool is_dead() const { return view.is_dead(*nodes.at("0"), now); }
+  int64_t down() const { return view.count(nodes, now).down; }
 
-  EarlyTaints rules;
-  LeaseVersions versions;
-  std::map<std::string, Time> failed_since;
-  int percent = 50;
-  Time between_lists = 2;
+  NodeView view;
+  NodesByName nodes;
   Time now = kTainted;
 };
 
@@ -64,42 +61,58 @@ std::string outlook_for(const std::string& letters, size_t zones, std::string_vi
 
 }  // namespace
 
-TEST_CASE("when a node may be tainted early") {
-  const std::vector<std::tuple<std::string, int, std::optional<Time>>> rows{
-      {"duuu", 50, 20},           {"nuuu", 50, 20},           {"dsuu", 50, 20},
-      {"dduuu", 40, 20},          {"ddduu", 60, 20},          {"ddduu", 59, std::nullopt},
-      {"dssu", 50, std::nullopt}, {"nnnu", 50, std::nullopt}, {"dsss", 100, std::nullopt},
-      {"buuu", 50, std::nullopt}, {"suuu", 50, std::nullopt},
-  };
-  for (const auto& row : rows) {
-    INFO(std::get<0>(row));
-    LeaseWatcher watcher{.percent = std::get<1>(row)};
-    CHECK(watcher.stay(std::get<0>(row), 1000) == std::get<2>(row));
+TEST_CASE_FIXTURE(LeaseWatcher, "a node is down once it is marked, or was watched to be silent") {
+  wait("dnsu", 20);
+  CHECK_EQ(down(), 2);
+  wait("dnsu", 1);
+  CHECK_EQ(down(), 3);
+  CHECK_FALSE(is_dead());
+  wait("dnsu", 21);
+  CHECK(is_dead());
+  SUBCASE("time that was not watched does not count") {
+    view.set_watching(false, now);
+    wait("dnsu", 100);
+    view.set_watching(true, now);
+    wait("dnsu", 19);
+    CHECK_EQ(down(), 2);
+    CHECK_FALSE(is_dead());
+  }
+  SUBCASE("a node with no Lease goes by its condition") {
+    for (const char* name : {"0", "2"}) view.lease_changed(name, nullptr, now);
+    CHECK_EQ(down(), 2);
+    CHECK(is_dead());
   }
 }
 
-TEST_CASE_FIXTURE(LeaseWatcher,
-                  "a node that has long been silent is tainted as soon as it is marked") {
-  CHECK_FALSE(stay("dsuu", 40, 1));
-  CHECK(stay("dduu", 100, 1) == 0);
+TEST_CASE("shares are of the nodes that Kubernetes counts") {
+  DownCount count;
+  for (const auto& [name, node] : nodes_like("ddduu")) count.add(*node, node->has_failed());
+  count.add({.labels = {{"node.kubernetes.io/exclude-disruption", ""}}}, false);
+  CHECK(count.is_above(59));
+  CHECK_FALSE(count.is_above(60));
+  CHECK(DownCount{4, 4}.is_above(100));
 }
 
-TEST_CASE_FIXTURE(LeaseWatcher,
-                  "a cut that begins while the Leases are being followed is noticed") {
-  CHECK_FALSE(stay("uduuuu", 100));
-  CHECK_FALSE(stay("sdssss", 4));
-  CHECK_FALSE(stay("ddssss", 1000));
-}
-
-TEST_CASE_FIXTURE(LeaseWatcher, "the stragglers of a recovery get five minutes") {
-  CHECK_FALSE(stay("ddss", 100));
-  CHECK_FALSE(stay("dddu", 50));
-  CHECK(stay("dduu", 1000) >= 300);
-}
-
-TEST_CASE_FIXTURE(LeaseWatcher, "lists that are too far apart prove nothing") {
-  between_lists = 21;
-  CHECK_FALSE(stay("duuu", 1000));
+TEST_CASE_FIXTURE(LeaseWatcher, "the count settles 20 s after a node's failure") {
+  SUBCASE("unless it has long been silent") {
+    wait("su", 41);
+    wait("du", 1);
+    CHECK(is_settled(now));
+  }
+  SUBCASE("with a live kubelet") {
+    wait("nu", 100);
+    CHECK_FALSE(is_settled(now - 19));
+    CHECK(is_settled(now - 20));
+  }
+  SUBCASE("and not if its kubelet is back") {
+    wait("bu", 100);
+    CHECK_FALSE(is_settled(kTainted));
+  }
+  SUBCASE("nor just after a gap in watching") {
+    wait("du", 100);
+    view.set_watching(true, now);
+    CHECK_FALSE(is_settled(kTainted));
+  }
 }
 
 TEST_CASE("a new leader reads a mass failure from the nodes' conditions") {

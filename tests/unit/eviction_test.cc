@@ -1,4 +1,4 @@
-// The model of Kubernetes. tests/e2e/test_timer_model.py holds it against the real controller.
+// The model of Kubernetes.
 #include "policy/model/eviction.h"
 
 #include <doctest/doctest.h>
@@ -8,54 +8,35 @@
 
 namespace reprieve::notation {
 
-TEST_CASE("the eviction timer") {
-  constexpr Time kNever = -1;
-  struct Step {
-    const char* tolerations;
-    const char* taints;
-  };
+TEST_CASE("the timer that the controller would start") {
+  constexpr int64_t kNever = -1;
   struct Row {
     std::string name;
-    std::vector<Step> steps;  // The first is at 0 s, and the others at 4 s.
-    Time evicted;
+    const char* tolerations;
+    const char* taints;
+    int64_t seconds;
   };
   const std::vector<Row> rows{
-      {"a toleration ends after its seconds", {{"a@12", "a"}}, 12},
-      {"a running timer ignores a longer value", {{"a@12", "a"}, {"a@24", "a"}}, 12},
-      {"a running timer ignores a shorter value", {{"a@24", "a"}, {"a@8", "a"}}, 24},
-      {"a running timer ignores zero", {{"a@24", "a"}, {"a@0", "a"}}, 24},
-      {"forever cancels the timer", {{"a@12", "a"}, {"a", "a"}}, kNever},
-      {"a new timer counts from the edit", {{"a", "a"}, {"a@12", "a"}}, 16},
-      {"two steps move a deadline", {{"a@12", "a"}, {"a", "a"}, {"a@20", "a"}}, 24},
-      {"the first match wins when it is larger", {{"a@20 a@8", "a"}}, 20},
-      {"the first match wins when it is smaller", {{"a@8 a@20", "a"}}, 8},
-      {"an appended forever is dead", {{"a@12", "a"}, {"a@12 a", "a"}}, 12},
-      {"a prepended forever cancels", {{"a@12", "a"}, {"a a@12", "a"}}, kNever},
-      {"across taints the smallest wins", {{"a@20 b@8", "a b"}}, 8},
-      {"a new taint that is tolerated is ignored", {{"a@20 b@2", "a"}, {"a@20 b@2", "a b"}}, 20},
-      {"a new taint that is not tolerated evicts at once", {{"a@20", "a"}, {"a@20", "a b"}}, 4},
-      {"the first timer outlives its taint", {{"a@12 b@24", "a"}, {"a@12 b@24", "b"}}, 12},
-      {"a swap for a taint tolerated forever cancels", {{"a@12 b", "a"}, {"a@12 b", "b"}}, kNever},
-      {"only forever for every taint cancels", {{"a@12 b@24", "a b"}, {"a b@24", "a b"}}, 12},
-      {"removing the taint cancels", {{"a@12", "a"}, {"a@12", ""}}, kNever},
-      {"-1 is at once", {{"a@-1", "a"}}, 0},
-      {"the last value that does not overflow", {{"a@9223372036", "a"}}, 9223372036},
-      {"9999999999 overflows to never", {{"a@9999999999", "a"}}, kNever},
-      {"the largest int64 is never", {{"a@9223372036854775807", "a"}}, kNever},
-      {"an overflow can wrap round to a short time", {{"a@18446744084", "a"}}, 10},
-      {"the smallest is chosen before it overflows", {{"a@18446744084 b@20", "a b"}}, 20},
-      {"a timer that has fired cannot be stopped", {{"a@2", "a"}, {"a", "a"}}, 2},
-      {"a NoSchedule taint evicts nothing", {{"", "a:NoSchedule"}}, kNever},
+      {"a toleration ends after its seconds", "a@12", "a", 12},
+      {"the first match wins when it is larger", "a@20 a@8", "a", 20},
+      {"the first match wins when it is smaller", "a@8 a@20", "a", 8},
+      {"an appended forever is dead", "a@12 a", "a", 12},
+      {"a prepended forever decides", "a a@12", "a", kNever},
+      {"across taints the smallest wins", "a@20 b@8", "a b", 8},
+      {"a taint that is not tolerated evicts at once", "a@20", "a b", 0},
+      {"forever for one taint of two", "a b@24", "a b", 24},
+      {"-1 is at once", "a@-1", "a", 0},
+      {"the last value that does not overflow", "a@9223372036", "a", 9223372036},
+      {"9999999999 overflows to never", "a@9999999999", "a", kNever},
+      {"the largest int64 is never", "a@9223372036854775807", "a", kNever},
+      {"an overflow can wrap round to a short time", "a@18446744084", "a", 10},
+      {"the smallest is chosen before it overflows", "a@18446744084 b@20", "a b", 20},
+      {"a NoSchedule taint evicts nothing", "", "a:NoSchedule", kNever},
   };
   for (const Row& row : rows) {
     INFO(row.name);
-    EvictionTimer timer;
-    Time now = 0;
-    for (const Step& step : row.steps) {
-      timer.observe(now, tolerations(step.tolerations), taints(step.taints));
-      now = 4;
-    }
-    CHECK_EQ(timer.deadline().value_or(kNever), row.evicted);
+    const EvictAfter after = countdown(tolerations(row.tolerations), taints(row.taints)).after;
+    CHECK_EQ(after.is_never() ? kNever : after.seconds(), row.seconds);
   }
 }
 

@@ -12,8 +12,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Each pod is on a node of its own name, with a taint that it does not tolerate. No watch runs, so
-// the cache learns only of deletes. A call takes no time, unless its namespace hangs.
+// Each pod is on a node of its own name, with a taint that it does not tolerate, and Kubernetes has
+// tried to evict it. No watch runs, so the cache learns only of deletes. A call takes no time,
+// unless its namespace hangs.
 class EvictorScene : public Api, public Workers {
  public:
   static constexpr Time kStart = 1'000'000;
@@ -41,8 +42,9 @@ class EvictorScene : public Api, public Workers {
         R"("spec":{{"taints":[{{"key":"{1}","effect":"NoExecute"}}]}}}})",
         name, taint, format_time(now() - overdue_by));
     pods[name] = fmt::format(
-        R"({{"metadata":{{"namespace":"{1}","name":"{0}","uid":"{0}"}},"spec":{{"nodeName":"{0}"}}}})",
-        name, ns);
+        R"({{"metadata":{{"namespace":"{1}","name":"{0}","uid":"{0}"}},"spec":{{"nodeName":"{0}"}},)"
+        R"("status":{{"conditions":[{{"type":"{2}","status":"True","lastTransitionTime":"{3}"}}]}}}})",
+        name, ns, kProofCondition, format_time(now() - overdue_by));
     cache.changed(ClusterCache::Resource::kNodes, JsonParser().parse(nodes[name]));
     cache.changed(ClusterCache::Resource::kPods, JsonParser().parse(pods[name]));
   }
@@ -76,6 +78,7 @@ class EvictorScene : public Api, public Workers {
     if (path.find("/outages") != std::string::npos) return send_outage(name, call);
     if (!nodes.contains(name)) throw ApiError(404, "not found");
     if (path.starts_with("/api/v1/nodes/")) return {nodes[name]};
+    if (call.body.find(kProofCondition) != std::string::npos) proven.insert(name);
     if (call.method != "DELETE") return {pods[name]};
     hung_ = path.find("/hanging/") != std::string::npos;
     if (hung_) throw ApiError(0, "it did not answer in time");
@@ -97,6 +100,7 @@ class EvictorScene : public Api, public Workers {
   bool always_conflicts = false;
   int conflicts = 0;
   std::string told;
+  std::set<std::string> proven;
   Troubles troubles{*this, [](auto, auto) {}};
 
  private:
@@ -125,10 +129,11 @@ class EvictorScene : public Api, public Workers {
   bool hung_ = false;
   std::multimap<Clock::duration, std::function<void()>> results_;
   LeaderView view_{*this, cache, *this, troubles, {.guard = true}, [this] { return policy; }};
-  GuardHooks hooks_{.blocked = [this](const LivePod& pod, Obstacle why, auto) {
-    told += fmt::format("{} {}; ", pod.name, name_of(why));
-  }};
-  GuardLoop loop_{view_, hooks_};
+  const Report report_ = [this](const GuardEvent& event) {
+    if (event.what == "eviction blocked")
+      told += fmt::format("{} {}; ", event.on_pod->pod.name, event.code);
+  };
+  GuardLoop loop_{view_, report_};
 };
 
 }  // namespace
@@ -204,6 +209,23 @@ TEST_CASE("the evictor does nothing on a view that may be wrong") {
   scene.nodes["a"] = tainted;
   CHECK_EQ(scene.run_for(31s), "a");
   CHECK(scene.troubles.current().empty());
+}
+
+TEST_CASE("every refused pod gets the proof, at a bounded rate") {
+  EvictorScene scene;
+  scene.pauses = R"({"metadata":{"name":"p","uid":"p"}})";
+  for (int i = 0; i < 100; ++i) {
+    const std::string name = std::to_string(i);
+    scene.add(name, 300);
+    std::string& pod = scene.pods[name];
+    pod.replace(pod.find(kProofCondition), kProofCondition.size(),
+                R"(DisruptionTarget","reason":"DeletionByTaintManager)");
+    scene.cache.changed(ClusterCache::Resource::kPods, JsonParser().parse(pod));
+  }
+  CHECK_EQ(scene.run_for(1s), "");
+  CHECK_LE(scene.proven.size(), PodKeeper::kWritesPerSecond);
+  CHECK_EQ(scene.run_for(2s), "");
+  CHECK_EQ(scene.proven.size(), 100);
 }
 
 TEST_CASE("records are stored at a bounded rate, and the leader evicts without them") {

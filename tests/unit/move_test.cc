@@ -27,8 +27,14 @@ Ending run_move(const char* written, const Taints& on_node, EvictAfter time, uns
   chain.cluster.node_written = kNow;
   pod.settings = chain.create(settings(written)).settings;
   chain.cluster.node_taints = on_node;
-  EvictionTimer timer;
-  timer.observe(kNow, pod.settings.tolerations, on_node);
+  std::optional<Time> evicted;
+  // Only a time of never changes a timer that runs.
+  const auto controller_looks = [&](Time now) {
+    const EvictAfter time = countdown(pod.settings.tolerations, on_node).after;
+    evicted =
+        time.is_never() ? std::nullopt : std::optional(evicted.value_or(now + time.seconds()));
+  };
+  controller_looks(kNow);
   for (unsigned step = 0; step < writes; ++step) {
     const Situation world{kNow + 10 + step, &node};
     chain.cluster.clock = world.now;
@@ -43,9 +49,9 @@ Ending run_move(const char* written, const Taints& on_node, EvictAfter time, uns
     CHECK_EQ(show(stored.findings), "");
     CHECK(stored.settings == next);
     pod.settings = next;
-    if ((missed >> step & 1U) == 0) timer.observe(world.now, next.tolerations, on_node);
+    if ((missed >> step & 1U) == 0) controller_looks(world.now);
   }
-  return {timer.deadline(), pod.settings};
+  return {evicted, pod.settings};
 }
 
 }  // namespace

@@ -154,6 +154,9 @@ TEST_CASE("the policy's warnings") {
       {"defaults: {evictAfter: {node.kubernetes.io/notready: 5}}\nrules: [{}]",
        "[unknown-taint] defaults.evictAfter[node.kubernetes.io/notready]: Kubernetes sets no such "
        "taint. Did you mean not-ready?"},
+      {"defaults: {countFlapsWithin: 10m}\nrules: [{}]",
+       "[no-effect] defaults.countFlapsWithin: this evicts nothing: Kubernetes starts a pod's time "
+       "again whenever its node recovers. Remove it"},
       {"guard: {fenceOn: [node.cloudprovider.kubernetes.io/shut-down]}",
        "[unknown-taint] guard.fenceOn[0]: Kubernetes sets no such taint. Did you mean "
        "node.cloudprovider.kubernetes.io/shutdown?"},

@@ -33,7 +33,7 @@ struct OutageScene {
     pod.ns = row.has("exempt") ? "x" : "shop";
     pod.node = "edge";
     pod.settings = settings(row.pod);
-    pod.status = {.scheduled = 1, .ready = !row.has("unready")};
+    pod.status = {.scheduled = 1, .proof = kTaintCame + 1, .ready = !row.has("unready")};
     pod.facts.terminating = row.has("terminating");
     if (pod.facts.terminating && !row.has("forced"))
       pod.status.grace_ends = row.has("for-days") ? 1 : kTaintCame + 30;
@@ -95,12 +95,11 @@ TEST_CASE("respectBudgetsFor, at the gate and in the evictor") {
       {"the wait's last second", "a@60", "a@0", 160, "", "budget, asks until 160"},
       {"the wait is over", "a@60", "a@0", 161, "", "allow, deleted"},
       {"not Ready", "a@60", "a@0", 70, "unready", "allow, deleted"},
-      {"audit", "a@60", "a@0", 70, "audit", "allow, blocked"},
-      {"exempt", "a@60", "a@0", 70, "exempt", "allow, blocked"},
+      {"audit", "a@60", "a@0", 70, "audit", "allow, deleted"},
+      {"exempt", "a@60", "a@0", 70, "exempt", "allow, deleted"},
       {"fenced", "a@60", "a@0 out-of-service@0", 70, "", "allow, deleted"},
       {"within max", "a@60", "a@0", 70, "max", "budget, asks until 90"},
-      {"the timer may be shorter than max", "not-ready@0 unreachable@90", "unreachable@0", 10,
-       "sick max", "budget, stays"},
+      {"Ready, on a node that is not", "a@60", "a@0", 70, "sick", "allow, deleted"},
       {"past max", "a@60", "a@0", 91, "max", "allow, deleted"},
       {"an operator's time above max gets no more", "a@200", "a@0", 210, "max", "allow, deleted"},
       {"max bounds only managed taints", "", "b@0", 95, "max", "budget, asks until 100"},
@@ -194,9 +193,12 @@ TEST_CASE("pods that budgets refuse take turns, and hold up no other") {
 
 TEST_CASE("a wait for budgets ends on time although the node gets other taints") {
   WatchedPod watched("");
+  SUBCASE("it does not tolerate the first") {}
+  SUBCASE("it does") { watched.pod.settings = settings("a@0"); }
   watched.policy = parse_policy(policy_text("defaults: {respectBudgetsFor: 100}"));
   watched.pod.status.ready = true;
   watched.taint(0, "a");
+  watched.tried(0);
   watched.taint(50, "a b:NoSchedule");
   watched.taint(60, "c a b:NoSchedule");
   CHECK(show_way(verdict(watched.pod, watched.view(70))) == "asks until 100");

@@ -12,7 +12,7 @@ constexpr ReconcileQueue::Instant kBacklogStart = ReconcileQueue::Instant() + 1h
 
 // How many of 10,000 pods are changed in a minute, by a caller that looks every 50 ms.
 int changed_in_a_minute(bool earlier, int earlier_per_minute) {
-  ReconcileQueue queue(50, kBacklogStart);
+  ReconcileQueue queue(50);
   for (ReconcileQueue::Id id = 0; id < 10000; ++id)
     queue.needs_change(id, 0, earlier, kBacklogStart);
   int changed = 0;
@@ -31,7 +31,8 @@ TEST_CASE("the reconciler keeps to its rates") {
 }
 
 TEST_CASE("the nearest deadline goes first, once every pod on a tainted node has been looked at") {
-  ReconcileQueue queue(1000, kBacklogStart);
+  ReconcileQueue queue(1000);
+  queue.next_to_change(kBacklogStart, 60);
   const auto now = kBacklogStart + 1min;
   queue.needs_change(0, INT64_MAX, false, now);
   queue.needs_change(1, 200, false, now);
@@ -47,7 +48,7 @@ TEST_CASE("the nearest deadline goes first, once every pod on a tainted node has
 }
 
 TEST_CASE("a pod that does not come to rest waits longer each time, until a new policy") {
-  ReconcileQueue queue(1000, kBacklogStart);
+  ReconcileQueue queue(1000);
   auto now = kBacklogStart;
   queue.touch(0, true);
   std::vector<int64_t> changed_at;
@@ -65,7 +66,7 @@ TEST_CASE("a pod that does not come to rest waits longer each time, until a new 
 }
 
 TEST_CASE("a deleted pod leaves the queue") {
-  ReconcileQueue queue(1000, kBacklogStart);
+  ReconcileQueue queue(1000);
   queue.needs_change(0, 0, false, kBacklogStart);
   queue.touch(0, true);
   queue.touch_at(0, kBacklogStart);

@@ -13,7 +13,7 @@ namespace {
 constexpr Time kOutageBegan = 100'000;
 
 // `with` has any of: paused, expired, resumed, elsewhere (pauses); ready, unbound, unread (the
-// node); audit, exempt, terminating, too-large (the pod); away (the controller manager).
+// node); audit, exempt, terminating, too-large, untried (the pod); away (the controller manager).
 struct GuardRow {
   std::string name;
   const char* pod;
@@ -39,6 +39,7 @@ struct GuardScene {
     pod.facts.terminating = row.has("terminating");
     pod.facts.too_many_tolerations = row.has("too-large");
     pod.status.scheduled = 1;
+    if (!row.has("untried")) pod.status.eviction_tried = kOutageBegan + row.now;
     node = {.name = "edge", .labels = {{"zone", "a"}}, .taints = taints(row.taints)};
     for (Taint& taint : node.taints) {
       if (taint.key == "fence") taint.key = kOutOfService;
@@ -87,8 +88,11 @@ TEST_CASE("the gate and the evictor") {
       {"NoSchedule evicts nothing", "", "a:NoSchedule@0", 100, "", "not-due", "stays"},
       {"held", "a", "a@0", 100, "", "not-due", "stays"},
       {"a successor that is not bound yet", "a@60", "", 100, "unbound", "not-due", "stays"},
-      {"an undated taint is the controller's to time", "a@60", "a", 100, "", "allow",
+      {"an undated taint is the controller's to time", "a@60", "a", 100, "untried", "allow",
        "stays for now"},
+      {"Kubernetes has a moment to try", "a@60", "a@0", 70, "untried", "allow", "stays for now"},
+      {"Kubernetes has not tried", "a@60", "a@0", 71, "untried", "allow", "not-tried"},
+      {"a fence needs no try", "a@600", "a@0 fence@50", 100, "untried", "allow", "goes"},
       {"already going", "a@60", "a@0", 100, "terminating paused", "allow", "stays"},
 
       {"paused", "a@60", "a@0", 100, "paused", "paused", "paused"},
@@ -102,11 +106,12 @@ TEST_CASE("the gate and the evictor") {
       {"a fence that is tolerated for a time", "a@60 fence@300", "a@0 fence@50", 100, "paused",
        "paused", "paused for now"},
       {"a fence that may not be due yet", "a@60 *@300", "a@0 fence@50", 100, "paused", "paused",
-       "stays for now"},
+       "paused for now"},
 
       {"audit: only a pause counts", "a@60", "", 100, "audit", "allow", "stays"},
       {"audit, paused", "a@60", "a@0", 100, "audit paused", "paused", "paused"},
-      {"audit, overdue", "a@60", "a@0", 100, "audit", "allow", "left-to-kubernetes"},
+      {"audit, overdue", "a@60", "a@0", 100, "audit", "allow", "goes"},
+      {"audit, not tried", "a@60", "a@0", 100, "audit untried", "allow", "not-tried"},
       {"exempt: only a pause counts", "a@60", "a@0", 30, "exempt", "allow", "stays for now"},
       {"exempt, paused", "a@60", "a@0", 100, "exempt paused", "paused", "paused"},
       {"tolerations that were not read are not none", "", "a@0", 100, "too-large", "allow",
@@ -136,12 +141,25 @@ TEST_CASE("the gate and the evictor") {
   }
 }
 
-TEST_CASE("with no record the gate opens at the interval's earliest") {
+TEST_CASE("a pause that excepts failed nodes frees a pod only at its time for the failure") {
+  WatchedPod watched("not-ready@300");
+  watched.pauses = {{.name = "p", .scope = {{}, {{.node_taints = {std::string(kNotReady)}}}}}};
+  watched.set_ready(0, Node::Ready::kTrue);
+  watched.taint(0, "a");
+  watched.tried(0);
+  watched.set_ready(100, Node::Ready::kFalse);
+  CHECK_EQ(verdict(watched.pod, watched.view(101)).kind, Verdict::Kind::kPaused);
+  watched.taint(102, "a not-ready");
+  CHECK_EQ(verdict(watched.pod, watched.view(402)).kind, Verdict::Kind::kPaused);
+  CHECK_EQ(verdict(watched.pod, watched.view(403)).kind, Verdict::Kind::kGoes);
+}
+
+TEST_CASE("with no record the gate opens before the interval's earliest") {
   const GuardRow row{"", "a@60", "a@0", 0, "", "", ""};
   const GuardScene scene(row);
-  CHECK_EQ(scene.judged(row, kOutageBegan + 59).refusal.value_or(Refusal{}).message(),
+  CHECK_EQ(scene.judged(row, kOutageBegan + 57).refusal.value_or(Refusal{}).message(),
            "[not-due] it tolerates a until " + format_time(kOutageBegan + 60));
-  CHECK_FALSE(scene.judged(row, kOutageBegan + 60).refusal);
+  CHECK_FALSE(scene.judged(row, kOutageBegan + 58).refusal);
 }
 
 }  // namespace reprieve::notation

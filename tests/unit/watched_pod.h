@@ -3,7 +3,6 @@
 
 #include "policy/guard/cluster_view.h"
 #include "policy/guard/outage_book.h"
-#include "policy/time/recorded_deadline.h"
 #include "tests/unit/live_notation.h"
 
 namespace reprieve::notation {
@@ -40,19 +39,20 @@ struct WatchedPod {
     change(at, std::move(next));
   }
   void edit(Time at, std::string_view text) {
-    const LivePod before = pod;
     pod.settings = settings(text);
     pod.status.tolerations_written = kTainted + at;
-    book->pod_edited(before, pod, *node, kTainted + at);
     book->pods_changed(*node, is_evicted_by(pod, node->taints), kTainted + at);
+  }
+  // The eviction controller marks the pod, as it does before each delete.
+  void tried(Time at) {
+    pod.status.eviction_tried = kTainted + at;
+    pod.status.mark = LivePod::Status::Mark::kSet;
   }
   // A leader that knows only what was stored.
   void change_leader(Time at, bool reads_stored = true) {
     const auto last = stored.empty() ? nullptr : stored.back();
     book.emplace([this](const OutageRef& record, bool) { stored.push_back(record); });
-    book->count_flaps(policy, kTainted + at);
     book->node_changed(nullptr, node, false, is_evicted_by(pod, node->taints), kTainted + at);
-    if (reads_stored && last) book->adopt_flaps(*last);
     if (reads_stored && last && last->is_open()) book->adopt(*last, node.get(), kTainted + at);
   }
   ClusterView view(Time at) const {

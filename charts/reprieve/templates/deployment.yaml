@@ -78,9 +78,6 @@ spec:
             {{- end }}
             {{- if $guard.enabled }}
             - --guard
-            {{- if eq $guard.failurePolicy "Fail" }}
-            - --gate-fails-closed
-            {{- end }}
             {{- if not $guard.fencing }}
             - --no-fencing
             {{- end }}

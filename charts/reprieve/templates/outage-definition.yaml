@@ -77,36 +77,13 @@ spec:
                             value: {type: string}
                             timeAdded: {type: string, format: date-time}
                 flaps:
-                  description: When the node was tainted before, if the policy has countFlapsWithin.
+                  description: Not used. Outages from version 0.2.0 may have it.
                   type: object
-                  properties:
-                    settings:
-                      description: A hash of those fields of the policy. Another one starts the count again.
-                      type: string
-                    spells:
-                      type: array
-                      items:
-                        type: object
-                        properties:
-                          from: {type: string, format: date-time}
-                          to: {type: string, format: date-time}
-                          taints:
-                            type: array
-                            items:
-                              type: object
-                              properties:
-                                key: {type: string}
-                                value: {type: string}
+                  x-kubernetes-preserve-unknown-fields: true
                 keptTimes:
-                  description: Times that pods keep although their tolerations were edited.
+                  description: Not used. Outages from version 0.2.0 may have it.
                   type: array
-                  items:
-                    type: object
-                    properties:
-                      podUID: {type: string}
-                      edited: {type: string, format: date-time}
-                      start: {type: string, format: date-time}
-                      deadline: {type: string, format: date-time}
+                  items: {type: object, x-kubernetes-preserve-unknown-fields: true}
                 pauses:
                   description: The first five Pauses that covered a pod on the node.
                   type: array

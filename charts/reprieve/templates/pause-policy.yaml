@@ -43,7 +43,8 @@ spec:
   validations:
     - expression: |-
         params.?status.?ended.hasValue() ||
-        has(params.spec.from) && !params.?status.?begun.hasValue() ||
+        has(params.spec.from) && !params.?status.?begun.hasValue() &&
+          timestamp(params.spec.from) > timestamp(params.metadata.creationTimestamp) ||
         !variables.selected || variables.excepted
       messageExpression: |-
         '[paused] Pause ' + params.metadata.name + ' may cover this pod'

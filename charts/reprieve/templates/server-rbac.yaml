@@ -63,8 +63,7 @@ rules:
     resources: [leases]
     resourceNames: [kube-controller-manager]
     verbs: [get]
-  {{- end }}
-  {{- if .Values.reconcile.enabled }}
+  # To retime a pod, or have Kubernetes look at it again.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, patch, reprieve]
@@ -79,13 +78,13 @@ rules:
     verbs: [create]
   {{- end }}
   {{- if $guard.enabled }}
-  # To evict as the controller does: set the condition DisruptionTarget, then delete.
+  # To note a refused eviction in the pod's conditions, and to evict as the controller does.
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, delete]
+    verbs: [delete]
   # For rules that respect disruption budgets.
   - apiGroups: [""]
     resources: [pods/eviction]
@@ -99,11 +98,6 @@ rules:
   - apiGroups: [eviction.reprieve]
     resources: [outages]
     verbs: [list, create, patch, delete]
-  # Its age says when the guard was installed.
-  - apiGroups: [apiextensions.k8s.io]
-    resources: [customresourcedefinitions]
-    resourceNames: [pauses.eviction.reprieve]
-    verbs: [get]
   {{- if $guard.fencing }}
   - apiGroups: [""]
     resources: [nodes]
@@ -114,7 +108,7 @@ rules:
     verbs: [list]
   {{- end }}
 ---
-# A node that renews its Lease is never fenced, and no pod on it is removed by force.
+# To see which nodes are silent. No other is fenced, or has a pod removed by force.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -125,8 +119,7 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    # taintUpTo counts the nodes whose Lease has stopped changing.
-    verbs: [get{{ if $guard.fencing }}, list{{ end }}]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -9,12 +9,12 @@
 namespace reprieve::notation {
 namespace {
 
-// "60" if it is exact, and "by 60" if that is only the latest.
+// "60" if the gate keeps the pod until then, and "60?" if it leaves that to Kubernetes.
 std::string due_of(const WatchedPod& watched, Time at) {
   const auto deadline = verdict(watched.pod, watched.view(at)).deadline;
   if (!deadline) return "never";
-  return fmt::format("{}{}", deadline->earliest == deadline->latest ? "" : "by ",
-                     deadline->latest - kTainted);
+  return fmt::format("{}{}", deadline->nominal - kTainted,
+                     deadline->kept_until == deadline->nominal ? "" : "?");
 }
 
 std::string answers_of(const WatchedPod& watched, const ClusterView& view) {
@@ -66,85 +66,79 @@ TEST_CASE("the guard counts from the taints that it saw arrive") {
   }
 }
 
-TEST_CASE("a taint that nobody saw arrive counts from when it was first seen") {
+TEST_CASE("a taint that nobody saw arrive is Kubernetes' to time") {
   WatchedPod watched("a@60 not-ready@600 unreachable@40");
-  SUBCASE("whatever its timeAdded") {
-    watched.taint(0, "a@-900");
+  SUBCASE("an undated one counts from the node's last write") {
+    watched.taint(0, "a");
     watched.change_leader(30, false);
-    CHECK_EQ(due_of(watched, 31), "by 90");
+    CHECK_EQ(due_of(watched, 31), "60?");
     SUBCASE("and the next leader goes on from there") {
       watched.change_leader(50);
-      CHECK_EQ(due_of(watched, 51), "by 90");
+      CHECK_EQ(due_of(watched, 51), "60?");
     }
     SUBCASE("unless the pod came later") {
       watched.pod.status.scheduled = kTainted + 40;
       CHECK_EQ(due_of(watched, 41), "100");
     }
   }
-  SUBCASE("a built-in taint counts from its date, with the longer time if it may be a swap") {
+  SUBCASE("an old timeAdded does not make the pod surely due") {
+    watched.taint(0, "a@-900");
+    watched.change_leader(30, false);
+    CHECK_EQ(verdict(watched.pod, watched.view(31)).deadline.value().latest, kTainted + 60);
+  }
+  SUBCASE("a built-in taint is exact unless it may be a swap") {
     watched.set_ready(0, Node::Ready::kUnknown);
     watched.taint(0, "unreachable@0");
     watched.change_leader(30, false);
-    CHECK_EQ(due_of(watched, 31), "by 600");
+    CHECK_EQ(due_of(watched, 31), "40?");
     watched.pod.status.unready_since = kTainted;
     CHECK_EQ(due_of(watched, 31), "40");
   }
   SUBCASE("a stored record is no use once the node differs") {
     watched.taint(0, "a");
     Node next = *watched.node;
-    SUBCASE("its taints were written again") { next.taints_written += 20; }
+    std::string due = "60?";
+    SUBCASE("its taints were written again") { next.taints_written += 20, due = "80?"; }
     SUBCASE("it is another Node of that name") { next.uid = "other"; }
     SUBCASE("it has failed and recovered") { next.ready_changed = kTainted + 20; }
-    SUBCASE("its taint has another date") { next.taints[0].added = kTainted + 20; }
     watched.node = std::make_shared<const Node>(next);
     watched.change_leader(30);
-    CHECK_EQ(due_of(watched, 31), "by 90");
+    CHECK_EQ(due_of(watched, 31), due);
   }
 }
 
-TEST_CASE("edits that got past admission") {
+TEST_CASE("an edit that got past admission can keep a pod longer, and never evicts it") {
   WatchedPod watched("a@60");
   watched.taint(0, "a");
-  std::string due;
-  SUBCASE("a longer time takes effect") { watched.edit(9, "a@100"), due = "100"; }
-  SUBCASE("a shorter one does not") { watched.edit(9, "a@5"), due = "60"; }
-  SUBCASE("nor after a longer one") {
+  SUBCASE("a longer time takes effect") {
     watched.edit(9, "a@100");
-    watched.edit(10, "a@5");
-    due = "100";
+    watched.tried(60);
+    CHECK_EQ(answers_of(watched, watched.view(61)), "not-due, pending");
+    CHECK_EQ(answers_of(watched, watched.view(101)), "allow, goes");
   }
-  SUBCASE("a change from for ever counts from the edit") {
-    watched.edit(9, "a");
-    watched.edit(20, "a@50");
-    due = "70";
-  }
-  SUBCASE("a kept deadline is for its own run") {
+  SUBCASE("a shorter one waits for Kubernetes' timer") {
     watched.edit(9, "a@5");
-    watched.taint(15, "");
-    watched.taint(20, "a");
-    due = "25";
+    CHECK_EQ(answers_of(watched, watched.view(59)), "allow, not-tried");
   }
-  SUBCASE("a move's deadline outlasts its record in the state") {
-    watched.edit(9, R"(a +state={"v":1,"restore":{"a":[60]},)"
-                    R"("move":{"phase":"cancelled","at":100009,"deadline":100900}})");
-    CHECK_EQ(due_of(watched, 10), "900");
-    watched.edit(12, "a@60");
-    due = "900";
+  SUBCASE("so does a change from for ever") {
+    watched.edit(9, "a");
+    watched.edit(200, "a@40");
+    CHECK_EQ(answers_of(watched, watched.view(210)), "allow, not-tried");
   }
-  CHECK_EQ(due_of(watched, 21), due);
-  watched.change_leader(21);
-  CHECK_EQ(due_of(watched, 21), due);
 }
 
-TEST_CASE("max bounds the guard's count, unless a toleration for a managed taint is longer") {
+TEST_CASE("max bounds the gate's refusals, unless a toleration for a managed taint is longer") {
   WatchedPod watched("a@60 b@315360000");
   watched.policy = policy_with_max();
   watched.taint(0, "b");
   CHECK_EQ(due_of(watched, 1), "315360000");
   watched.taint(100, "a b");
-  CHECK_EQ(due_of(watched, 101), "700");
+  const auto kept_until = [&] {
+    return verdict(watched.pod, watched.view(102)).deadline.value().kept_until - kTainted;
+  };
+  CHECK_EQ(kept_until(), 700);
   watched.edit(101, "a@7200 b@315360000");
-  CHECK_EQ(due_of(watched, 102), "7300");
+  CHECK_EQ(kept_until(), 7300);
 }
 
 TEST_CASE("the gate opens two seconds before an exact deadline, and the evictor follows it") {
@@ -152,6 +146,7 @@ TEST_CASE("the gate opens two seconds before an exact deadline, and the evictor 
   watched.taint(0, "a");
   CHECK_EQ(answers_of(watched, watched.view(57)), "not-due, pending");
   CHECK_EQ(answers_of(watched, watched.view(58)), "allow, pending");
+  watched.tried(60);
   CHECK_EQ(answers_of(watched, watched.view(60)), "allow, pending");
   CHECK_EQ(answers_of(watched, watched.view(61)), "allow, goes");
 }
@@ -160,53 +155,26 @@ TEST_CASE("the evictor doubts the built-in taints while the node controller may 
   WatchedPod watched("unreachable@10");
   watched.set_ready(0, Node::Ready::kUnknown);
   watched.taint(0, "unreachable@0");
+  watched.tried(10);
   ClusterView view = watched.view(200);
   std::string expected = "goes";
+  SUBCASE("all is well") {}
   SUBCASE("every node is down") { view.every_node_is_down = true, expected = "all-nodes-down"; }
-  SUBCASE("a manager has just taken over") {
-    view.manager.started = kTainted + 130, expected = "manager-starting";
-  }
-  SUBCASE("and is still finding silent nodes") {
-    view.manager.started = kTainted + 20;
-    view.last_node_failure = kTainted + 190;
-    expected = "manager-starting";
-  }
-  SUBCASE("it has had time") { view.manager.started = kTainted + 120; }
-  SUBCASE("it wrote the taint itself") {
-    view.manager.started = kTainted - 1, view.now = kTainted + 20;
+  SUBCASE("a new manager has its own timer") {
+    view.manager.started = kTainted + 130, expected = "not-tried";
   }
   CHECK_EQ(answers_of(watched, view), "allow, " + expected);
 }
 
-TEST_CASE("a pod in audit mode is deleted only to make up for a refusal") {
+TEST_CASE("a pod on a node that reports trouble waits for no budget") {
   WatchedPod watched("a@60");
-  watched.policy = parse_policy(policy_text("mode: audit"));
+  watched.policy = parse_policy(policy_text("defaults: {respectBudgetsFor: 30m}"));
+  watched.pod.status.ready = true;
   watched.taint(0, "a");
-  Time installed = kTainted - 100;
-  Time gate_failed = 0;
-  std::string expected = "left-to-kubernetes";
-  SUBCASE("nothing refused it") {}
-  SUBCASE("a pause ended before its deadline") { watched.pauses = {{.ended = kTainted + 30}}; }
-  SUBCASE("a pause of other pods") {
-    watched.pauses = {{.scope = {{.namespaces = {"other"}}}, .ended = kTainted + 90}};
-  }
-  SUBCASE("a pause covered it") { watched.pauses = {{.ended = kTainted + 90}}, expected = "goes"; }
-  SUBCASE("the API server enforced one that had run out") {
-    watched.pauses = {
-        {.until = kTainted + 30, .ended = kTainted + 30, .labelled_ended = kTainted + 90}};
-    expected = "goes";
-  }
-  SUBCASE("no replica answered a gate that fails closed") {
-    gate_failed = kTainted + 90, expected = "goes";
-  }
-  SUBCASE("it was overdue before the guard came") {
-    watched.pauses = {{.ended = kTainted + 90}};
-    installed = kTainted + 70;
-  }
-  ClusterView view = watched.view(100);
-  view.guard_installed = installed;
-  view.gate_failed_until = gate_failed;
-  CHECK_EQ(answers_of(watched, view), "allow, " + expected);
+  watched.tried(60);
+  CHECK_EQ(answers_of(watched, watched.view(61)), "budget, goes");
+  watched.set_ready(30, Node::Ready::kFalse);
+  CHECK_EQ(answers_of(watched, watched.view(61)), "allow, goes");
 }
 
 TEST_CASE("an Outage opens and ends") {
@@ -246,7 +214,6 @@ TEST_CASE("an Outage opens and ends") {
 TEST_CASE("an Outage stays small, and is read back as it was written") {
   WatchedPod watched("a@600 b@600");
   for (Time at = 0; at < 100; ++at) watched.taint(at, at % 2 == 0 ? "a@0" : "a@0 b=x");
-  watched.edit(100, "a@5 b@5");
   for (int i = 0; i < 100; ++i) {
     watched.pod.name = fmt::format("pod-{}", i);
     watched.book->count(watched.pod, &EvictionCounts::kept, kTainted + i);

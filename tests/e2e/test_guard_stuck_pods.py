@@ -1,4 +1,4 @@
-"""A node that keeps coming back, and pods that a failed node keeps for longer than it seems."""
+"""Pods that a failed node keeps for longer than it seems."""
 
 import json
 import time
@@ -6,28 +6,12 @@ import time
 import pytest
 
 from harness import UNREACHABLE, deployment, node, taint, toleration, wait_until
-from harness.guarded import change_leader, guarded_release, leader_of
-from harness.moments import in_time
+from harness.guarded import NODE_LEASES, guarded_release, leader_of
 from harness.objects import stamp, unix_time
-from harness.outage import OUTAGE, sleep_until
 from harness.waiting import repeating
 
-SECONDS = 24
-LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
 FENCE = "node.kubernetes.io/out-of-service"
-
-
-def rule(name, **fields):
-    return {"name": name, "match": {"podSelector": {"matchLabels": {"app": name}}}, **fields}
-
-
-POLICY = {
-    "defaults": {"forceDeleteAfter": "5m"},
-    "rules": [
-        rule("web", countFlapsWithin="10m"),
-        rule("audited", countFlapsWithin="10m", mode="audit"),
-    ],
-}
+POLICY = {"defaults": {"forceDeleteAfter": "5m"}}
 
 
 @pytest.fixture(scope="module")
@@ -40,43 +24,6 @@ def release(cluster):
 
 def schedule(site, *args):
     return json.loads(site.plugin("schedule", "-n", site.ns, "-o", "json", *args).stdout)
-
-
-def test_flaps_add_up_across_a_change_of_leader(release, site):
-    on = site.add_node()
-    for app in ("web", "audited", "plain"):
-        site.add_pod(app, on, SECONDS, labels={"app": app})
-    for _ in range(2):
-        tainted = site.fail(on)
-        sleep_until(tainted + 8)
-        site.recover(on)
-        in_time(tainted + 10, "the recovery")
-        time.sleep(1)
-
-    def spells():
-        stored = [each["status"].get("flaps", {}).get("spells", []) for each in site.outages(on)]
-        return next((each for each in stored if len(each) == 2), None)
-
-    earlier = sum(
-        unix_time(s["to"]) - unix_time(s["from"]) for s in wait_until(spells, "two spells")
-    )
-    assert 14 <= earlier <= 22
-    left = SECONDS - earlier
-    leader = change_leader(release)
-    supposed = schedule(site, "--what-if", OUTAGE, "--node", on)["evictions"]
-    assert {each["name"]: each["secondsLeft"] for each in supposed}["web"] == left
-    assert site.gone() == set()
-
-    tainted = site.fail(on)
-    assert int(tainted) + left <= site.evictions.wait("web")
-    wait_until(
-        lambda: any(each.get("field") == "countFlapsWithin" for each in leader.logs()), "the log"
-    )
-    gone = site.gone()
-    in_time(tainted + SECONDS - 1, "the look at the other pods")
-    assert gone == {"web"}
-    [event] = wait_until(lambda: site.events("TaintEviction").get("web"), "its Event")
-    assert event.startswith("[flapping]")
 
 
 def test_commands_give_the_time_of_a_removal_by_force(release, site):
@@ -107,7 +54,7 @@ def test_a_fence_lifts_for_a_kubelet_that_is_heard_and_not_ready(release, site):
             "leaseDurationSeconds": 40,
             "renewTime": stamp(time.time()).replace("Z", ".000000Z"),
         }
-        site.api.patch(f"{LEASES}/{on}", {"spec": spec})
+        site.api.patch(f"{NODE_LEASES}/{on}", {"spec": spec})
 
     on = site.add_node()
     site.set_ready(on, "False")
@@ -116,7 +63,7 @@ def test_a_fence_lifts_for_a_kubelet_that_is_heard_and_not_ready(release, site):
     assert is_fenced()
     assert "waits for its network's pod" in site.plugin("status", check=False).stdout
 
-    site.api.request("POST", LEASES, {"metadata": {"name": on}}).checked()
+    site.api.request("POST", NODE_LEASES, {"metadata": {"name": on}}).checked()
     with repeating(renew, 1):
         wait_until(lambda: not is_fenced(), "the fence to lift")
 

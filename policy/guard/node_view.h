@@ -1,0 +1,80 @@
+// Which nodes are down or silent. Early taints, fences, the evictor and the commands all go by it.
+#pragma once
+
+#include <unordered_map>
+
+#include "policy/model/pod.h"
+
+namespace reprieve {
+
+// A node is silent after this long: twice the time between a kubelet's renewals of its Lease.
+inline constexpr Time kSilentAfter = 20;
+// After too many nodes were down, the last to come back get this long.
+inline constexpr Time kStragglersReturn = 300;
+
+// Of the nodes that Kubernetes counts when it judges how much of the cluster is down.
+struct DownCount {
+  int64_t down = 0;
+  int64_t nodes = 0;
+
+  // A `step` of -1 takes the node out again.
+  void add(const Node& node, bool is_down, int step = 1);
+  bool is_all() const { return down > 0 && down == nodes; }
+  bool is_above(int percent) const { return is_all() || down * 100 > nodes * percent; }
+};
+
+// What the leader publishes, for the next leader and the commands.
+struct NodeReport {
+  DownCount count;
+  Time holds_back_until = 0;  // It writes no early taint until then.
+};
+
+struct KubeletLease {
+  std::string version;
+  Time duration = 0;
+  // By the API server's clock, since the node's may be wrong. 0 if the Lease does not show it.
+  Time written = 0;
+
+  bool operator==(const KubeletLease&) const = default;
+};
+
+// A Lease stands still only while someone watches it. It has no clock, lock or I/O.
+class NodeView {
+ public:
+  // Null for a node or a Lease that did not or does not exist.
+  void node_changed(const Node* before, const Node* after);
+  void lease_changed(const std::string& node, const KubeletLease* lease, Time now);
+  // Whether every change of a Lease arrives from now on. Each call starts the silences again.
+  void set_watching(bool watching, Time now);
+
+  bool is_watching() const { return watching_; }
+  // How long it has been watching, or has not.
+  Time unbroken_for(Time now) const { return now - since_; }
+  // Of the node's Lease. Empty if it keeps none.
+  std::string version_of(const std::string& node) const;
+  // How long its Lease was watched to stand still. 0 if it keeps none.
+  Time silent_for(const std::string& node, Time now) const;
+  // Its kubelet has renewed the Lease lately, as one that is not Ready does too.
+  bool is_heard(const std::string& node, Time now) const;
+  // It is not Ready, and has been silent for its Lease's whole duration or keeps none.
+  bool is_dead(const Node& node, Time now) const;
+
+  // The nodes that are not Ready.
+  DownCount marked() const { return marked_; }
+  // With those that are silent. Kubernetes can take minutes to mark all of a large outage.
+  DownCount count(const NodesByName& nodes, Time now) const;
+
+ private:
+  struct Seen {
+    KubeletLease lease;
+    Time arrived = 0;
+    Time heard = 0;
+  };
+
+  DownCount marked_;
+  std::unordered_map<std::string, Seen> leases_;
+  bool watching_ = false;
+  Time since_ = 0;
+};
+
+}  // namespace reprieve
