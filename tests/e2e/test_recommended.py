@@ -1,0 +1,93 @@
+"""The recommended install on the 30-node cluster, with Reprieve's replicas as pods on it."""
+
+import json
+
+import pytest
+
+from harness import deployment, namespace, taint, wait_until
+from harness.guarded import Site
+from harness.kubelets import serves
+from harness.pages import recommended_values
+from harness.replica_pods import LINUX, release_on
+from harness.zones import ZONE, Zones, thirty_nodes
+
+REPLICAS_NODES = ["a-9", "b-9"]
+PODS = 40
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Zones(nodes=thirty_nodes(LINUX), schedules=False) as zones:
+        yield zones
+
+
+@pytest.fixture(scope="module")
+def release(cluster):
+    with release_on(cluster, REPLICAS_NODES, recommended_values()) as installed:
+        nodes = list(cluster.nodes)
+        cluster.deploy("shop", "web", PODS)
+        cluster.bind("shop", [nodes[i % len(nodes)] for i in range(PODS)], "web")
+        cluster.deploy("db", "db", 1, kind="StatefulSet")
+        cluster.deploy("batch", "training", 1, kind="Job")
+        for ns in ("db", "batch"):
+            cluster.bind(ns, ["a-0"])
+        cluster.start_scheduler()
+        cluster.api.create(namespace("agents"))
+        cluster.api.create(deployment("agent", "agents") | {"kind": "DaemonSet"})
+        cluster.wait_serving("shop", "web", PODS)
+        cluster.wait_serving("agents", "agent", len(nodes))
+        yield installed
+
+
+def schedule(cluster, *args):
+    return json.loads(cluster.reprieve("schedule", "-A", "-o", "json", *args).stdout)
+
+
+def test_no_pod_has_less_time_than_with_kubernetes_alone(cluster, release):
+    evictions = schedule(cluster, "--what-if", "unreachable", "--node", "a-0")["evictions"]
+    times = {each["namespace"]: each["secondsLeft"] for each in evictions}
+    assert times == {"shop": 300, "db": 3600, "batch": 300}
+
+
+def test_a_lost_zone_pauses_no_pod(cluster, release):
+    report = schedule(cluster, "--what-if", "unreachable", "--node-selector", f"{ZONE}=a")
+    assert (report["autoPauses"], report["paused"]) == ([], [])
+    assert sum(each["namespace"] == "shop" for each in report["evictions"]) == 20
+
+
+def test_status_finds_no_problem(cluster, release):
+    wait_until(lambda: cluster.reprieve("status", check=False).returncode == 0, "status", 40, 1)
+
+
+def test_commands_say_that_a_daemon_sets_pod_goes_in_spite_of_a_pause(cluster, release):
+    paused = cluster.reprieve("pause", "-A", "--node", "c-9", "--name", "one")
+    assert "A DaemonSet still deletes its pod" in paused.stdout
+    report = schedule(cluster, "--what-if", "maintenance", "--node", "c-9")
+    [agent] = report["evictions"]
+    assert agent["namespace"] == "agents"
+    concerns = [each["code"] for each in report["concerns"] if each["name"] == agent["name"]]
+    assert concerns == ["escapes-pause"]
+    explained = cluster.reprieve("explain", "-n", "agents", agent["name"]).stdout
+    assert "its DaemonSet still deletes it" in explained
+
+    cluster.api.set_taints("c-9", taint("maintenance"))
+    cluster.wait_evicted("agents", [agent["name"]])
+    cluster.api.set_taints("c-9")
+    cluster.reprieve("resume", "one", "--yes")
+    assert cluster.evicted("shop") == {}
+
+
+def test_a_mistaken_taint_is_paused_although_it_takes_the_replicas_nodes_first(cluster, release):
+    first = {each["metadata"]["name"] for each in cluster.pods("shop")}
+    others = [each for each in cluster.nodes if each not in REPLICAS_NODES]
+    cluster.kubectl("taint", "node", *REPLICAS_NODES, *others, "oops:NoExecute")
+    cluster.wait_pause("mistaken-taint")
+
+    site = Site(cluster, "shop")
+    wait_until(lambda: first <= site.tried() | cluster.evicted("shop").keys(), "tries", 90, 0.5)
+    left = first & {each["metadata"]["name"] for each in cluster.pods("shop") if serves(each)}
+    print(f"{len(left)} of {PODS} pods remain")
+    assert len(left) >= PODS / 3
+    assert cluster.evicted(release.namespace) == {}
+    for name in left:
+        wait_until(lambda n=name: "[paused]" in site.try_as_controller(n).message, f"{name} paused")
