@@ -1,15 +1,13 @@
 """What `autoPause` costs for each node event, and how soon its Pause is in force."""
 
 import json
-import os
 import queue
 import statistics
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 from bench import report, workload
-from bench.scale_replay import Replay, stored_pod
+from bench.scale_replay import Replay, cpu_seconds, stored_pod
 from harness import ControlPlane, Json, Server, policy, wait_until
 from harness.front import Reply, Request, listing
 from harness.guarded import OUTAGES, PAUSES, guarded_release, leader_of, new_site
@@ -66,11 +64,6 @@ class _Failing(Replay):
         return super()._answer(request)
 
 
-def _cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def _replayed(stored: str, pods: int) -> tuple[float, float]:
     rules = policy(
         rules=[{"name": workload.NAMESPACE, "evictAfter": workload.SECONDS}], guard=_GUARD
@@ -80,11 +73,11 @@ def _replayed(stored: str, pods: int) -> tuple[float, float]:
         with Server(policy=rules, flags=flags) as server:
             counting = "reprieve_pods_overdue"
             wait_until(lambda: counting in server.metrics().names(), "the lists", 200, 0.25)
-            before = _cpu_seconds(server.process.pid)
+            before = cpu_seconds(server.process.pid)
             for i in range(_ROUNDS):
                 replay.report(range(_NODES_IN_A_ROUND), "True" if i % 2 else "Unknown")
                 time.sleep(0.1)  # So that each round is counted by itself.
-            cost = (_cpu_seconds(server.process.pid) - before) / (_ROUNDS * _NODES_IN_A_ROUND)
+            cost = (cpu_seconds(server.process.pid) - before) / (_ROUNDS * _NODES_IN_A_ROUND)
 
             zone = range(0, replay.nodes, 3)
             half = zone[: (len(zone) + 1) // 2]

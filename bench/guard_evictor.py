@@ -1,19 +1,21 @@
 """How late the evictor is, how near its rate it keeps, and what refusals cost pod admission.
 
-There is no controller manager, so every eviction is the evictor's.
+There is no controller manager. The benchmark marks pods as that does before a delete, so every
+eviction is the evictor's.
 """
 
 import contextlib
 import statistics
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from bench import report
 from harness import ControlPlane, pod, wait_until
-from harness.guarded import PAUSES, Site, guarded_release, leader_of, new_site, pause
+from harness.guarded import PAUSES, PROOF, Site, guarded_release, leader_of, new_site, pause
 from harness.hanging import hanging_deletes
+from harness.objects import stamp
 
 _OVERDUE = 2000
 _RATE = 50
@@ -23,10 +25,27 @@ _ROUNDS = 6
 _CREATIONS = 250
 
 
+def _mark_as_tried(site: Site, names: Iterable[str]) -> None:
+    def mark(name: str) -> None:
+        condition = {
+            "type": "DisruptionTarget",
+            "status": "True",
+            "reason": "DeletionByTaintManager",
+            "lastTransitionTime": stamp(time.time()),
+        }
+        site.api.patch(
+            f"{site.pods}/{name}/status", {"status": {"conditions": [condition]}}, "strategic"
+        )
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(mark, names))
+
+
 def _lateness(site: Site) -> None:
     node = site.add_node()
     times = {site.add_pod(f"idle-{seconds}", node, seconds): seconds for seconds in range(3, 13)}
     tainted = site.fail(node)
+    _mark_as_tried(site, times)
     site.wait_gone(times)
     late = sorted(site.evictions.times[name] - tainted - after for name, after in times.items())
     if late[0] < 0:
@@ -37,16 +56,19 @@ def _lateness(site: Site) -> None:
 def _rate(site: Site, beside: str = "") -> None:
     nodes = [site.add_node() for _ in range(20)]
     pods = [site.add_pods(node, _OVERDUE // len(nodes), node, 1) for node in nodes]
-    made = site.api.create(pause("all", namespaces=[site.ns]))
-    site.fail(*nodes)
-
-    def all_wait() -> bool:
-        return bool(site.api.get(made).get("status", {}).get("waiting") == _OVERDUE)
-
-    wait_until(all_wait, "pods to wait", 60)
-    site.api.delete(PAUSES)
     names = set().union(*pods)
+    site.api.create(pause("all", namespaces=[site.ns]))
+    site.fail(*nodes)
+    _mark_as_tried(site, names)
+
+    def all_have_the_proof() -> bool:
+        listed = (each for each in site.api.items(site.pods) if each["metadata"]["name"] in names)
+        return all(PROOF in (c["type"] for c in each["status"]["conditions"]) for each in listed)
+
+    wait_until(all_have_the_proof, "the proofs", 120, 5)
+    site.plugin("resume", "all", "--yes", "--force")
     site.wait_gone(names, 3 * _OVERDUE / _RATE)
+    site.api.delete(PAUSES)
     times = sorted(moment for name, moment in site.evictions.times.items() if name in names)
     rate = (len(times) - 1) / (times[-1] - times[0])
     report.target(
@@ -59,9 +81,10 @@ def _rate(site: Site, beside: str = "") -> None:
 def _rate_beside_hanging_deletes(cluster: ControlPlane) -> None:
     with new_site(cluster) as hanging, new_site(cluster) as site:
         node = hanging.add_node()
-        hanging.add_pods("stuck", _HANGING, node, 1)
+        stuck = hanging.add_pods("stuck", _HANGING, node, 1)
         with hanging_deletes(cluster, hanging.ns) as calls:
             hanging.fail(node)
+            _mark_as_tried(hanging, stuck)
             wait_until(lambda: len(calls) > 20, "deletes to hang")
             _rate(site, f", while {_HANGING} deletes of another namespace hang")
 

@@ -1,4 +1,4 @@
-"""The guard and the reconciler on 150,000 replayed pods, all overdue behind one pause.
+"""The guard and the reconciler on 150,000 replayed pods, all refused behind one pause.
 
 Each of the 5,000 nodes has an open Outage and an ended one, with as many workloads as fit.
 """
@@ -10,14 +10,20 @@ from bench import report, workload
 from bench.scale_replay import Replay, page, peak_mebibytes, stored_pod
 from harness import UNREACHABLE, Server, policy, wait_until
 from harness.front import Reply, Request, listing
-from harness.guarded import OUTAGES, PAUSES, pause
+from harness.guarded import OUTAGES, PAUSES, PROOF, pause
+from harness.objects import stamp
 
 _PODS = 150_000
 
 
 class _Paused(Replay):
     def __init__(self, stored: str) -> None:
-        super().__init__(stored, _PODS, failed=True)
+        pod = json.loads(stored)
+        pod["status"]["conditions"] += [
+            {"type": PROOF, "status": "True", "lastTransitionTime": stamp(time.time() - 3600)},
+            {"type": "DisruptionTarget", "status": "False", "reason": "EvictionRefused"},
+        ]
+        super().__init__(json.dumps(pod), _PODS, failed=True)
         self._failed = time.time() - 86400
         self.outage_pages = 0
 
@@ -68,7 +74,7 @@ def main() -> None:
         if replay.outage_pages < 2 * replay.nodes / 500:
             raise RuntimeError("it did not read every Outage")
         if evicted := [path for _, path in replay.writes if path.endswith("/status")]:
-            raise RuntimeError(f"it began to evict {evicted[0]}")
+            raise RuntimeError(f"it wrote to {evicted[0]}")
     print(f"\n## The guard and the reconciler on {_PODS:,} pods and 10,000 Outages\n")
     report.target("under 200 MiB", f"{peak:.0f}", peak < 200)
 

@@ -53,21 +53,35 @@ def _ended_pauses(site: Site) -> None:
         time.sleep(3)  # For the API server's caches to settle.
         return statistics.median(delete() for _ in range(_DELETES))
 
+    def median_refusal() -> float:
+        def refusal() -> float:
+            started = time.perf_counter()
+            if "[not-due]" not in site.try_as_controller(name).message:
+                raise RuntimeError("the gate did not refuse")
+            return (time.perf_counter() - started) * 1000
+
+        return statistics.median(refusal() for _ in range(_DELETES))
+
     site.wait_api_server_enforces()
-    before = median_delete()
+    before, gate_before = median_delete(), median_refusal()
     until = stamp(time.time() - 60)
     with ThreadPoolExecutor(4) as pool:
         ended = (pause(f"old-{i}", until=until) for i in range(_ENDED_PAUSES))
         list(pool.map(site.api.create, ended))
     unlabelled = f"{PAUSES}?labelSelector=!reprieve/ended&limit=1"
     wait_until(lambda: not site.api.items(unlabelled), "the leader to end them", 300, 2)
-    with_ended = median_delete()
+    with_ended, gate = median_delete(), median_refusal()
     site.api.delete(PAUSES)
     without = statistics.mean([before, median_delete()])
     report.target(
         f"a person's delete costs the same with {_ENDED_PAUSES:,} ended Pauses",
         f"{with_ended:.1f} ms against {without:.1f}, or {with_ended / without:.2f} times",
         with_ended < 1.25 * without,
+    )
+    report.target(
+        "so does the gate's answer",
+        f"{gate:.1f} ms against {gate_before:.1f}, or {gate / gate_before:.2f} times",
+        gate < 1.25 * gate_before,
     )
 
 

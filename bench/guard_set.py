@@ -11,15 +11,11 @@ from harness.outage import OUTAGE
 
 _PODS = 2000
 _OLD, _NEW = 30, 45
-_RATE = 100
 _NS = "shop"
 
 
 def main() -> None:
-    rules = {
-        "rules": [{"name": "all", "evictAfter": {OUTAGE: _OLD}}],
-        "guard": {"evictionsPerSecond": _RATE},
-    }
+    rules = {"rules": [{"name": "all", "evictAfter": {OUTAGE: _OLD}}]}
     values = {"policy": rules, "reconcile": {"enabled": True}}
     with ControlPlane() as cluster, guarded_release(cluster, values, replicas=1) as release:
         leader_of(release)
@@ -34,7 +30,7 @@ def main() -> None:
             words = ["set", "-n", _NS, "--evict-after", str(_NEW), "--no-wait", "--yes"]
             cluster.reprieve(*words, user=OPERATOR)
             taken = time.time() - started
-            wait_until(lambda: len(evictions.times) == _PODS, "every eviction", 130, interval=0.5)
+            wait_until(lambda: len(evictions.times) == _PODS, "every eviction", 900, interval=0.5)
             late = sorted(moment - failed - _NEW for moment in evictions.times.values())
     if late[0] < 0:
         raise RuntimeError(f"a pod went {-late[0]:.1f} s early")
@@ -44,7 +40,7 @@ def main() -> None:
         [
             ["Until the command ended", f"{taken:.1f}"],
             ["From the new deadline to the first eviction", f"{late[0]:.1f}"],
-            [f"To the last, at {_RATE} a second", f"{late[-1]:.1f}"],
+            ["To the last", f"{late[-1]:.1f}"],
         ],
     )
     report.target("the command ends within 15 s", f"{taken:.1f}", taken < 15)

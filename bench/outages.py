@@ -23,13 +23,13 @@ from bench.outage_workloads import NAMESPACE, Cost, cost_since, start_workloads
 from bench.side_by_side import side_by_side
 from harness import NOT_READY, UNREACHABLE, Json, toleration
 from harness.guarded import new_site
-from harness.pages import readme_policy, small_cluster_policy
+from harness.pages import recommended_values, small_cluster_policy
 from harness.replica_pods import LINUX, release_on
 from harness.zones import Zones, thirty_nodes
 
 _POD_STARTS_IN = 20
 _LEVEL_WITHIN = 0.1
-_DURATIONS = ("evictAfter", "countFlapsWithin", "respectBudgetsFor", "for", "endAfterHealthy")
+_DURATIONS = ("evictAfter", "respectBudgetsFor", "for", "endAfterHealthy")
 
 # Each is Kubernetes' default, made SCALE times as fast.
 _MANAGER_FLAGS = [
@@ -72,7 +72,7 @@ def _play(run: tuple[Scenario, bool]) -> Cost:
     nodes = thirty_nodes(LINUX)
     for name in SPOT_NODES:
         nodes[name]["eks.amazonaws.com/capacityType"] = "SPOT"
-    replicas_nodes, policy = REPLICAS_NODES, readme_policy()
+    replicas_nodes, policy = REPLICAS_NODES, recommended_values()["policy"]
     if scenario.is_small:
         nodes = dict.fromkeys(SMALL_CLUSTER, LINUX)
         replicas_nodes, policy = SMALL_CLUSTER[2:4], small_cluster_policy()

@@ -1,12 +1,10 @@
 """The reconciler on 150,000 replayed pods: at rest, through a new list, and after a new policy."""
 
 import json
-import os
 import time
-from pathlib import Path
 
 from bench import report, workload
-from bench.scale_replay import Replay, peak_mebibytes, stored_pod
+from bench.scale_replay import Replay, cpu_seconds, peak_mebibytes, stored_pod
 from harness import Server, wait_until
 
 _PODS = 150_000
@@ -22,18 +20,13 @@ def _policy(seconds: int) -> str:
     return text.replace(last, f"- team-*\n  evictAfter: {seconds}\n")
 
 
-def _cpu_seconds(server: Server) -> float:
-    fields = Path(f"/proc/{server.process.pid}/stat").read_text().split()
-    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
-
-
 def _wait_rest(server: Server, replay: Replay, lists: int) -> float:
     """Waits until that many lists of pods are done and looked at. Returns when that was."""
 
     def resting() -> bool:
-        before = _cpu_seconds(server)
+        before = cpu_seconds(server.process.pid)
         time.sleep(0.25)
-        return _cpu_seconds(server) - before < 0.02
+        return cpu_seconds(server.process.pid) - before < 0.02
 
     wait_until(lambda: replay.pod_lists == lists, "the list of pods", timeout=300, interval=0.25)
     wait_until(resting, "the reconciler to rest", timeout=300)
@@ -48,9 +41,9 @@ def _measure(replay: Replay, failed: bool) -> dict[str, float]:
         pending = server.metrics().total("reprieve_pods_pending_eviction")
         if pending != (_PODS if failed else 0):
             raise RuntimeError(f"it counts {pending:.0f} pods as pending")
-        before = _cpu_seconds(server)
+        before = cpu_seconds(server.process.pid)
         time.sleep(_REST)
-        idle = (_cpu_seconds(server) - before) / _REST
+        idle = (cpu_seconds(server.process.pid) - before) / _REST
         replay.expire_pod_watch()
         _wait_rest(server, replay, 2)
         needless = len(replay.writes)

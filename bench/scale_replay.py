@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import tempfile
 import threading
@@ -12,6 +13,7 @@ from pathlib import Path
 from bench import reviews, workload
 from harness import UNREACHABLE, Json, Server, namespace, node, path_of, taint
 from harness.front import Front, Reply, Request, listing, refusal
+from harness.guarded import NODE_LEASES
 from harness.objects import stamp
 from harness.pki import Authority
 
@@ -76,7 +78,8 @@ def _template(stored: str, owner_kind: str) -> str:
 
 
 class Replay(Front):
-    """Workloads have 10 replicas, and a fifth are StatefulSets. Watches carry only bookmarks.
+    """Workloads have 10 replicas, and a fifth are StatefulSets. Watches carry only bookmarks,
+    and while `renewing` is set, a renewal of each node's Lease every ten seconds.
 
     With `failed`, every node is unreachable, and the last one has been so the longest.
     """
@@ -93,6 +96,8 @@ class Replay(Front):
         self.pod_lists = 0  # How many have been read to their end.
         self._pods_expired = threading.Event()
         self._closed = threading.Event()
+        self.renewing = threading.Event()
+        self.renewals = 0
 
     def __exit__(self, *_: object) -> None:
         self._closed.set()
@@ -124,6 +129,35 @@ class Replay(Front):
         image = {"names": [f"registry.example.com/shop/web@sha256:{'3f' * 32}"], "sizeBytes": 10**8}
         return json.dumps(made | {"status": {"images": [image] * 50}})
 
+    def _lease(self, i: int) -> str:
+        name, now = f"ip-10-0-{i}.eu-west-1.compute.internal", stamp(time.time())
+        spec = {"holderIdentity": name, "leaseDurationSeconds": 40, "renewTime": now}
+        fields = {
+            "f:metadata": {"f:ownerReferences": {".": {}}},
+            "f:spec": {f"f:{key}": {} for key in spec},
+        }
+        metadata = {
+            "name": name,
+            "namespace": "kube-node-lease",
+            "uid": f"6f1c2b7e-93d4-4a58-b0c1-{i:012}",
+            "resourceVersion": str(self.renewals + 1),
+            "ownerReferences": [
+                {"apiVersion": "v1", "kind": "Node", "name": name, "uid": f"node-{i}"}
+            ],
+            "managedFields": [{"manager": "kubelet", "time": now, "fieldsV1": fields}],
+        }
+        return json.dumps({"kind": "Lease", "metadata": metadata, "spec": spec})
+
+    def _renew_leases(self, until: float) -> Iterator[bytes]:
+        """Each comes by itself, as from an API server."""
+        due = time.monotonic()
+        while self.renewing.is_set() and due < until and not self._closed.is_set():
+            due += 10 / self.nodes
+            time.sleep(max(due - time.monotonic(), 0))
+            self.renewals += 1
+            lease = self._lease(self.renewals % self.nodes)
+            yield f'{{"type":"MODIFIED","object":{lease}}}\n'.encode()
+
     def _watch(self, request: Request) -> Iterator[bytes]:
         """As the watch cache does, it sends a bookmark 2 s before its end."""
         end = time.monotonic() + int(request.query["timeoutSeconds"])
@@ -133,6 +167,8 @@ class Replay(Front):
                 self._pods_expired.clear()
                 yield b'{"type":"ERROR","object":{"code":410}}\n'
                 return
+            if request.path == NODE_LEASES:
+                yield from self._renew_leases(end)
             if not marked and time.monotonic() >= end - 2:
                 marked = True
                 yield b'{"type":"BOOKMARK","object":{"metadata":{"resourceVersion":"1"}}}\n'
@@ -151,6 +187,8 @@ class Replay(Front):
             return page(request, "Pod", self.pods, self.pod)
         if request.path == "/api/v1/nodes":
             return page(request, "Node", self.nodes, self._node)
+        if request.path == NODE_LEASES:
+            return page(request, "Lease", self.nodes, self._lease)
         if request.path == "/api/v1/namespaces":
             return listing("Namespace", [namespace(f"team-{i}") for i in range(_NAMESPACES)])
         if found := re.fullmatch(r"/api/v1/nodes/ip-10-0-(\d+)\..*", request.path):
@@ -166,6 +204,11 @@ def page(request: Request, kind: str, count: int, item: Callable[[int], str]) ->
     metadata = json.dumps({"resourceVersion": "1", "continue": str(end) if end < count else ""})
     items = ",".join(map(item, range(first, end)))
     return Reply(f'{{"kind":"{kind}List","metadata":{metadata},"items":[{items}]}}'.encode())
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def peak_mebibytes(pid: int) -> float:
