@@ -27,17 +27,18 @@ void NodeCensus::pod_deleted(Id id) {
 }
 
 void NodeCensus::recount(const std::string& name, Time now) {
-  if (const auto old = counted_.extract(name))
-    groups_.remove(*old.mapped().node, old.mapped().health);
+  const auto old = counted_.extract(name);
+  if (old) groups_.remove(*old.mapped().node, old.mapped().trouble.health());
   const NodeRef node = cache().node(name);
   if (!node) return;
   NodeTrouble trouble(*node, cache().outages().find(name), now);
   for (const Id id : cache().pods_on(name)) {
     if (trouble.needs_pods()) trouble.add(cache().pods().get(id));
   }
+  if (old) trouble.follow(old.mapped().trouble);
   if (const auto until = trouble.down_until()) to_recount_after_.emplace(*until, name);
   groups_.add(*node, trouble);
-  counted_[name] = {node, trouble.health()};
+  counted_.emplace(name, Counted{node, std::move(trouble)});
 }
 
 }  // namespace reprieve

@@ -20,7 +20,7 @@ class NodeCensus final : private ClusterCache::Listener {
   using Id = PodStore::Id;
   struct Counted {
     NodeRef node;
-    NodeHealth health = NodeHealth::kUp;
+    NodeTrouble trouble;
   };
 
   void pod_changed(Id id, const LivePod& /*pod*/) override { pod_deleted(id); }

@@ -17,8 +17,8 @@ NodeTrouble::NodeTrouble(const Node& node, const OutageRef& record, Time now) : 
 }
 
 void NodeTrouble::add(const LivePod& pod) {
-  // A pod that was evicted from a live node counts until it has stopped. Otherwise the controller
-  // could empty nodes as fast as a slow script taints them. After that only a finalizer keeps it.
+  // A pod that was evicted from a live node counts until it has stopped. After that only a
+  // finalizer keeps it.
   const bool stopping =
       !failure_ && pod.status.mark == LivePod::Status::Mark::kSet && now_ <= pod.status.grace_ends;
   if (pod.facts.terminating && !stopping) return;
@@ -34,14 +34,33 @@ void NodeTrouble::add(const LivePod& pod) {
     if (!failure_ && std::ranges::count(taints_, taint.key) == 0) taints_.push_back(taint.key);
   }
   if (evicted && pod.facts.terminating) {
-    down_until_ = std::max(down_until_.value_or(0), pod.status.grace_ends);
+    stopping_until_ = std::max(stopping_until_.value_or(0), pod.status.grace_ends);
   } else if (evicted) {
     down_ = true;
   }
 }
 
+// Otherwise the controller would empty nodes as fast as a slow script taints them, and few would
+// ever be down at once.
+void NodeTrouble::follow(const NodeTrouble& before) {
+  constexpr Time kCountsAfterLastPod = 600;
+  const Time until = before.down_ || before.stopping_until_ ? now_ + kCountsAfterLastPod
+                                                            : before.emptied_until_.value_or(0);
+  if (failure_ || until < now_) return;
+  for (const auto& [taint, came_by] : arrivals_) {
+    if (std::ranges::count(before.taints_, taint.key) == 0) continue;
+    emptied_until_ = until;
+    if (std::ranges::count(taints_, taint.key) == 0) taints_.push_back(taint.key);
+  }
+}
+
+std::optional<Time> NodeTrouble::down_until() const {
+  if (down_) return std::nullopt;
+  return stopping_until_ ? stopping_until_ : emptied_until_;
+}
+
 NodeHealth NodeTrouble::health() const {
-  if (down_ || down_until_) return NodeHealth::kDown;
+  if (down_ || down_until()) return NodeHealth::kDown;
   return failure_ ? NodeHealth::kIdle : NodeHealth::kUp;
 }
 

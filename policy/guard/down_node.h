@@ -23,12 +23,14 @@ class NodeTrouble {
   // If not, no more pods need be added.
   bool needs_pods() const { return (failure_ || !arrivals_.empty()) && !down_; }
   void add(const LivePod& pod);
+  // After the pods: `before` is what was last worked out for this node.
+  void follow(const NodeTrouble& before);
 
   NodeHealth health() const;
   // If the node is Ready and down: the keys of the taints that make it so.
   const std::vector<std::string>& taints() const { return taints_; }
-  // If it is down only for a pod that is being stopped: when that pod's grace period ends.
-  std::optional<Time> down_until() const { return down_ ? std::nullopt : down_until_; }
+  // If it is down only for pods that have been evicted: when to work it out again.
+  std::optional<Time> down_until() const;
 
  private:
   struct Arrival {
@@ -42,7 +44,8 @@ class NodeTrouble {
   std::optional<Taint> failure_;
   std::vector<Arrival> arrivals_;
   bool down_ = false;
-  std::optional<Time> down_until_;
+  std::optional<Time> stopping_until_;
+  std::optional<Time> emptied_until_;
   std::vector<std::string> taints_;
 };
 

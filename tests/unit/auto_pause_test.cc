@@ -142,6 +142,27 @@ TEST_CASE("a Terminating pod counts only while it is being stopped for a taint o
   CHECK(health_of(troubled_node(Ready::kUnknown, "a@2000"), pod) == NodeHealth::kIdle);
 }
 
+TEST_CASE("a node that a taint has emptied counts for ten minutes, while it keeps that taint") {
+  const Node tainted = troubled_node(Ready::kTrue, "a@2000");
+  const auto after = [](const NodeTrouble& before, const Node& node, Time now) {
+    NodeTrouble trouble(node, nullptr, now);
+    trouble.follow(before);
+    return trouble;
+  };
+  NodeTrouble with_pod(tainted, nullptr, 2000);
+  with_pod.add(bound_pod(""));
+  const NodeTrouble emptied = after(with_pod, tainted, 3000);
+  CHECK(emptied.taints() == std::vector<std::string>{"a"});
+  CHECK(emptied.down_until() == 3600);
+  const NodeTrouble later = after(emptied, tainted, 3600);
+  CHECK(later.health() == NodeHealth::kDown);
+  CHECK(after(later, tainted, 3601).health() == NodeHealth::kUp);
+  CHECK(after(emptied, troubled_node(Ready::kTrue, "b@3000"), 3001).health() == NodeHealth::kUp);
+  CHECK(after(emptied, troubled_node(Ready::kUnknown, "a@2000"), 3001).health() ==
+        NodeHealth::kIdle);
+  CHECK(after(NodeTrouble(tainted, nullptr, 2000), tainted, 3000).health() == NodeHealth::kUp);
+}
+
 TEST_CASE("whether a group trips") {
   struct Row {
     std::string name;
