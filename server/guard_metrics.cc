@@ -25,7 +25,8 @@ void GuardMetrics::count(const GuardCounter& counter, std::string_view code, dou
       .Increment(by);
 }
 
-void GuardMetrics::counted(const OverdueCounts& counts, const Pauses& pauses) {
+void GuardMetrics::counted(const GuardLoop::Counts& all) {
+  const auto& [counts, pauses, aside] = all;
   using Family = LeaderGauges::Family;
   constexpr Family kOverdue{"reprieve_pods_overdue",
                             "Pods that are past their deadline and under no pause."};
@@ -36,6 +37,8 @@ void GuardMetrics::counted(const OverdueCounts& counts, const Pauses& pauses) {
   constexpr Family kWaiting{"reprieve_pause_waiting_pods", "Overdue pods that a pause keeps."};
   constexpr Family kAutomatic{"reprieve_pause_automatic",
                               "1 for a pause in force that autoPause made."};
+  constexpr Family kAside{"reprieve_pods_set_aside",
+                          "Pods that are set aside, by why they stay so."};
   constexpr size_t kMostPauses = 100;
   const auto set = [&](const Family& family, const LeaderGauges::Labels& labels, auto value) {
     counts_.set(family, labels, static_cast<double>(value));
@@ -43,6 +46,8 @@ void GuardMetrics::counted(const OverdueCounts& counts, const Pauses& pauses) {
   set(kOverdue, {}, counts.overdue);
   for (size_t i = 0; i < kObstacleNames.size(); ++i)
     set(kBlocked, {{"reason", std::string(kObstacleNames.at(i))}}, counts.blocked.at(i));
+  for (size_t i = 0; i < aside.size(); ++i)
+    set(kAside, {{"reason", std::string(kStaysAsideNames.at(i))}}, aside.at(i));
   size_t shown = 0;
   for (const Pause& pause : pauses) {
     if (++shown > kMostPauses) break;

@@ -13,7 +13,7 @@ class GuardMetrics {
   void count(const GuardCounter& counter, std::string_view code, double by = 1);
 
   // Only the leader has these gauges, and one thread sets them.
-  void counted(const OverdueCounts& counts, const Pauses& pauses);
+  void counted(const GuardLoop::Counts& all);
   void failing(const std::map<LeaderTask, std::string>& tasks);
   void stop_leading();
 

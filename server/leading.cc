@@ -104,8 +104,7 @@ class LeaderLoop {
     if (cache_.complete()) census_.publish();
     outage_metrics_.publish(published_);
     if (!guard_) return;
-    if (const auto& counts = guard_->loop().counts())
-      replica_.guard_metrics->counted(counts->pods, counts->pauses);
+    if (const auto& counts = guard_->loop().counts()) replica_.guard_metrics->counted(*counts);
     const auto failing = troubles_.current();
     replica_.guard_metrics->failing(failing);
     std::string text;

@@ -175,7 +175,7 @@ void serve(const ServeOptions& options) {
                                    : flag_value("--lease", options.lease, ObjectName::parse);
       const LeaderOptions terms{
           flag_value("--reconcile-namespaces", options.reconcile_namespaces, parse_selector),
-          options.guard, options.reconcile, options.reconcile_rate};
+          options.guard, options.reconcile, options.reconcile_rate, !options.no_fencing};
       leader = lead_when_elected(*client, lease, terms, policy, metrics);
     }
     serving = true;

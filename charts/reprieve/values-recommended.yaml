@@ -7,6 +7,11 @@ guard:
 reconcile:
   enabled: true
 policy:
+  defaults:
+    # A Deployment's pod on a failed node gets a spare elsewhere, and is not evicted any sooner.
+    replaceAfter: 20s
+    # If the node keeps failing, the spare stays until the node has been well for this long.
+    countFlapsWithin: 10m
   rules:
     # An evicted pod is not replaced until its node returns or is fenced, so waiting costs nothing.
     - name: stateful

@@ -30,8 +30,8 @@ guard:
   # through, unless it is paused; Fail refuses it, and the pod stays until a replica evicts it.
   # Choose Fail if the policy has respectBudgetsFor or autoPause: one lost replica opens the gate.
   failurePolicy: Ignore
-  # Let the policy's guard.fenceOn and guard.taintUpTo write taints on nodes that have failed. It
-  # gives Reprieve the right to patch nodes.
+  # Let the policy's guard.fenceOn and guard.taintUpTo write taints on nodes that have failed, and
+  # let spares start before Kubernetes has marked a node. It gives Reprieve the right to patch nodes.
   fencing: false
   # How long Reprieve's own pods stay under any other NoExecute taint, so that a mistaken taint
   # cannot evict them before they have paused. It also lets the scheduler put them on a node that

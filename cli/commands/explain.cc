@@ -10,6 +10,7 @@
 #include "cli/print/pause_report.h"
 #include "control/inspect/claims_and_budgets.h"
 #include "control/inspect/outage_forecast.h"
+#include "control/inspect/spare_outlook.h"
 #include "policy/admission/concerns.h"
 #include "policy/admission/pod_review.h"
 #include "policy/change/authorship.h"
@@ -29,6 +30,7 @@ struct Explanation {
   std::vector<const Pause*> scheduled;  // Those that will cover it.
   std::vector<Concern> concerns;
   std::string taint_outlook;  // If it waits for a taint that is slow to come.
+  SpareTerms spare{NoSpare::kUnread};
 };
 
 bool is_node_down(const Forecast& forecast) {
@@ -90,6 +92,23 @@ std::string outlook_text(const Explanation& one, const Forecast& forecast, Time 
                      describe_span(*pause, now), when);
 }
 
+// Empty if no rule gives it one, as in a cluster that has no spares at all.
+std::string spare_text(const Explanation& one) {
+  const auto& [refusal, after, count_flaps_within, audited] = one.spare;
+  if (const auto& aside = one.pod.aside; aside && one.pod.is_running()) {
+    return fmt::format(
+        "it has been set aside for one since {}, and is taken back when its node is well{}",
+        format_time(aside->since),
+        aside->flapping ? " and has been for " + count_flaps_within.text() : "");
+  }
+  if (one.pod.is_spare())
+    return "it is one, and goes if the pod that it stands in for is taken back";
+  if (refusal == NoSpare::kOff || !one.review) return "";
+  if (refusal) return fmt::format("none: [{}] {}", name_of(*refusal), explain(*refusal));
+  return fmt::format("one {} when its node has been down for {}",
+                     audited ? "would start, but for audit mode," : "starts", after.text());
+}
+
 // All but the pod's name and node, so that replicas that agree are printed once.
 std::string explanation_text(const Explanation& one, Time now, Rights& rights) {
   std::string text;
@@ -115,6 +134,7 @@ std::string explanation_text(const Explanation& one, Time now, Rights& rights) {
     line("Budgets", "may delay it for " + one.review->respect_budgets_for.text() + " while Ready");
   if (one.review && !one.review->force_delete_after.is_never())
     line("Force delete", "after " + one.review->force_delete_after.text() + " stuck Terminating");
+  if (const std::string spare = spare_text(one); !spare.empty()) line("Spare", spare);
   if (settings.state->held) line("Hold", "held " + origin_text(origin_of_hold(settings)));
   if (settings.state->held_by_policy) line("Hold", "held by the policy's hold: true");
   if (one.pause != nullptr) line("Pause", one.pause->name + ' ' + describe_end(*one.pause, now));
@@ -171,6 +191,9 @@ JsonValue explanation_json(const Explanation& one, const Policy& policy, Time no
         {"minSeconds", review->min.seconds()},
         {"maxSeconds", review->max.is_never() ? JsonValue() : JsonValue(review->max.seconds())}};
   }
+  out["spare"] = json_spare_terms(one.spare);
+  out["setAsideSince"] = one.pod.aside ? json_time(one.pod.aside->since) : JsonValue();
+  out["isSpare"] = one.pod.is_spare();
   out["lastChange"] = nullptr;
   if (const auto& last = one.pod.settings.state->last_change) {
     out["lastChange"] = {{"command", last->command},
@@ -223,6 +246,7 @@ int run_explain(const ViewOptions& options) {
   const TaintOutlooks outlooks = forecast_taints(selection, view, std::nullopt);
   const Pauses scheduled = scheduled_pauses(view);
   Volumes volumes(selection);
+  SpareOutlook spares(selection, view);
   const Time now = view.now;
   const Taint silence = typical_taint(kUnreachable);
 
@@ -234,6 +258,7 @@ int run_explain(const ViewOptions& options) {
     if (read.policy() != nullptr) {
       const PolicyView policy = view.policy_for(pod);
       one.review = review_pod(pod, node.get(), policy, now);
+      one.spare = spares.terms_for(pod);
       if (!one.review->rule.empty()) one.passed = rules_passed_over(pod, node.get(), policy);
     }
     one.now = forecast(pod, view, nullptr, outlooks);

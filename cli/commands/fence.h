@@ -19,7 +19,7 @@ struct FenceOptions {
 int run_fence(const FenceOptions& options);
 int run_unfence(const FenceOptions& options);
 
-// For `status`. It says nothing if no node is fenced.
+// For `status`. It says nothing if no node is fenced, or tainted as silent.
 void report_fences(StatusReport& report, const Caller& caller, Rights& rights);
 
 }  // namespace reprieve

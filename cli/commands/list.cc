@@ -10,6 +10,7 @@
 #include "cli/print/output.h"
 #include "cli/print/plan_table.h"
 #include "control/inspect/command_view.h"
+#include "control/inspect/spare_outlook.h"
 #include "policy/admission/pod_review.h"
 #include "policy/change/authorship.h"
 #include "policy/model/draft.h"
@@ -34,7 +35,7 @@ struct Policies {
 
 // What a row says of each of its pods. A fleet has few that differ, so each is kept once.
 struct Treatment {
-  std::string time, source, rule, new_time, new_rule;
+  std::string time, source, rule, new_time, new_rule, spare;
   bool forever = false;
   bool out_of_bounds = false;
   bool audited = false;
@@ -48,10 +49,16 @@ std::string with_hold(const EvictionSettings& settings, std::span<const TaintTim
   return settings.state->any_hold() ? "held (" + times_text(times) + ")" : times_text(times);
 }
 
+std::string spare_cell(const SpareTerms& terms) {
+  if (terms.refusal == NoSpare::kOff || terms.refusal == NoSpare::kNoDeployment) return "";
+  if (terms.refusal) return fmt::format("none: {}", name_of(*terms.refusal));
+  return "after " + terms.after.text() + (terms.audited ? " once enforced" : "");
+}
+
 class FleetList {
  public:
-  FleetList(const Selection& selection, const Policies& policies, Time now)
-      : selection_(selection), policies_(policies), now_(now) {
+  FleetList(const Selection& selection, const Policies& policies, SpareOutlook& spares, Time now)
+      : selection_(selection), policies_(policies), spares_(spares), now_(now) {
     selection.pods().for_each([&](PodStore::Id id) {
       const LivePod pod = selection.pods().get(id);
       if (!pod.is_running()) return;
@@ -71,7 +78,7 @@ class FleetList {
   }
 
   void print() const {
-    Columns columns({"NAMESPACE", "WORKLOAD", "PODS", "TIME", "SOURCE", "RULE", "NEW TIME",
+    Columns columns({"NAMESPACE", "WORKLOAD", "PODS", "TIME", "SOURCE", "RULE", "SPARE", "NEW TIME",
                      "NEW RULE", "ATTENTION"});
     for (const auto& [key, group] : rows_) columns.measure(row(key, group));
     if (!rows_.empty()) columns.print_header();
@@ -127,6 +134,7 @@ class FleetList {
     Treatment treatment{.time = with_hold(pod.settings, times),
                         .source = sources_text(times),
                         .rule = next.rule,
+                        .spare = spare_cell(spares_.terms_for(pod)),
                         .forever = stays_forever(times),
                         .out_of_bounds = next.out_of_bounds,
                         .audited = next.audited};
@@ -159,6 +167,7 @@ class FleetList {
             each.time,
             each.source,
             each.rule,
+            each.spare,
             each.new_time + (each.changes() && each.audited ? " once enforced" : ""),
             each.new_rule,
             fmt::to_string(fmt::join(attention, ", "))};
@@ -177,6 +186,7 @@ class FleetList {
       out["new"] = json_settings(next.enforced.value_or(pod.settings), policies_.any());
       out["new"]["rule"] = json_text(next.rule);
     }
+    out["spare"] = json_spare_terms(spares_.terms_for(pod));
     out["audited"] = each.audited;
     out["forever"] = each.forever;
     out["outOfBounds"] = each.out_of_bounds;
@@ -186,6 +196,7 @@ class FleetList {
 
   const Selection& selection_;
   const Policies& policies_;
+  SpareOutlook& spares_;
   const Time now_;
   std::set<Treatment> treatments_;
   std::map<Key, Group> rows_;
@@ -210,7 +221,9 @@ int run_list(const ViewOptions& options) {
   if (proposes) policies.proposed = installation.policy(options.policy, {});
   view.read_policy_if_any({}, proposes ? "" : "bounds and pending changes are not shown");
   if (view.policy() != nullptr) policies.in_force = *view.policy();
-  const FleetList fleet(selection, policies, client.now());
+  if (proposes) view.use_policy(policies.proposed);
+  SpareOutlook spares(selection, view.get());
+  const FleetList fleet(selection, policies, spares, client.now());
   json ? fleet.print_json(json) : fleet.print();
   return report_gaps(selection);
 }

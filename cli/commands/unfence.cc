@@ -43,8 +43,10 @@ void report_fences(StatusReport& report, const Caller& caller, Rights& rights) {
   std::vector<std::string> off;
   std::vector<std::string> back;
   std::vector<std::string> reporting;
+  std::vector<std::string> silent;
   const auto sort_node = [&](Json object) {
     Node node = read_node(object);
+    if (node.is_tainted_silent()) silent.push_back(node.name);
     if (std::ranges::count(node.taints, kOutOfService, &Taint::key) == 0) return;
     auto& names = node.ready == Node::Ready::kTrue    ? back
                   : node.ready == Node::Ready::kFalse ? reporting
@@ -53,6 +55,12 @@ void report_fences(StatusReport& report, const Caller& caller, Rights& rights) {
   };
   if (!list_if_allowed(caller, core_path("nodes"), sort_node))
     return report.unknown(kTopic, "not checked: that needs the right to list nodes");
+  if (!silent.empty()) {
+    report.unknown("Silent",
+                   fmt::format("closed to new pods until heard or marked. If no replica "
+                               "leads, run kubectl taint node {} {}-{}",
+                               some_nodes(silent), kSilentTaint, rights.note(Right::kPatchNodes)));
+  }
   if (!off.empty()) report.fine(kTopic, "out of service, and not Ready: " + some_nodes(off));
   if (!reporting.empty()) {
     report.unknown(

@@ -9,6 +9,7 @@
 #include "cli/commands/connect.h"
 #include "cli/commands/interrupt.h"
 #include "cli/commands/parse_flag.h"
+#include "cli/commands/take_back.h"
 #include "cli/print/output.h"
 #include "cli/print/summary.h"
 #include "control/guard/pauses.h"
@@ -43,8 +44,12 @@ class CommandRun {
         summary_(selection_, static_cast<bool>(json_)) {}
 
   int run() {
-    const int status = plan_and_write();
+    int status = plan_and_write();
     json_.members({{"command", command_.request.name()}, {"dryRun", options_.dry_run}});
+    if (command_.request.kind == WriteRequest::Kind::kSync && !was_stopped_ &&
+        !take_pods_back(planner_, options_.dry_run, json_)) {
+      status = std::max(status, kExitFindings);
+    }
     summary_.print_json(json_);
     json_.end();
     const int output_error = std::fflush(stdout) == 0 ? 0 : errno;
@@ -69,6 +74,7 @@ class CommandRun {
     if (!intents_.empty()) {
       if (!json_ || must_ask()) print_plan();
       if (!agreed()) {
+        was_stopped_ = true;
         fmt::print("Nothing was changed.\n");
         return kExitFindings;
       }
@@ -182,7 +188,8 @@ class CommandRun {
       if (++begun > kRowsBeforeAsking) show("Writing", begun, intents_.size());
     }
     while (!Interrupt::came() && !mover.is_idle(250ms)) show("Finished", finished, begun);
-    if (Interrupt::came()) {
+    was_stopped_ = Interrupt::came();
+    if (was_stopped_) {
       progress.clear();
       warn("interrupted. Finishing the writes that are under way; interrupt again to stop at once");
       mover.wind_down();
@@ -218,6 +225,7 @@ class CommandRun {
   std::unordered_map<PodStore::Id, Cautions> cautions_;
   CautionNotes notes_;
   std::vector<WritePlanner::Change> intents_;
+  bool was_stopped_ = false;  // By the user.
 };
 
 }  // namespace

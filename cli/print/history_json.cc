@@ -16,6 +16,7 @@ JsonValue counts_json(const std::string& key, const EvictionCounts& counts) {
           {"evictedByReprieve", counts.by_reprieve},
           {"kept", counts.kept},
           {"lost", counts.lost},
+          {"setAside", counts.set_aside},
           {"first", time(counts.first)},
           {"last", time(counts.last)}};
 }

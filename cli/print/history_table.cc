@@ -45,6 +45,7 @@ Columns::Row incident_row(const History& history, std::span<const size_t> member
           lasted,
           fmt::to_string(fmt::join(ended, ", ")),
           pauses.empty() ? "-" : first_few(pauses, 2),
+          count_cell(total.set_aside),
           count_cell(total.by_kubernetes + total.by_reprieve),
           count_cell(total.kept),
           count_cell(total.lost)};
@@ -72,10 +73,10 @@ void print_outages(const History& history, bool in_full) {
     for (const auto& members : history.incidents) rows.push_back(incident_row(history, members));
   }
   std::ranges::reverse(rows);
-  print_section(
-      "Outages",
-      {"BEGAN", "NODES", "ZONE", "TAINT", "LASTED", "ENDED", "PAUSE", "EVICTED", "KEPT", "LOST"},
-      std::move(rows), in_full, true);
+  print_section("Outages",
+                {"BEGAN", "NODES", "ZONE", "TAINT", "LASTED", "ENDED", "PAUSE", "SET ASIDE",
+                 "EVICTED", "KEPT", "LOST"},
+                std::move(rows), in_full, true);
 }
 
 void print_past_pauses(const History& history, bool in_full) {
@@ -99,18 +100,19 @@ void print_workload_counts(const History& history, bool in_full) {
                                                           history.workloads.end());
   std::ranges::stable_sort(all, std::greater(), [](const auto& each) {
     const EvictionCounts& counts = each.second;
-    return std::tuple(counts.lost, counts.by_kubernetes + counts.by_reprieve, counts.kept);
+    return std::tuple(counts.lost, counts.by_kubernetes + counts.by_reprieve, counts.kept,
+                      counts.set_aside);
   });
   std::vector<Columns::Row> rows;
   rows.reserve(all.size());
   for (const auto& [name, counts] : all) {
-    rows.push_back({name, count_cell(counts.by_kubernetes), count_cell(counts.by_reprieve),
-                    count_cell(counts.kept), count_cell(counts.lost), time_cell(counts.first),
-                    time_cell(counts.last)});
+    rows.push_back({name, count_cell(counts.set_aside), count_cell(counts.by_kubernetes),
+                    count_cell(counts.by_reprieve), count_cell(counts.kept),
+                    count_cell(counts.lost), time_cell(counts.first), time_cell(counts.last)});
   }
   print_section("Pods",
-                {"WORKLOAD", "EVICTED BY KUBERNETES", "EVICTED BY REPRIEVE", "KEPT BY A PAUSE",
-                 "LOST IN A PAUSE", "FIRST", "LAST"},
+                {"WORKLOAD", "SET ASIDE", "EVICTED BY KUBERNETES", "EVICTED BY REPRIEVE",
+                 "KEPT BY A PAUSE", "LOST IN A PAUSE", "FIRST", "LAST"},
                 std::move(rows), in_full);
 }
 

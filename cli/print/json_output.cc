@@ -27,6 +27,12 @@ JsonValue json_time(std::optional<Time> time) {
 
 JsonValue json_text(std::string_view text) { return text.empty() ? JsonValue() : JsonValue(text); }
 
+JsonValue json_spare_terms(const SpareTerms& terms) {
+  if (terms.refusal)
+    return {{"code", name_of(*terms.refusal)}, {"message", explain(*terms.refusal)}};
+  return {{"replaceAfterSeconds", terms.after.seconds()}};
+}
+
 JsonValue json_pod(const Pod& pod) {
   return {{"namespace", pod.ns},
           {"name", pod.name},

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "policy/rules/policy.h"
+#include "policy/guard/spare_terms.h"
 
 namespace reprieve {
 
@@ -20,6 +20,9 @@ JsonValue json_text(std::string_view text);
 JsonValue json_pod(const Pod& pod);
 // `held`, `heldBy`, and `times` with `seconds` and `source` for each taint.
 JsonValue json_settings(const EvictionSettings& settings, const Policy& policy);
+
+// `replaceAfterSeconds`, or `code` and `message` for why there is no spare.
+JsonValue json_spare_terms(const SpareTerms& terms);
 
 // Writes the object a member at a time, so that a large cluster's need not be kept. While one is
 // on, what is printed for people, such as a plan before its question, goes to standard error.

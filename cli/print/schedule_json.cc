@@ -26,6 +26,7 @@ Object eviction(const ScheduleEntry& one, Time now) {
     out["earliest"] = format_time(deadline.earliest);
     out["latest"] = json_time(deadline.latest);
   }
+  if (one.pod.aside) out["setAside"] = true;
   if (one.awaits_taint) out["awaitsTaint"] = true;
   out["taint"] = taint_text(one.evicting_taint());
   out["toleration"] = or_null(deadline.toleration);
@@ -41,6 +42,8 @@ Object affected_json(const AffectedWorkload& each) {
   return {{"namespace", each.ns},
           {"workload", each.workload},
           {"podsHit", each.hit},
+          {"podsSetAside", each.set_aside},
+          {"podsAwaitingSpare", each.awaiting_spare},
           {"readyLeft", all ? Object(all->ready_left) : Object()},
           {"replicas", all ? Object(all->all()) : Object()},
           {"firstReplacementAt", json_time(each.first_replaced)},
@@ -82,7 +85,8 @@ void print_schedule_json(const ScheduleReport& report, JsonOutput& json) {
       add({{"namespace", each->ns},
            {"workload", each->workload},
            {"evicted", each->evicted},
-           {"replicas", each->replicas ? Object(each->replicas->running) : Object()},
+           {"replicas",
+            each->replicas ? Object(each->replicas->running + each->replicas->aside) : Object()},
            {"losesEveryReplica", each->loses_all()},
            {"first", format_time(each->first_evicted)},
            {"last", format_time(each->last_evicted)}});

@@ -83,6 +83,13 @@ std::string replacements_text(const AffectedWorkload& each, Time now) {
   return first == last ? first : first + ", the last " + last;
 }
 
+std::string spares_text(const AffectedWorkload& each) {
+  std::vector<std::string> parts;
+  if (each.set_aside > 0) parts.push_back(fmt::format("{} begun", each.set_aside));
+  if (each.awaiting_spare > 0) parts.push_back(fmt::format("{} to come", each.awaiting_spare));
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
 Columns::Row workload_row(const AffectedWorkload& each, Time now) {
   std::vector<std::string> causes;
   causes.reserve(each.held_up_by.size());
@@ -92,8 +99,9 @@ Columns::Row workload_row(const AffectedWorkload& each, Time now) {
   return {each.ns,
           each.workload,
           all ? fmt::format("{} of {}", all->ready_left, all->all()) : "unknown",
+          spares_text(each),
           each.evicted == 0 ? "-"
-          : all             ? fmt::format("{} of {}", each.evicted, all->running)
+          : all             ? fmt::format("{} of {}", each.evicted, all->running + all->aside)
                             : std::to_string(each.evicted),
           replacements_text(each, now),
           fmt::to_string(fmt::join(causes, ", ")),
@@ -106,9 +114,9 @@ void print_workloads(const ScheduleReport& report, bool in_full) {
   std::vector<Columns::Row> rows;
   for (const AffectedWorkload& each : std::span(all).first(rows_to_show(all.size(), in_full)))
     rows.push_back(workload_row(each, report.now()));
-  print_table(
-      {"NAMESPACE", "WORKLOAD", "READY LEFT", "TO EVICT", "REPLACEMENTS START", "HELD UP BY", ""},
-      rows);
+  print_table({"NAMESPACE", "WORKLOAD", "READY LEFT", "SPARES", "TO EVICT", "REPLACEMENTS START",
+               "HELD UP BY", ""},
+              rows);
   print_left_out(all.size() - rows.size());
   fmt::print("The scheduler is not simulated, so a replacement may find no room.\n\n");
 }

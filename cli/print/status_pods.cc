@@ -1,12 +1,37 @@
 #include "cli/print/status_pods.h"
 
 #include "control/inspect/pod_totals.h"
+#include "control/inspect/spare_outlook.h"
 
 namespace reprieve {
 namespace {
 
 std::string named_text(const NamedPods& pods, std::string_view what) {
   return fmt::format("{}; {}: {}", counted(pods.count, "pod"), what, pods.names);
+}
+
+void report_pods_aside(StatusReport& report, const CommandView& view, const std::string& scope,
+                       Rights& rights) {
+  constexpr std::string_view kTopic = "Set aside";
+  // A leader, even a new one, has taken a pod back within this time.
+  constexpr Time kLeadersTurn = 30;
+  std::map<std::optional<StaysAside>, NamedPods> by_reason;
+  SpareOutlook spares(view.selection(), view.get());
+  for (const auto& [pod, why] : spares.pods_aside(view.get().now - kLeadersTurn))
+    by_reason[why].add(pod);
+  for (const auto& [why, pods] : by_reason) {
+    if (!why) {
+      report.unknown(kTopic, named_text(pods, "why is not known"));
+    } else if (why == StaysAside::kDue) {
+      report.problem(kTopic,
+                     named_text(pods, "nobody has taken them back; run kubectl reprieve sync " +
+                                          scope + rights.note(Right::kPatchPods)));
+    } else if (why == StaysAside::kSiblingNotReady) {
+      report.unknown(kTopic, named_text(pods, explain(*why)));
+    } else {
+      report.fine(kTopic, named_text(pods, explain(*why)));
+    }
+  }
 }
 
 }  // namespace
@@ -28,6 +53,7 @@ void report_pods(StatusReport& report, const CommandView& view, Rights& rights) 
     report.fine("Pods",
                 fmt::format("{}: {} pending eviction, {} held", pods, totals.pending, totals.held));
   }
+  report_pods_aside(report, view, scope, rights);
   const auto problem = [&](Attention why, std::string_view topic, const std::string& what,
                            Right needs = Right::kNone) {
     if (totals.named[why].count > 0)

@@ -91,9 +91,11 @@ void ClusterCache::put_pod(const LivePod& pod) {
   if (known) {
     set_at_risk(*known, false);
     by_node_.remove(pods_.node(*known), *known);
+    by_replica_set_.remove(pods_.replica_set(*known), *known);
   }
   const Id id = pods_.put(pod);
   by_node_.add(pod.node, id);
+  by_replica_set_.add(pods_.replica_set(id), id);
   if (!known) by_namespace_.add(pod.ns, id);
   if (id >= pod_is_listed_.size()) pod_is_listed_.resize(id + 1);
   at_risk_.resize(pod_is_listed_.size());
@@ -111,6 +113,7 @@ void ClusterCache::erase_pod(Id id) {
   const std::string& key = pods_.key(id);
   by_namespace_.remove(key.substr(0, key.find('/')), id);
   by_node_.remove(node, id);
+  by_replica_set_.remove(pods_.replica_set(id), id);
   pods_.erase(id);
   tell_book_of_pods(node);
 }

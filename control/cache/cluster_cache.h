@@ -69,6 +69,7 @@ class ClusterCache {
   // These views last until the next change.
   std::span<const Id> pods_on(const std::string& node) const { return by_node_.of(node); }
   std::span<const Id> pods_in(const std::string& ns) const { return by_namespace_.of(ns); }
+  std::span<const Id> pods_of(const std::string& set) const { return by_replica_set_.of(set); }
   NodeRef node(const std::string& name) const { return nodes_.find(name); }
   const auto& nodes() const { return nodes_.entries(); }
   std::shared_ptr<const Namespace> namespace_named(const std::string& name) const {
@@ -106,6 +107,7 @@ class ClusterCache {
   std::vector<bool> pod_is_listed_;
   PodIndex by_node_;
   PodIndex by_namespace_;
+  PodIndex by_replica_set_;
   NamedCache<Node, read_node> nodes_{
       [this](const std::string& name, const NodeRef& before) { node_changed(name, before); }};
   NamespaceCache namespaces_{[this](const std::string& name, auto&) { affect(pods_in(name)); }};

@@ -12,6 +12,7 @@ struct LeaderOptions {
   bool guard = false;
   bool reconciles = false;
   int reconciled_per_second = 50;
+  bool may_patch_nodes = true;
 };
 
 // All that it is made from must outlive it. The caller holds the cache's lock.

@@ -4,6 +4,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "policy/model/workload.h"
+
 namespace reprieve {
 namespace {
 
@@ -34,6 +36,10 @@ class Packer {
   }
   void add(const StateAnnotation& state) { add(state.text()); }
   void add(const Labels& labels) { add(labels.packed()); }
+  void add(const std::vector<std::string>& list) {
+    add(static_cast<uint32_t>(list.size()));
+    for (const std::string& each : list) add(each);
+  }
   void add(const Tolerations& list) {
     add(static_cast<uint32_t>(list.size()));
     for (const auto& each : list) (*this)(each.key, each.op, each.value, each.effect, each.seconds);
@@ -75,6 +81,10 @@ class Unpacker {
     if (auto text = taken<std::optional<std::string>>()) state = StateAnnotation(*std::move(text));
   }
   void take(Labels& labels) { labels = Labels::unpack(taken<std::string>()); }
+  void take(std::vector<std::string>& list) {
+    list.resize(taken<uint32_t>());
+    for (std::string& each : list) take(each);
+  }
   void take(Tolerations& list) {
     list.resize(taken<uint32_t>());
     for (auto& each : list) (*this)(each.key, each.op, each.value, each.effect, each.seconds);
@@ -84,12 +94,13 @@ class Unpacker {
 };
 
 void own_fields(auto&& visit, auto& pod) {
-  visit(pod.uid, pod.resource_version, pod.facts, pod.status);
+  visit(pod.uid, pod.resource_version, pod.facts, pod.status, pod.aside);
 }
 
 void workload_fields(auto&& visit, auto& pod) {
   visit(pod.owner_kind, pod.owner_name, pod.priority_class, pod.labels, pod.pinned_node_labels,
-        pod.descheduler_evict);
+        pod.descheduler_evict, pod.replace_after, pod.controller_uid, pod.claims, pod.deletion_cost,
+        pod.own_cost);
 }
 
 void settings_fields(auto&& visit, auto& settings) {
@@ -114,8 +125,9 @@ PodStore::Id PodStore::put(const LivePod& pod) {
   workload_fields(workload, pod);
   settings_fields(settings, pod.settings);
   const Record old =
-      std::exchange(records_[named->second], {&named->first, own.bytes(), share(pod.node),
-                                              share(workload.bytes()), share(settings.bytes())});
+      std::exchange(records_[named->second],
+                    {&named->first, own.bytes(), share(pod.node), share(replica_set_of(pod)),
+                     share(workload.bytes()), share(settings.bytes())});
   if (!is_new) unshare(old);
   return named->second;
 }
@@ -158,7 +170,7 @@ PodStore::Shared PodStore::share(const std::string& text) {
 }
 
 void PodStore::unshare(const Record& record) {
-  for (Shared entry : {record.node, record.workload, record.settings}) {
+  for (Shared entry : {record.node, record.replica_set, record.workload, record.settings}) {
     if (--entry->second == 0) shared_.erase(shared_.find(entry->first));
   }
 }

@@ -26,6 +26,8 @@ class PodStore {
   LivePod get(Id id) const;
   const std::string& key(Id id) const { return *records_[id].key; }
   const std::string& node(Id id) const { return records_[id].node->first; }
+  // As replica_set_of.
+  const std::string& replica_set(Id id) const { return records_[id].replica_set->first; }
   std::string uid(Id id) const;
   size_t size() const { return ids_.size(); }
 
@@ -44,6 +46,7 @@ class PodStore {
     const std::string* key = nullptr;
     std::string own;
     Shared node = nullptr;
+    Shared replica_set = nullptr;
     Shared workload = nullptr;
     Shared settings = nullptr;
   };

@@ -28,6 +28,13 @@ constexpr GuardCounter kFencedNodes{"reprieve_nodes_fenced_total",
                                     "Nodes that fenceOn took out of service."};
 constexpr GuardCounter kTaintedNodes{"reprieve_nodes_tainted_total",
                                      "Nodes that taintUpTo tainted before Kubernetes did."};
+constexpr GuardCounter kSpareSteps{"reprieve_spare_steps_total",
+                                   "Pods that were set aside, taken back, or marked as spares.",
+                                   "step", SpareStep::kActNames};
+constexpr std::array<std::string_view, 2> kTaintChanges{"removed", "added"};
+constexpr GuardCounter kSilenceTaints{"reprieve_silence_taints_total",
+                                      "Times that a silent node was closed to new pods, or opened.",
+                                      "change", kTaintChanges};
 
 PodEvent event_on(const LivePod& pod, std::string reason, std::string message,
                   std::string occasion) {
@@ -53,8 +60,9 @@ GuardEvent waits_for_budget(const Eviction& eviction) {
 
 std::span<const GuardCounter* const> guard_counters() {
   static constexpr std::array kAll{
-      &kSparedPods,      &kNudges,   &kEvictedPods, &kKubernetesEvictions, &kPauseChanges,
-      &kFailedEvictions, &kLostPods, &kFencedNodes, &kTaintedNodes};
+      &kSparedPods,   &kNudges,          &kEvictedPods,  &kKubernetesEvictions,
+      &kPauseChanges, &kFailedEvictions, &kLostPods,     &kFencedNodes,
+      &kTaintedNodes, &kSpareSteps,      &kSilenceTaints};
   return kAll;
 }
 
@@ -143,6 +151,41 @@ GuardEvent GuardEvent::fenced(const std::string& node, std::string why) {
 
 GuardEvent GuardEvent::tainted(const std::string& node, std::string why) {
   return {"tainted", {{"node", node}, {"why", std::move(why)}}, Level::kInfo, &kTaintedNodes};
+}
+
+GuardEvent GuardEvent::spare_step(const SpareStep& step) {
+  struct Words {
+    std::string_view log, reason, message;
+  };
+  constexpr std::array<Words, SpareStep::kActNames.size()> kWords{{
+      {"set aside", "SetAside", "Its ReplicaSet starts a spare, and this pod stays"},
+      {"taken back", "TakenBack", "Its ReplicaSet counts it again"},
+      {"removed", "SetAsidePodRemoved", "It was set aside, and is deleted"},
+      {"marked as a spare", "Spare", "It is the first pod that its ReplicaSet will remove"},
+      {"no longer a spare", "SpareKept", "It is an ordinary replica now"},
+  }};
+  const Words& words = kWords.at(static_cast<size_t>(step.act));
+  const LivePod& pod = step.pod;
+  return {.what = words.log,
+          .fields = {{"pod", pod.key()},
+                     {"node", pod.node},
+                     {"workload", workload_of(pod)},
+                     {"why", step.why}},
+          .counter = &kSpareSteps,
+          .code = step.name(),
+          .on_pod = event_on(pod, std::string(words.reason),
+                             fmt::format("{}: {}", words.message, step.why), "")};
+}
+
+GuardEvent GuardEvent::silence_tainted(const Node& node, bool added) {
+  const char* message = added ? "Its Lease is not being renewed, so it gets no new pods"
+                              : "Reprieve no longer keeps new pods off it";
+  return {.what = added ? "tainted as silent" : "no longer tainted as silent",
+          .fields = {{"node", node.name}},
+          .counter = &kSilenceTaints,
+          .code = kTaintChanges.at(added ? 1 : 0),
+          .on_pod = PodEvent{
+              {"", node.name}, node.uid, added ? "SilenceTainted" : "SilenceUntainted", message}};
 }
 
 GuardEvent GuardEvent::about(std::string_view what, std::string_view kind, std::string name,

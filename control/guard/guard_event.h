@@ -5,6 +5,7 @@
 #include "control/guard/pod_eviction.h"
 #include "control/runtime/pod_event.h"
 #include "policy/guard/pause_journal.h"
+#include "policy/guard/spare_plan.h"
 
 namespace reprieve {
 
@@ -38,6 +39,9 @@ struct GuardEvent {
   static GuardEvent pause_changed(PauseChange change, const Pause& pause);
   static GuardEvent fenced(const std::string& node, std::string why);
   static GuardEvent tainted(const std::string& node, std::string why);
+  static GuardEvent spare_step(const SpareStep& step);
+  // The node was given kSilentTaint, or lost it.
+  static GuardEvent silence_tainted(const Node& node, bool added);
   // `kind` is "pause", "node" or "down".
   static GuardEvent about(std::string_view what, std::string_view kind, std::string name,
                           std::string why);

@@ -12,6 +12,7 @@ GuardLoop::GuardLoop(LeaderView& leader, const Report& report)
       pauser_(leader, pauses_, report),
       fencer_(leader, pauses_, report),
       tainter_(leader, pauses_, report),
+      spares_(leader, report),
       keeper_(leader, report),
       due_(leader, pauses_, keeper_, report),
       evictor_(leader, pauses_, due_, report) {}
@@ -31,6 +32,7 @@ bool GuardLoop::step(Clock::time_point now) {
       count();
     }
   }
+  more = spares_.step(now) || more;
   pause_notes_.step();
   pauses_.step();
   outages_.write(now);
@@ -45,7 +47,7 @@ void GuardLoop::count() {
   for (Pause& pause : wanted) pauser_.bring_up_to_date(pause);
   pauses_.write(wanted);
   std::erase_if(wanted, [&](const Pause& pause) { return !pause.in_force(now); });
-  counts_ = {due_.queue().counts(), std::move(wanted)};
+  counts_ = {due_.queue().counts(), std::move(wanted), spares_.counts()};
 
   const NodeView& nodes = leader_.cache.node_view();
   const ApiError unwatched(0, "they cannot be watched, so no node is fenced or tainted");

@@ -6,6 +6,7 @@
 #include "control/guard/fencer.h"
 #include "control/guard/outage_pauses.h"
 #include "control/guard/outage_writer.h"
+#include "control/guard/spare_keeper.h"
 #include "control/guard/tainter.h"
 
 namespace reprieve {
@@ -29,6 +30,7 @@ class GuardLoop {
   struct Counts {
     OverdueCounts pods;
     Pauses pauses;  // Those in force.
+    AsideCounts aside{};
   };
   const std::optional<Counts>& counts() const { return counts_; }
   const NodeReport& node_report() const { return tainter_.report(); }
@@ -45,6 +47,7 @@ class GuardLoop {
   AutoPauser pauser_;
   Fencer fencer_;
   Tainter tainter_;
+  SpareKeeper spares_;
   PodKeeper keeper_;
   DuePods due_;
   Evictor evictor_;

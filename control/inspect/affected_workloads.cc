@@ -22,6 +22,7 @@ void AffectedWorkloads::add_hit(const LivePod& pod, const Forecast& forecast,
   if (pod.owner_kind.empty()) return;
   AffectedWorkload& total = workload_for(pod);
   ++total.hit;
+  if (replacement.by_spare) ++(pod.aside ? total.set_aside : total.awaiting_spare);
   total.first_replaced = std::min(total.first_replaced, replacement.starts);
   total.last_replaced = std::max(total.last_replaced, replacement.starts);
   total.held_up_by.insert(replacement.held_up_by.begin(), replacement.held_up_by.end());
@@ -40,6 +41,11 @@ void AffectedWorkloads::add_replica(const LivePod& pod, const Forecast& forecast
       counted.emplace(counted.value_or(AffectedWorkload::Replicas()));
   replicas.stuck += is_stuck ? 1 : 0;
   if (!pod.is_running()) return;
+  if (pod.aside) {
+    ++replicas.aside;
+    return;
+  }
+  replicas.spares += pod.is_spare() ? 1 : 0;
   ++(pod.node.empty() ? replicas.unbound : replicas.running);
   replicas.starting += !pod.status.ready && !forecast.is_on_failed_node() ? 1 : 0;
   if (pod.node.empty()) return;
@@ -50,7 +56,10 @@ void AffectedWorkloads::add_replica(const LivePod& pod, const Forecast& forecast
 std::vector<AffectedWorkload> AffectedWorkloads::worst_first(Time now) && {
   // A workload that has failed over is not well until its replacements are Ready.
   for (AffectedWorkload& each : all_) {
-    if (!each.has_left_failed_node || !each.replicas || each.replicas->starting == 0) continue;
+    const bool has_failed_over = each.has_left_failed_node || each.set_aside > 0;
+    if (!has_failed_over || !each.replicas) continue;
+    if (each.replicas->missing_spares() > 0) each.held_up_by.insert("spare-not-created");
+    if (each.replicas->starting == 0) continue;
     each.held_up_by.insert("not-ready-yet");
     each.first_replaced = std::min(each.first_replaced, now);
     each.last_replaced = std::max(each.last_replaced, now);

@@ -15,6 +15,8 @@ struct AffectedWorkload {
   // Of its selected pods.
   size_t hit = 0;
   size_t evicted = 0;
+  size_t set_aside = 0;
+  size_t awaiting_spare = 0;
   Time first_evicted = kUnknownTime;
   Time last_evicted = 0;
   Time first_replaced = kUnknownTime;
@@ -31,13 +33,18 @@ struct AffectedWorkload {
     size_t unbound = 0;
     size_t starting = 0;  // Not Ready, and not on a failed node.
     size_t ready_left = 0;
+    // Only `aside` counts a pod that is set aside, since its spare stands in for it.
+    size_t aside = 0;
+    size_t spares = 0;
 
-    size_t all() const { return running + stuck + unbound; }
+    size_t missing_spares() const { return aside - std::min(aside, spares); }
+    size_t all() const { return running + stuck + unbound + missing_spares(); }
   };
   std::optional<Replicas> replicas;
 
   bool loses_all() const {
-    return replicas && evicted > 0 && replicas->evicted == replicas->running;
+    return replicas && evicted > set_aside + awaiting_spare &&
+           replicas->evicted == replicas->running;
   }
   bool has_none_left() const { return replicas && replicas->ready_left == 0; }
 };

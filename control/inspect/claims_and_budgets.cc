@@ -1,8 +1,9 @@
 #include "control/inspect/claims_and_budgets.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "kube/objects/selector.h"
+#include "kube/objects/spare_objects.h"
 
 namespace reprieve {
 namespace {
@@ -20,23 +21,12 @@ bool list_if_possible(const Caller& caller, const std::string& path,
 
 }  // namespace
 
-bool Volumes::has_single_attach(const Pod& pod) {
-  const PodDetails& details = selection_.details(pod);
-  if (details.has_disk || details.claims.empty()) return details.has_disk;
-  if (!shared_claims_) {
-    auto& shared = shared_claims_.emplace();
-    list_if_possible(
-        selection_.caller(), core_path("persistentvolumeclaims", selection_.ns()), [&](Json claim) {
-          const Json metadata = claim["metadata"];
-          claim["spec"]["accessModes"].each([&](Json mode) {
-            if (mode.text().ends_with("Many"))
-              shared.insert(metadata["namespace"].string() + '/' + metadata["name"].string());
-          });
-        });
+bool Volumes::has_single_attach(const LivePod& pod) {
+  if (!pod.claims.empty() && !std::exchange(has_listed_, true)) {
+    list_if_possible(selection_.caller(), core_path("persistentvolumeclaims", selection_.ns()),
+                     [&](Json claim) { add_claim(claim, found_); });
   }
-  return std::ranges::any_of(details.claims, [&](const std::string& claim) {
-    return !shared_claims_->contains(pod.ns + '/' + claim);
-  });
+  return pod.has_single_attach(found_.shared_claims);
 }
 
 std::optional<BudgetTally> read_budgets(const Selection& selection) {
@@ -52,8 +42,7 @@ std::optional<BudgetTally> read_budgets(const Selection& selection) {
          status["currentHealthy"].integer().value_or(0),
          status["desiredHealthy"].integer().value_or(0)});
   };
-  const std::string scope = ns.empty() ? "" : "/namespaces/" + ns;
-  if (!list_if_possible(selection.caller(), "/apis/policy/v1" + scope + "/poddisruptionbudgets",
+  if (!list_if_possible(selection.caller(), group_path("policy/v1", "poddisruptionbudgets", ns),
                         keep))
     return std::nullopt;
   return tally;

@@ -3,6 +3,7 @@
 
 #include "control/inspect/selection.h"
 #include "policy/guard/budget_tally.h"
+#include "policy/guard/spare_terms.h"
 
 namespace reprieve {
 
@@ -12,11 +13,12 @@ class Volumes {
   explicit Volumes(const Selection& selection) : selection_(selection) {}
 
   // A claim that cannot be read is taken to attach to one node at a time, as most do.
-  bool has_single_attach(const Pod& pod);
+  bool has_single_attach(const LivePod& pod);
 
  private:
   const Selection& selection_;
-  std::optional<std::set<std::string>> shared_claims_;
+  bool has_listed_ = false;
+  Neighbours found_;
 };
 
 // Of the selection's namespaces. Nothing if they cannot be listed.

@@ -16,8 +16,8 @@ std::optional<std::set<std::string>> daemon_sets(const Selection& selection) {
     const Json metadata = object["metadata"];
     names.insert(metadata["namespace"].string() + '/' + metadata["name"].string());
   };
-  const std::string scope = selection.ns().empty() ? "" : "/namespaces/" + selection.ns();
-  if (!list_if_allowed(selection.caller(), "/apis/apps/v1" + scope + "/daemonsets", keep))
+  if (!list_if_allowed(selection.caller(), group_path("apps/v1", "daemonsets", selection.ns()),
+                       keep))
     return std::nullopt;
   return names;
 }

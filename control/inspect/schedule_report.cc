@@ -95,8 +95,30 @@ std::optional<Concern> ScheduleReport::budget_concern(const ScheduleEntry& one) 
   return breach.empty() ? std::nullopt : std::optional(Concern{"breaks-budget", std::move(breach)});
 }
 
-void ScheduleReport::find_replacement(const ScheduleEntry& one, AffectedWorkloads& affected) const {
+// Nothing if the pod has no spare, and gets none.
+std::optional<Time> ScheduleReport::spare_starts(const ScheduleEntry& one) {
+  if (!one.pod.is_running()) return std::nullopt;
+  if (one.pod.aside) return one.pod.aside->since;
+  const auto outlook = outlooks_.find(one.pod.node);
+  if (!one.node->is_down() || (outlook != outlooks_.end() && outlook->second.all_are_down))
+    return std::nullopt;
+  const SpareTerms terms = spares_.terms_for(one.pod);
+  if (terms.refusal || terms.audited) return std::nullopt;
+  // A failure that is only supposed is marked now, as its taint lands now.
+  Node node = *selection_.node(one.pod.node);
+  if (what_if_ && !node.is_down()) {
+    node.ready = what_if_->key == kNotReady ? Node::Ready::kFalse : Node::Ready::kUnknown;
+    node.ready_changed = now();
+  }
+  const Time starts = std::max(course_of(node, now()).since + terms.after.seconds(), now());
+  const bool goes_first = one.will_be_evicted() && one.deadline->nominal <= starts;
+  return goes_first ? std::nullopt : std::optional(starts);
+}
+
+void ScheduleReport::find_replacement(const ScheduleEntry& one, AffectedWorkloads& affected) {
   if (!one.node || !one.node->is_in_trouble()) return;
+  if (const auto starts = spare_starts(one))
+    return affected.add_hit(one.pod, one, {.starts = *starts, .by_spare = true});
   const bool blocks = (one.deadline || one.pod.facts.terminating) &&
                       blocks_replacement(one.pod, one.node.get(),
                                          [&] { return volumes_.has_single_attach(one.pod); });
@@ -133,7 +155,8 @@ void ScheduleReport::find_concerns() {
   for (const auto& [outlook, nodes] : nodes_by_outlook_) fingerprint_ += hash(outlook.text);
   for (const Pause& pause : scheduled()) fingerprint_ += hash(pause.uid) + pause.generation;
   for (const AffectedWorkload& each : workloads_)
-    fingerprint_ += hash(each.workload) * (1 + (each.replicas ? each.replicas->ready_left : 0));
+    fingerprint_ += hash(each.workload) *
+                    (1 + 1009 * each.set_aside + (each.replicas ? each.replicas->ready_left : 0));
   for (const auto& [pause, behind] : pauses_)
     fingerprint_ +=
         hash(fmt::format("{} {} {} {}", pause.uid, pause.generation, behind.due, behind.pending));

@@ -5,6 +5,7 @@
 #include "control/inspect/behind_pauses.h"
 #include "control/inspect/claims_and_budgets.h"
 #include "control/inspect/outage_forecast.h"
+#include "control/inspect/spare_outlook.h"
 #include "policy/admission/concerns.h"
 
 namespace reprieve {
@@ -68,7 +69,8 @@ class ScheduleReport {
   void foresee_outage();
   void count_replicas(const Selection* whole, AffectedWorkloads& affected);
   void find_concerns();
-  void find_replacement(const ScheduleEntry& one, AffectedWorkloads& affected) const;
+  std::optional<Time> spare_starts(const ScheduleEntry& one);
+  void find_replacement(const ScheduleEntry& one, AffectedWorkloads& affected);
 
   const Selection& selection_;
   ClusterView view_;  // With the automatic pauses that are about to begin.
@@ -76,6 +78,7 @@ class ScheduleReport {
   std::vector<TrippedPause> tripped_;
   const std::optional<Taint> what_if_;
   mutable Volumes volumes_;
+  SpareOutlook spares_{selection_, view_};
   std::optional<BudgetTally> budgets_;  // Nothing if they were not read.
   std::vector<Pending> pending_;
   std::vector<Pending> paused_;

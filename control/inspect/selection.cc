@@ -86,7 +86,7 @@ void Selection::read_pods() {
         (!named_.empty() && !is_asked_for(pod)))
       return;
     if (PodDetails details = read_pod_details(object); details != PodDetails())
-      details_[pod.key()] = std::move(details);
+      details_[pod.key()] = details;
     pods_.put(pod);
     std::erase_if(unmatched, [&](const WorkloadName& each) { return each.has(pod); });
   };

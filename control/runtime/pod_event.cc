@@ -9,9 +9,10 @@ namespace reprieve {
 void write_event(Api& api, const PodEvent& event, const std::stop_token& stop) {
   constexpr size_t kLongestMessage = 1024;
   const std::string now = format_time(api.now());
+  const bool is_node = event.pod.ns.empty();
   nlohmann::json object{{"involvedObject",
                          {{"apiVersion", "v1"},
-                          {"kind", "Pod"},
+                          {"kind", is_node ? "Node" : "Pod"},
                           {"namespace", event.pod.ns},
                           {"name", event.pod.name},
                           {"uid", event.uid}}},
@@ -29,7 +30,7 @@ void write_event(Api& api, const PodEvent& event, const std::stop_token& stop) {
   }
   try {
     // The message may quote an answer that is not UTF-8.
-    api.send({.path = core_path("events", event.pod.ns),
+    api.send({.path = core_path("events", is_node ? "default" : event.pod.ns),
               .method = "POST",
               .body = object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
               .timeout = std::chrono::seconds(10),

@@ -1,4 +1,4 @@
-// An Event about a pod, and the one call that writes it.
+// An Event about a pod or its node, and the one call that writes it.
 #pragma once
 
 #include "kube/client/api.h"
@@ -6,7 +6,7 @@
 namespace reprieve {
 
 struct PodEvent {
-  ObjectName pod;
+  ObjectName pod;  // With no namespace, it is a Node.
   std::string uid;
   std::string reason;
   std::string message;

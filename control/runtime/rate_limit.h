@@ -21,7 +21,8 @@ class RateLimit {
   }
   // A sum of fractions can fall just short of 1.
   bool allows() const { return allowance_ > 0.999999; }
-  void spend() { --allowance_; }
+  // More than was saved is a debt, which later writes wait for.
+  void spend(double writes = 1) { allowance_ -= writes; }
 
  private:
   double allowance_;

@@ -20,11 +20,12 @@ enum class LeaderTask : uint8_t {
   kStoreOutages,
   kFence,
   kTaint,
+  kKeepSpares,
 };
-inline constexpr std::array<std::string_view, 9> kLeaderTaskNames{
-    "read-pauses",   "write-pauses",  "read-manager-lease",
-    "watch-leases",  "evict-in-time", "write-pods",
-    "store-outages", "fence",         "taint"};
+inline constexpr std::array<std::string_view, 10> kLeaderTaskNames{
+    "read-pauses",   "write-pauses", "read-manager-lease", "watch-leases",
+    "evict-in-time", "write-pods",   "store-outages",      "fence",
+    "taint",         "keep-spares"};
 inline std::string_view name_of(LeaderTask task) {
   return kLeaderTaskNames.at(static_cast<size_t>(task));
 }

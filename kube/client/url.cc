@@ -50,13 +50,18 @@ ObjectName ObjectName::parse(std::string_view text) {
 }
 
 std::string core_path(std::string_view resource, std::string_view ns, std::string_view name) {
-  return fmt::format("/api/v1/{}{}{}", ns.empty() ? "" : "namespaces/" + url_escape(ns) + '/',
-                     resource, name.empty() ? "" : '/' + url_escape(name));
+  return group_path("v1", resource, ns, name);
+}
+
+std::string group_path(std::string_view version, std::string_view resource, std::string_view ns,
+                       std::string_view name) {
+  return fmt::format("/{}/{}/{}{}{}", version == "v1" ? "api" : "apis", version,
+                     ns.empty() ? "" : "namespaces/" + url_escape(ns) + '/', resource,
+                     name.empty() ? "" : '/' + url_escape(name));
 }
 
 std::string lease_path(const ObjectName& lease) {
-  return fmt::format("/apis/coordination.k8s.io/v1/namespaces/{}/leases/{}", url_escape(lease.ns),
-                     url_escape(lease.name));
+  return group_path("coordination.k8s.io/v1", "leases", lease.ns, lease.name);
 }
 
 }  // namespace reprieve

@@ -31,6 +31,9 @@ struct ObjectName {
 // "/api/v1/namespaces/NS/pods/NAME", without the parts that are empty.
 std::string core_path(std::string_view resource, std::string_view ns = {},
                       std::string_view name = {});
+// The same for a group's version, such as "apps/v1".
+std::string group_path(std::string_view version, std::string_view resource,
+                       std::string_view ns = {}, std::string_view name = {});
 std::string lease_path(const ObjectName& lease);
 
 }  // namespace reprieve

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "kube/objects/spare_objects.h"
 #include "kube/objects/stray_keys.h"
 
 namespace reprieve {
@@ -37,18 +38,11 @@ void read_annotations(Json annotations, Pod& pod) {
     } else {
       pod.facts.other_annotation_bytes += key.size() + value.size();
       if (key == kDeschedulerAnnotation) pod.descheduler_evict = value;
+      if (key == kReplaceAfterAnnotation) pod.replace_after = value;
       if (key == kProbeAnnotation) pod.facts.probe = true;
       if (key == "kubernetes.io/config.mirror") pod.facts.mirror = true;
     }
   });
-}
-
-Json controller_of(Json metadata) {
-  Json controller;
-  metadata["ownerReferences"].each([&](Json owner) {
-    if (owner["controller"].flag()) controller = owner;
-  });
-  return controller;
 }
 
 // Nothing if there are too many.
@@ -103,7 +97,56 @@ bool manages_field(Json manager, std::string_view field) {
   return fields.is_object() && fields["f:spec"].is_object() && fields["f:spec"][field];
 }
 
+// The terms are alternatives, so each must name one node.
+bool names_one_node(Json affinity) {
+  const Json required = affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+  std::set<std::string_view> names;
+  bool has_open_term = false;
+  required["nodeSelectorTerms"].each([&](Json term) {
+    const Json fields = term["matchFields"];
+    has_open_term = has_open_term || !fields;
+    fields.each([&](Json field) {
+      has_open_term = has_open_term || field["operator"].text() != "In";
+      field["values"].each([&](Json name) { names.insert(name.text()); });
+    });
+  });
+  return !has_open_term && names.size() == 1;
+}
+
+void read_volumes(Json volumes, LivePod& pod) {
+  constexpr std::array<std::string_view, 8> kDisks{
+      "awsElasticBlockStore", "azureDisk", "cinder", "fc",
+      "gcePersistentDisk",    "iscsi",     "rbd",    "vsphereVolume"};
+  volumes.each([&](Json volume) {
+    volume.each_member([&](std::string_view kind, Json source) {
+      if (kind == "persistentVolumeClaim") pod.claims.push_back(source["claimName"].string());
+      if (std::ranges::count(kDisks, kind) > 0 && !source["readOnly"].flag())
+        pod.status.has_disk = true;
+    });
+  });
+}
+
+// What only a Deployment's pod needs, to get a spare or to be one.
+void read_spare_facts(Json object, LivePod& pod) {
+  const Json metadata = object["metadata"];
+  const Json spec = object["spec"];
+  pod.controller_uid = controller_of(metadata)["uid"].text();
+  if (const Json cost = metadata["annotations"][kCostAnnotation]) pod.deletion_cost = cost.text();
+  if (const Json cost = metadata["annotations"][kSpareAnnotation]) pod.own_cost = cost.text();
+  pod.status.names_node = names_one_node(spec["affinity"]);
+  pod.status.may_preempt =
+      spec["priority"].integer() > 0 && spec["preemptionPolicy"].text() != "Never";
+}
+
 }  // namespace
+
+Json controller_of(Json metadata) {
+  Json controller;
+  metadata["ownerReferences"].each([&](Json owner) {
+    if (owner["controller"].flag()) controller = owner;
+  });
+  return controller;
+}
 
 Time last_written(Json object, std::string_view field) {
   Time last = 0;
@@ -179,10 +222,10 @@ Subject read_subject(std::string_view kind, Json object, std::string_view ns) {
   pod.owner_kind = controller["kind"].text();
   pod.owner_name = controller["name"].text();
   pod.facts.owner_in_apps = controller["apiVersion"].text().starts_with("apps/");
-  if (subject.is_template()) set_workload_kind(pod, kind);
+  subject.is_template() ? set_workload_kind(pod, kind) : read_set_aside(metadata, pod);
   if (pod.owner_kind == "ReplicaSet") {
     // A pod does not name its ReplicaSet's owner, but has a label from it.
-    pod.facts.of_deployment = pod.facts.of_deployment || pod.labels.find("pod-template-hash");
+    pod.facts.of_deployment = pod.facts.of_deployment || pod.labels.find(kHashLabel);
     pod.facts.of_rollout = pod.labels.find("rollouts-pod-template-hash").has_value();
   }
   if (subject.is_template()) add_stray_keys(object, {}, subject);
@@ -199,14 +242,15 @@ LivePod read_live_pod(Json object) {
   LivePod::Status& status = pod.status;
   const std::string_view phase = object["status"]["phase"].text();
   status.finished = phase == "Succeeded" || phase == "Failed";
-  status.scheduled = metadata["creationTimestamp"].time().value_or(0);
+  status.started = phase == "Running";
+  status.scheduled = status.created = metadata["creationTimestamp"].time().value_or(0);
   object["status"]["conditions"].each([&](Json condition) {
     const std::string_view type = condition["type"].text();
     const bool holds = condition["status"].text() == "True";
     const auto since = [&] { return condition["lastTransitionTime"].time().value_or(0); };
     if (type == "PodScheduled") status.scheduled = std::max(status.scheduled, since());
     if (type == "Ready") status.ready = holds;
-    if (type == "Ready" && !holds) status.unready_since = since();
+    if (type == "Ready") (holds ? status.ready_since : status.unready_since) = since();
     if (type == kProofCondition && holds) status.proof = since();
     if (type != "DisruptionTarget") return;
     const std::string_view reason = condition["reason"].text();
@@ -227,6 +271,8 @@ LivePod read_live_pod(Json object) {
   metadata["managedFields"].each([&](Json manager) {
     status.pins_node = status.pins_node || manages_field(manager, "f:nodeName");
   });
+  read_volumes(object["spec"]["volumes"], pod);
+  if (pod.facts.of_deployment) read_spare_facts(object, pod);
   return pod;
 }
 

@@ -24,6 +24,8 @@ LivePod read_live_pod(Json object);
 Node read_node(Json object);
 Namespace read_namespace(Json object);
 Labels read_labels(Json labels);
+// The owner reference that names an object's controller. Null if it has none.
+Json controller_of(Json metadata);
 
 // The time of the last write by any manager of this field of the spec, such as "f:taints". 0 if
 // managedFields does not show one.

@@ -6,11 +6,12 @@
 namespace reprieve {
 namespace {
 
-constexpr std::array<std::pair<const char*, int64_t EvictionCounts::*>, 4> kCountFields{
+constexpr std::array<std::pair<const char*, int64_t EvictionCounts::*>, 5> kCountFields{
     {{"evictedByKubernetes", &EvictionCounts::by_kubernetes},
      {"evictedByReprieve", &EvictionCounts::by_reprieve},
      {"kept", &EvictionCounts::kept},
-     {"lost", &EvictionCounts::lost}}};
+     {"lost", &EvictionCounts::lost},
+     {"setAside", &EvictionCounts::set_aside}}};
 
 void put_time(nlohmann::json& object, const char* key, Time time) {
   if (time != 0) object[key] = format_time(time);

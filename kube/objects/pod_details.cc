@@ -4,15 +4,6 @@ namespace reprieve {
 
 PodDetails read_pod_details(Json pod) {
   PodDetails details;
-  pod["spec"]["volumes"].each([&](Json volume) {
-    volume.each_member([&](std::string_view kind, Json source) {
-      if (kind == "persistentVolumeClaim") details.claims.push_back(source["claimName"].string());
-      for (const char* disk : {"awsElasticBlockStore", "azureDisk", "cinder", "fc",
-                               "gcePersistentDisk", "iscsi", "rbd", "vsphereVolume"}) {
-        details.has_disk = details.has_disk || (kind == disk && !source["readOnly"].flag());
-      }
-    });
-  });
   pod["metadata"]["managedFields"].each([&](Json manager) {
     if (manager["manager"].text() != "reprieve") return;
     // The API server stores any JSON as a manager's fields.

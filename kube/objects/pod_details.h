@@ -1,16 +1,11 @@
 // What only the commands need to know of a pod, and the server does not keep.
 #pragma once
 
-#include <vector>
-
 #include "base/json.h"
 
 namespace reprieve {
 
 struct PodDetails {
-  std::vector<std::string> claims;
-  // A cloud's block device, named in the pod itself.
-  bool has_disk = false;
   // By managedFields: the plugin was the last to write that annotation.
   bool plugin_wrote_hold = false;
   bool plugin_wrote_time = false;

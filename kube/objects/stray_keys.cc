@@ -14,8 +14,8 @@ void add_stray_keys(Json object, const Field& path, Subject& subject) {
     const bool read_there = map == "annotations" && path == subject.template_path;
     keys.each_member([&](std::string_view key, Json /*value*/) {
       if (key == kStateAnnotation || subject.stray_keys.size() == kMostStrayKeys) return;
-      if (read_there && (key == kEvictAnnotation || key == kEvictAfterAnnotation)) return;
-      if (annotation_meant_by(key).empty()) return;
+      const std::string_view meant = annotation_meant_by(key);
+      if (meant.empty() || (read_there && key == meant)) return;
       Field& field = subject.stray_keys.emplace_back(path);
       field.insert(field.end(), {"metadata", std::string(map), std::string(key)});
     });

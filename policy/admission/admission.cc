@@ -71,7 +71,7 @@ Findings faults(const RequestContext& context, const Pod& pod) {
   const bool is_old = &pod == context.request.old();
   append(found,
          is_old ? find_shadowed(resting) : find_new_shadows(context.request, state, resting));
-  append(found, find_bad_annotations(pod.settings));
+  append(found, find_bad_annotations(pod));
   append(found, find_never_matching(resting));
   // An update that changes the real taint's time did not bring the other key.
   append(found, find_unknown_taints(resting, context.rule(), is_old));

@@ -6,7 +6,8 @@
 
 namespace reprieve {
 
-Findings find_bad_annotations(const EvictionSettings& settings) {
+Findings find_bad_annotations(const Pod& pod) {
+  const EvictionSettings& settings = pod.settings;
   Findings findings;
   const auto report = [&](std::string_view name, const std::string& value, std::string text) {
     findings.push_back(
@@ -17,11 +18,15 @@ Findings find_bad_annotations(const EvictionSettings& settings) {
            fmt::format(R"({} is not a Boolean, so it has no effect. Write "false" to hold the pod)",
                        excerpt(*settings.evict)));
   }
-  try {
-    if (settings.evict_after) parse_duration(*settings.evict_after);
-  } catch (const InputError& error) {
-    report(kEvictAfterAnnotation, *settings.evict_after, error.what());
-  }
+  const auto check_time = [&](std::string_view name, const std::optional<std::string>& value) {
+    try {
+      if (value) parse_duration(*value);
+    } catch (const InputError& error) {
+      report(name, *value, error.what());
+    }
+  };
+  check_time(kEvictAfterAnnotation, settings.evict_after);
+  check_time(kReplaceAfterAnnotation, pod.replace_after);
   if (!settings.state.error().empty()) {
     report(kStateAnnotation, *settings.state.text(),
            fmt::format("{}. Reprieve writes this annotation; leave it out or as it was",

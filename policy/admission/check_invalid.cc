@@ -29,7 +29,7 @@ std::string fault_of_operator(const Toleration& entry) {
 }
 
 std::string fault_of_effect(const Toleration& entry) {
-  if (!entry.covers_no_execute() && entry.effect != "NoSchedule" &&
+  if (!entry.covers_no_execute() && entry.effect != kNoSchedule &&
       entry.effect != "PreferNoSchedule") {
     return fmt::format("the effect {}. Use NoExecute, NoSchedule or PreferNoSchedule",
                        excerpt(entry.effect));

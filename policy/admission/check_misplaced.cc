@@ -1,4 +1,4 @@
-// Reprieve reads two annotations, of the pod. Misspelt or written elsewhere, they do nothing.
+// Reprieve reads three annotations, of the pod. Misspelt or written elsewhere, they do nothing.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -10,12 +10,15 @@ namespace reprieve {
 
 Findings find_misplaced(const AdmissionRequest& request) {
   Findings findings;
-  const EvictionSettings& settings = request.object.pod.settings;
+  const Pod& pod = request.object.pod;
   for (const Field& field : request.object.stray_keys) {
     if (std::ranges::count(request.old_stray_keys, field) > 0) continue;
     const std::string_view meant = annotation_meant_by(field.back());
     // A chart's common annotations go on the workload and on its template.
-    if (meant == kEvictAnnotation ? settings.evict : settings.evict_after) continue;
+    const auto& given = meant == kEvictAnnotation        ? pod.settings.evict
+                        : meant == kEvictAfterAnnotation ? pod.settings.evict_after
+                                                         : pod.replace_after;
+    if (given) continue;
     Field home = request.object.template_path;
     home.insert(home.end(), {"metadata", "annotations"});
     const Field place(field.begin(), field.end() - 1);

@@ -59,7 +59,7 @@ std::string_view way_back(const LivePod& pod, std::span<const Taint> taints) {
     return "its template sets nodeName, so its replacement comes back to the same node";
   // The node controller gives its own taints twins, also where these are only supposed.
   const bool kept_off = std::ranges::any_of(taints, [&](const Taint& taint) {
-    return (is_builtin(taint.key) || taint.effect == "NoSchedule") &&
+    return (is_builtin(taint.key) || taint.effect == kNoSchedule) &&
            !first_match(pod.settings.tolerations, twin_of(taint.key, taint.value));
   });
   if (kept_off) return "";

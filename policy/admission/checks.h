@@ -54,7 +54,7 @@ std::string_view way_back(const LivePod& pod, std::span<const Taint> taints);
 // The scheduler sends pods back to a node whose NoExecute taint they tolerate for a while.
 Findings find_missing_twins(const Node& node);
 
-Findings find_bad_annotations(const EvictionSettings& settings);
+Findings find_bad_annotations(const Pod& pod);
 
 // The descheduler reads only whether its annotation is present.
 Findings find_descheduler_conflict(const Pod& pod);

@@ -10,6 +10,7 @@ struct Replacement {
   Time starts = kUnknownTime;
   // Each is a code that docs/reference/plugin.md lists. A pause's is `pause`.
   std::vector<std::string_view> held_up_by;
+  bool by_spare = false;
 };
 
 // Whether it is Ready now, and stays so through the evictions and failures of its forecast.

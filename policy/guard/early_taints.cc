@@ -7,14 +7,12 @@
 namespace reprieve {
 
 Time last_mass_failure(const NodesByName& nodes, int percent, Time now) {
-  // A node that became Ready this soon after it was made has joined, and was not down.
-  constexpr Time kJoining = 30;
   DownCount count;
   std::vector<Time> recoveries;
   for (const auto& [name, node] : nodes) {
     count.add(*node, node->has_failed());
-    if (!node->has_failed() && node->counts_for_disruption() &&
-        node->ready_changed > std::max(node->created + kJoining, now - kStragglersReturn)) {
+    if (node->has_recovered() && node->counts_for_disruption() &&
+        node->ready_changed > now - kStragglersReturn) {
       recoveries.push_back(std::min(node->ready_changed, now));
     }
   }

@@ -53,6 +53,13 @@ bool NodeView::is_dead(const Node& node, Time now) const {
          (seen == leases_.end() || silent_for(node.name, now) > seen->second.lease.duration);
 }
 
+std::optional<NodeView::Pulse> NodeView::pulse_of(const std::string& node, Time now) const {
+  const auto found = leases_.find(node);
+  if (found == leases_.end()) return std::nullopt;
+  const Seen& seen = found->second;
+  return Pulse{seen.lease.duration, seen.heard, seen.arrived, silent_for(node, now)};
+}
+
 DownCount NodeView::count(const NodesByName& nodes, Time now) const {
   DownCount count;
   for (const auto& [name, node] : nodes)

@@ -59,6 +59,15 @@ class NodeView {
   // It is not Ready, and has been silent for its Lease's whole duration or keeps none.
   bool is_dead(const Node& node, Time now) const;
 
+  struct Pulse {
+    Time duration = 0;  // Of the Lease. A kubelet renews it four times in that time.
+    Time heard = 0;     // Its last renewal. 0 if that is not known.
+    Time arrived = 0;   // When the leader got this version of it.
+    Time silent_for = 0;
+  };
+  // Nothing if the node keeps no Lease.
+  std::optional<Pulse> pulse_of(const std::string& node, Time now) const;
+
   // The nodes that are not Ready.
   DownCount marked() const { return marked_; }
   // With those that are silent. Kubernetes can take minutes to mark all of a large outage.

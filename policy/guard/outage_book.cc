@@ -110,10 +110,8 @@ void OutageBook::node_changed(const NodeRef& before, const NodeRef& after, bool 
   record.ready_changed = after->ready_changed;
   // Of a node whose taints are all dated, this would only cause needless writes.
   if (!record.matches(*after) || !known) record.taints_written = after->taints_written;
-  const bool stopped_being_ready =
-      !is_new && before->ready == Node::Ready::kTrue && after->has_failed();
-  settle(std::move(record), *after, stopped_being_ready, evicts_a_pod, Outage::End::kRecovered,
-         now);
+  const bool went_down = !is_new && before->ready == Node::Ready::kTrue && after->is_down();
+  settle(std::move(record), *after, went_down, evicts_a_pod, Outage::End::kRecovered, now);
 }
 
 void OutageBook::pods_changed(const Node& node, bool evicts_a_pod, Time now) {
@@ -137,7 +135,7 @@ void OutageBook::settle(Outage record, const Node& node, bool opens, bool evicts
                        ? std::min(node.ready_changed, now)
                        : now;
     record.name = record_name(record);
-  } else if (record.is_open() && !evicts_a_pod && !node.has_failed()) {
+  } else if (record.is_open() && !evicts_a_pod && !node.is_down()) {
     end(record, how, now);
     record = what_outlasts(record);
   }

@@ -86,7 +86,8 @@ TaintOutlooks taint_outlooks(const NodesByName& nodes, const ClusterView& view,
   if (marked.down >= leaders.count.down) report.count = marked;
   const TaintOutlook all_down{false,
                               "no taint will come: with every node down, neither Kubernetes nor "
-                              "guard.taintUpTo taints any"};
+                              "guard.taintUpTo taints any",
+                              true};
   const TaintOutlook of_reprieve = reprieves_part(nodes, report, view);
   TaintOutlooks outlooks;
   for (const auto& [key, zone] : zones) {

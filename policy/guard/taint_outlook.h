@@ -8,6 +8,7 @@ namespace reprieve {
 struct TaintOutlook {
   bool comes = true;
   std::string text;  // With no full stop. Empty if the taint comes within seconds.
+  bool all_are_down = false;
 
   auto operator<=>(const TaintOutlook&) const = default;
 };

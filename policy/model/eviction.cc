@@ -74,7 +74,7 @@ bool could_move_timer(std::span<const Toleration> before, std::span<const Tolera
 Taints taints_without_twin(std::span<const Taint> taints) {
   std::unordered_set<std::string_view> unschedulable;
   for (const Taint& taint : taints) {
-    if (taint.effect == "NoSchedule") unschedulable.insert(taint.key);
+    if (taint.effect == kNoSchedule) unschedulable.insert(taint.key);
   }
   Taints found;
   for (const Taint& taint : taints) {

@@ -138,11 +138,14 @@ std::string_view annotation_meant_by(std::string_view key) {
       kFirstLetters.find(key[0]) == std::string_view::npos) {
     return {};
   }
-  for (const std::string_view known : {kEvictAnnotation, kEvictAfterAnnotation}) {
+  constexpr std::array kKnown{kEvictAnnotation, kEvictAfterAnnotation, kReplaceAfterAnnotation};
+  if (const auto* same = std::ranges::find(kKnown, key); same != kKnown.end()) return *same;
+  for (const std::string_view known : kKnown) {
     if (is_close(key, known)) return known;
   }
   if (!names_reprieve(prefix_in(key))) return {};
   const std::string name = letters_of(name_in(key));
+  if (name.find("replace") != std::string::npos) return kReplaceAfterAnnotation;
   if (name.find("evict") == std::string::npos) return {};
   const auto has = [&](std::string_view word) { return name.find(word) != std::string::npos; };
   return has("af") || has("sec") || has("time") || has("delay") ? kEvictAfterAnnotation

@@ -23,6 +23,7 @@ void EvictionCounts::add(const EvictionCounts& more) {
   by_reprieve += more.by_reprieve;
   kept += more.kept;
   lost += more.lost;
+  set_aside += more.set_aside;
   if (first == 0 || (more.first != 0 && more.first < first)) first = more.first;
   last = std::max(last, more.last);
 }

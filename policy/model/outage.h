@@ -25,6 +25,7 @@ struct EvictionCounts {
   int64_t by_reprieve = 0;
   int64_t kept = 0;  // By a pause.
   int64_t lost = 0;  // In spite of a pause.
+  int64_t set_aside = 0;
   // When the first and the last of them were counted.
   Time first = 0;
   Time last = 0;

@@ -41,6 +41,17 @@ bool Pod::has_room_for(const EvictionSettings& next, size_t spare_bytes) const {
          kAnnotationLimit;
 }
 
+bool LivePod::has_single_attach(const std::set<std::string>& shared) const {
+  return status.has_disk || std::ranges::any_of(claims, [&](const std::string& claim) {
+           return !shared.contains(ns + '/' + claim);
+         });
+}
+
+bool Node::has_recovered() const {
+  constexpr Time kJoining = 30;
+  return !has_failed() && ready_changed > created + kJoining;
+}
+
 std::string_view Node::failure_key() const {
   if (ready == Ready::kFalse) return kNotReady;
   return ready == Ready::kUnknown ? kUnreachable : "";
@@ -55,6 +66,10 @@ bool Node::has_taint_like(std::span<const std::string> patterns) const {
 }
 
 bool Node::has_no_execute_taint() const { return std::ranges::any_of(taints, &Taint::evicts); }
+
+bool Node::is_tainted_silent() const {
+  return std::ranges::count(taints, kSilentTaint, &Taint::key) > 0;
+}
 
 bool Node::counts_for_disruption() const {
   return !labels.find("node.kubernetes.io/exclude-disruption");

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
 #include "policy/model/labels.h"
 #include "policy/model/state.h"
@@ -14,6 +15,7 @@ inline constexpr std::string_view kEvictAnnotation = "reprieve/evict";
 inline constexpr std::string_view kEvictAfterAnnotation = "reprieve/evict-after";
 inline constexpr std::string_view kStateAnnotation = "reprieve/state";
 inline constexpr std::string_view kProbeAnnotation = "reprieve/probe";
+inline constexpr std::string_view kReplaceAfterAnnotation = "reprieve/replace-after";
 inline constexpr std::string_view kTaintedAnnotation = "reprieve/tainted";  // Of a Node.
 inline constexpr std::string_view kDeschedulerAnnotation = "descheduler.alpha.kubernetes.io/evict";
 
@@ -21,7 +23,19 @@ inline constexpr std::string_view kDeschedulerAnnotation = "descheduler.alpha.ku
 inline constexpr std::string_view kProofCondition = "reprieve/EvictionRefused";
 inline constexpr std::string_view kRefusedReason = "EvictionRefused";
 
-// Everything on a pod that Reprieve may write.
+// The label by which a Deployment's ReplicaSets tell their pods apart.
+inline constexpr std::string_view kHashLabel = "pod-template-hash";
+// A ReplicaSet that has too many Ready pods removes the one with the lowest pod-deletion-cost.
+inline constexpr std::string_view kLowestCost = "-2147483648";
+
+// The record of a pod that its ReplicaSet does not count for now, so that a spare is started.
+struct SetAside {
+  Time since = 0;
+  bool flapping = false;        // Its node had failed shortly before, too.
+  bool has_deployment = false;  // False once someone has taken that owner away.
+};
+
+// Everything on a pod that decides when it is evicted, and that Reprieve may write.
 struct EvictionSettings {
   Tolerations tolerations;
   std::optional<std::string> evict;
@@ -58,6 +72,10 @@ struct Pod {
   Labels pinned_node_labels;
   EvictionSettings settings;
   std::optional<std::string> descheduler_evict;
+  std::optional<std::string> replace_after;  // The annotation.
+  // A pod that is set aside is read with the owner and the labels that it will get back, so that
+  // rules, pauses and reports treat it as before.
+  std::optional<SetAside> aside;
 
   // Plain data, so that a store can copy it as bytes.
   struct Facts {
@@ -108,10 +126,26 @@ struct LivePod : Pod {
     bool edits_tracked = true;  // It has managedFields.
     bool ready = false;
     bool finished = false;
-    bool pins_node = false;  // Its creator set nodeName, rather than a scheduler.
+    bool pins_node = false;   // Its creator set nodeName, rather than a scheduler.
+    bool names_node = false;  // Its affinity asks for one node by name.
+    bool started = false;
+    bool may_preempt = false;  // It has a priority above zero, and uses it.
+    bool has_disk = false;     // A cloud's block device, named in the pod itself.
+    Time created = 0;
+    Time ready_since = 0;
   } status;
 
+  std::string controller_uid;  // Of a Deployment's pod: the stored one, even if it is set aside.
+  std::vector<std::string> claims;
+  std::optional<std::string> deletion_cost;
+  // Only a spare has this: the cost that it had before it became one, or empty text for none.
+  std::optional<std::string> own_cost;
+
   bool is_running() const { return !facts.terminating && !status.finished; }
+  bool is_spare() const { return own_cost.has_value(); }
+  // Whether some volume attaches to one node at a time. `shared` has NAMESPACE/NAME of the claims
+  // that do not.
+  bool has_single_attach(const std::set<std::string>& shared) const;
 };
 
 struct Node {
@@ -129,13 +163,18 @@ struct Node {
   Time tainted_by_guard = 0;  // The timeAdded of the last taint that `taintUpTo` wrote.
 
   bool has_failed() const { return ready == Ready::kFalse || ready == Ready::kUnknown; }
+  // It is Ready, and was not at some time after it had joined the cluster.
+  bool has_recovered() const;
   // The key of the taint that the node controller gives it for its state. Empty if it is Ready.
   std::string_view failure_key() const;
   // Whether it has a taint of any effect with one of these keys, in which `*` stands for any run of
   // characters. A node that has failed counts as having the taint that it is about to get.
   bool has_taint_like(std::span<const std::string> patterns) const;
   bool has_no_execute_taint() const;
-  bool is_in_trouble() const { return has_failed() || has_no_execute_taint(); }
+  // Whether the guard has found it silent, and has given it kSilentTaint.
+  bool is_tainted_silent() const;
+  bool is_down() const { return has_failed() || is_tainted_silent(); }
+  bool is_in_trouble() const { return is_down() || has_no_execute_taint(); }
   // Whether the node controller counts it when it judges how much of the cluster is down.
   bool counts_for_disruption() const;
   bool operator==(const Node&) const = default;

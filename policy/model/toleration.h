@@ -18,8 +18,13 @@ inline constexpr std::string_view kUnreachable = "node.kubernetes.io/unreachable
 inline constexpr std::string_view kOutOfService = "node.kubernetes.io/out-of-service";
 // No node has this taint. policy/change/nudge.h says what its toleration is for.
 inline constexpr std::string_view kNudgeKey = "reprieve/nudge";
+// Keeps spares off a silent node. The cluster autoscaler does not copy a key with this prefix to
+// the nodes that it plans.
+inline constexpr std::string_view kSilentTaint =
+    "status-taint.cluster-autoscaler.kubernetes.io/reprieve-silent";
 inline constexpr std::array kBuiltinTaints{kNotReady, kUnreachable};
 inline constexpr std::string_view kNoExecute = "NoExecute";
+inline constexpr std::string_view kNoSchedule = "NoSchedule";
 inline constexpr std::string_view kExists = "Exists";
 inline constexpr std::string_view kEqual = "Equal";
 

@@ -36,7 +36,7 @@ bool is_job_of(std::string_view job, std::string_view cron_job) {
 
 std::string workload_of(const Pod& pod) {
   if (pod.owner_kind.empty()) return "Pod/" + pod.name;
-  const std::string suffix = "-" + std::string(pod.labels.find("pod-template-hash").value_or(""));
+  const std::string suffix = "-" + std::string(pod.labels.find(kHashLabel).value_or(""));
   if (pod.facts.of_deployment && pod.owner_name.ends_with(suffix)) {
     return "Deployment/" + pod.owner_name.substr(0, pod.owner_name.size() - suffix.size());
   }

@@ -8,6 +8,11 @@ namespace reprieve {
 // "Deployment/web", or "Pod/NAME" for a bare pod.
 std::string workload_of(const Pod& pod);
 
+// NAMESPACE/NAME of the ReplicaSet of a Deployment's pod. Empty for any other pod.
+inline std::string replica_set_of(const Pod& pod) {
+  return pod.facts.of_deployment ? pod.ns + '/' + pod.owner_name : "";
+}
+
 // A Job's or a StatefulSet's: evicting it costs work or data, where a Deployment only starts
 // another.
 inline bool loses_work(const Pod& pod) {

@@ -144,6 +144,11 @@ void read_guard_times(const Entry& entry, Features features, Rule& rule) {
     require_guard(*wait, features);
     rule.force_delete_after = duration_of(*wait);
   }
+  if (const Entry* wait = given(entry, "replaceAfter")) {
+    require_guard(*wait, features);
+    rule.replace_after = duration_of(*wait);
+  }
+  if (const Entry* allowed = given(entry, "mayPreempt")) rule.may_preempt = flag_of(*allowed);
   if (const Entry* window = given(entry, "countFlapsWithin")) {
     require_guard(*window, features);
     rule.count_flaps_within = finite_duration_of(*window, "0s turns it off");

@@ -115,6 +115,15 @@ bool Policy::exempts_user(std::string_view name) const { return any_glob(exempt_
 
 bool Policy::holds_any() const { return defaults.hold || std::ranges::any_of(rules_, &Rule::hold); }
 
+EvictAfter Policy::first_replacement(bool with_audited) const {
+  const auto time_of = [&](const Rule& rule) {
+    return with_audited || rule.mode != Mode::kAudit ? rule.replace_after : EvictAfter::never();
+  };
+  EvictAfter first = time_of(defaults);
+  for (const Rule& rule : rules_) first = std::min(first, time_of(rule));
+  return first;
+}
+
 bool Policy::looks_builtin(const Toleration& toleration) const {
   return is_builtin(toleration.key) && toleration.has_plugin_shape() && toleration.seconds &&
          toleration.seconds == builtin_seconds.find(toleration.key)->second.field();

@@ -42,7 +42,9 @@ struct Rule {
   bool hold = false;
   EvictAfter respect_budgets_for;  // 0 is off.
   EvictAfter force_delete_after = EvictAfter::never();
+  EvictAfter replace_after = EvictAfter::never();
   EvictAfter count_flaps_within;  // 0 is off.
+  bool may_preempt = false;
 
   bool is_bounded() const { return min > EvictAfter(0) || !max.is_never(); }
   // Whether an author may ask for `time` for this managed taint.
@@ -96,6 +98,8 @@ class Policy {
   bool exempts_namespace(std::string_view name) const;
   bool exempts_user(std::string_view name) const;
   bool holds_any() const;
+  // The shortest `replaceAfter` of any rule. Those that only audit count if `with_audited`.
+  EvictAfter first_replacement(bool with_audited) const;
   // Whether this is exactly what the DefaultTolerationSeconds plugin adds.
   bool looks_builtin(const Toleration& toleration) const;
 

@@ -66,7 +66,8 @@ void read_rules(const Entry& list, Features features, Policy& policy) {
   std::set<std::string> names{"defaults", "unknown", "none", "other"};
   for (const Entry& item : items_of(list)) {
     expect_fields(item, Names{"name", "match", "evictAfter", "min", "max", "mode", "hold",
-                              "respectBudgetsFor", "forceDeleteAfter", "countFlapsWithin"});
+                              "respectBudgetsFor", "forceDeleteAfter", "replaceAfter",
+                              "countFlapsWithin", "mayPreempt"});
     Rule rule = policy.defaults;
     const Entry* name = given(item, "name");
     rule.name =
@@ -144,7 +145,7 @@ Policy read_policy(const Yaml& document, Features features) {
   if (const Entry* list = given(root, "exemptUsers")) policy.exempt_users = texts_of(*list);
   if (const Entry* entry = given(root, "defaults")) {
     expect_fields(*entry, Names{"evictAfter", "min", "max", "respectBudgetsFor", "forceDeleteAfter",
-                                "countFlapsWithin"});
+                                "replaceAfter", "countFlapsWithin", "mayPreempt"});
     read_values(*entry, policy.defaults);
     read_guard_times(*entry, features, policy.defaults);
   }

@@ -148,11 +148,19 @@ void warn_of_auto_pause(const AutoPause& rule, const Field& at, Findings& found)
   }
 }
 
-void warn_of_flaps(const Rule& rule, EvictAfter inherited, const Field& at, Findings& found) {
-  if (rule.count_flaps_within == inherited || rule.count_flaps_within == EvictAfter(0)) return;
-  found.push_back({Code::kNoEffect, below(at, {"countFlapsWithin"}),
-                   "this evicts nothing: Kubernetes starts a pod's time again whenever its node "
-                   "recovers. Remove it"});
+// `inherited` has what the rule did not write itself.
+void warn_of_spare_terms(const Rule& rule, const Rule& inherited, const Field& at,
+                         Findings& found) {
+  if (rule.count_flaps_within != inherited.count_flaps_within &&
+      rule.count_flaps_within != EvictAfter(0)) {
+    found.push_back({Code::kNoEffect, below(at, {"countFlapsWithin"}),
+                     "this only says how long spares stay, and without replaceAfter there are "
+                     "none. It evicts nothing"});
+  }
+  if (rule.may_preempt && !inherited.may_preempt) {
+    found.push_back({Code::kNoEffect, below(at, {"mayPreempt"}),
+                     "this is only for spares, and without replaceAfter there are none"});
+  }
 }
 
 }  // namespace
@@ -160,12 +168,14 @@ void warn_of_flaps(const Rule& rule, EvictAfter inherited, const Field& at, Find
 Findings find_policy_warnings(const Policy& policy) {
   Findings found;
   warn_of_taints(policy.defaults, {}, {"defaults"}, found);
-  warn_of_flaps(policy.defaults, EvictAfter(0), {"defaults"}, found);
+  if (policy.first_replacement(true).is_never())
+    warn_of_spare_terms(policy.defaults, Rule(), {"defaults"}, found);
   for (size_t i = 0; i < policy.rules().size(); ++i) {
     const Field at{"rules", std::to_string(i)};
     warn_of_match(policy, i, at, found);
     warn_of_taints(policy.rules()[i], policy.defaults.evict_after, at, found);
-    warn_of_flaps(policy.rules()[i], policy.defaults.count_flaps_within, at, found);
+    if (policy.rules()[i].replace_after.is_never())
+      warn_of_spare_terms(policy.rules()[i], policy.defaults, at, found);
   }
   for (size_t i = 0; i < policy.guard.fence_on.size(); ++i) {
     warn_of_taint(policy.guard.fence_on[i], {"guard", "fenceOn", std::to_string(i)}, found);

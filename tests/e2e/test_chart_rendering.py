@@ -146,6 +146,9 @@ def test_the_guard_brings_only_the_rights_that_it_needs() -> None:
         *("list pauses", "watch pauses", "create pauses", "patch pauses", "delete pauses"),
         "patch pauses/status",
         *("list outages", "create outages", "patch outages", "delete outages"),
+        *("get deployments", "get replicasets", "list services", "list networkpolicies"),
+        *("list persistentvolumeclaims", "list poddisruptionbudgets"),
+        *("update deployments/finalizers", "update replicasets/finalizers"),
     }
     fencing = render({"guard": {"enabled": True, "fencing": True}})
     more = rights_of(fencing, "reprieve") - rights_of(on, "reprieve")

@@ -26,6 +26,10 @@ def in_namespace(what: str, ns: str, source: str = "") -> str:
     return f'reprieve_namespace_pods_{what}{{{OURS},pod_namespace="{ns}",source="{source}"}}'
 
 
+def set_aside(reason: str) -> str:
+    return f'reprieve_pods_set_aside{{{OURS},reason="{reason}"}}'
+
+
 EXPIRY = ours("reprieve_certificate_expiry_timestamp_seconds")
 START = ours("reprieve_pause_start_timestamp_seconds")
 END = ours("reprieve_pause_end_timestamp_seconds")
@@ -84,6 +88,9 @@ CASES: dict[str, tuple[dict[str, str], str | None]] = {
     "ending": ({END: steady(NOW + 600), WAITING: steady(5)}, "ReprievePauseEndingWithPodsWaiting"),
     "catching up": ({ours("reprieve_pods_overdue"): "0+0x397 900 300 1"}, None),
     "overdue": ({ours("reprieve_pods_overdue"): steady(1)}, "ReprievePodsOverdue"),
+    "spares for a dead node": ({set_aside("node-down"): steady(3)}, None),
+    "taken back in minutes": ({set_aside("due"): "0+0x395 3 3 3 3 3"}, None),
+    "never taken back": ({set_aside("due"): steady(1)}, "ReprievePodsLeftSetAside"),
     "one failed call": ({FAILING: "0+0x398 1 1"}, None),
     "failing": ({FAILING: steady(1)}, "ReprieveGuardFailing"),
     "deleted in a pause": ({LOST: "0+0x397 1 1 1"}, "ReprievePausedPodDeleted"),

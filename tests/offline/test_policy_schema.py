@@ -18,6 +18,7 @@ SELECTOR = {
 }
 TIMES = {"evictAfter": "2m", "min": 0, "max": "never"}
 TIMES |= {"respectBudgetsFor": "30m", "forceDeleteAfter": "5m", "countFlapsWithin": "10m"}
+TIMES |= {"replaceAfter": "20s", "mayPreempt": True}
 EVERY_FIELD = {
     "apiVersion": "reprieve/v1",
     "kind": "Policy",

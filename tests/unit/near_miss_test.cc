@@ -87,6 +87,10 @@ TEST_CASE("misplaced") {
       {"a near miss", "Pod", R"({"metadata":{"annotations":{"reprieve/evictAfter":"1h"}}})",
        "[misplaced] metadata.annotations[reprieve/evictAfter]: Reprieve does not know this "
        "annotation. Did you mean reprieve/evict-after?"},
+      {"a near miss of the annotation for spares", "Pod",
+       R"({"metadata":{"annotations":{"reprieve/replace":"never"}}})",
+       "[misplaced] metadata.annotations[reprieve/replace]: Reprieve does not know this "
+       "annotation. Did you mean reprieve/replace-after?"},
       {"a label", "Pod", R"({"metadata":{"labels":{"reprieve/evict":"false"}}})",
        "[misplaced] metadata.labels[reprieve/evict]: Reprieve reads annotations and not labels, so "
        "this does nothing. Put reprieve/evict in metadata.annotations"},
@@ -155,8 +159,12 @@ TEST_CASE("the policy's warnings") {
        "[unknown-taint] defaults.evictAfter[node.kubernetes.io/notready]: Kubernetes sets no such "
        "taint. Did you mean not-ready?"},
       {"defaults: {countFlapsWithin: 10m}\nrules: [{}]",
-       "[no-effect] defaults.countFlapsWithin: this evicts nothing: Kubernetes starts a pod's time "
-       "again whenever its node recovers. Remove it"},
+       "[no-effect] defaults.countFlapsWithin: this only says how long spares stay, and without "
+       "replaceAfter there are none. It evicts nothing"},
+      {"defaults: {countFlapsWithin: 10m}\nrules: [{replaceAfter: 20s}]", ""},
+      {"rules: [{mayPreempt: true}]",
+       "[no-effect] rules[0].mayPreempt: this is only for spares, and without replaceAfter there "
+       "are none"},
       {"guard: {fenceOn: [node.cloudprovider.kubernetes.io/shut-down]}",
        "[unknown-taint] guard.fenceOn[0]: Kubernetes sets no such taint. Did you mean "
        "node.cloudprovider.kubernetes.io/shutdown?"},

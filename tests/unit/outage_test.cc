@@ -231,6 +231,7 @@ TEST_CASE("mistakes in the fields for outages") {
       {"guard: {taintUpTo: 50}", "percentage"},
       {"guard: {taintUpTo: 0%}", "leave the field out"},
       {"rules: [{countFlapsWithin: 1m}]", "needs the guard", {.guard = false}},
+      {"defaults: {replaceAfter: 20s}", "needs the guard", {.guard = false}},
       {"defaults: {countFlapsWithin: never}", "0s turns it off"},
       {"guard: {autoPause: [{name: a, for: 1h, ignoreTaints: ['a:NoSchedule']}]}",
        "no value or effect"},

@@ -17,10 +17,16 @@ TEST_CASE("the store gives back every field of a pod") {
                      {{"pool", "edge"}},
                      settings("a=x@-1 *:any +evict= +evict-after=1h +state={}"),
                      "true",
+                     "never",
+                     SetAside{3},
                      {.terminating = true}},
                     "uid",
                     "77",
-                    {.scheduled = 5}};
+                    {.scheduled = 5},
+                    "owner-uid",
+                    {"data", "logs"},
+                    "-5",
+                    ""};
   PodStore store;
   const LivePod back = store.get(store.put(pod));
 
@@ -28,7 +34,9 @@ TEST_CASE("the store gives back every field of a pod") {
     return std::tie(each.ns, each.name, each.uid, each.resource_version, each.owner_kind,
                     each.owner_name, each.node, each.priority_class, each.labels,
                     each.pinned_node_labels, each.settings, each.descheduler_evict,
-                    each.status.scheduled, each.facts.terminating);
+                    each.status.scheduled, each.facts.terminating, each.replace_after,
+                    each.aside.value().since, each.controller_uid, each.claims, each.deletion_cost,
+                    each.own_cost);
   };
   CHECK(fields(back) == fields(pod));
 }

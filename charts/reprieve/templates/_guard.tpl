@@ -81,15 +81,20 @@ podSelector:
   {{- include "reprieve.selectorSchema" "Pods with these labels." | nindent 2 }}
 {{- end -}}
 
+{{/* CEL: the value of a label, as it was before the pod was set aside. Takes the key's expression. */}}
+{{- define "reprieve.labelValue" -}}
+({{ . }} == 'pod-template-hash' ? variables.labels[{{ . }}].replace('set-aside-', '', 1) : variables.labels[{{ . }}])
+{{- end -}}
+
 {{/* CEL: whether such fields select the pod, as far as that shows without its node. Takes their path. */}}
 {{- define "reprieve.pauseSelects" -}}
 (!has({{ . }}.nodes) || oldObject.spec.?nodeName.orValue('') in {{ . }}.nodes) &&
 (!has({{ . }}.namespaces) || {{ . }}.namespaces.exists(name,
   oldObject.metadata.namespace.matches('^' + name.replace('*', '.*') + '$'))) &&
 {{ . }}.?podSelector.?matchLabels.orValue({}).all(key,
-  key in variables.labels && variables.labels[key] == {{ . }}.podSelector.matchLabels[key]) &&
+  key in variables.labels && {{ include "reprieve.labelValue" "key" }} == {{ . }}.podSelector.matchLabels[key]) &&
 {{ . }}.?podSelector.?matchExpressions.orValue([]).all(term,
   (term.operator in ['In', 'Exists']) ==
   (term.key in variables.labels &&
-    (term.operator in ['Exists', 'DoesNotExist'] || variables.labels[term.key] in term.values)))
+    (term.operator in ['Exists', 'DoesNotExist'] || {{ include "reprieve.labelValue" "term.key" }} in term.values)))
 {{- end -}}

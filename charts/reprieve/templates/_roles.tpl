@@ -35,6 +35,19 @@
 {{- end }}
 {{- end -}}
 
+{{/* What selects a pod, and the claims that it mounts. */}}
+{{- define "reprieve.neighbourRules" -}}
+- apiGroups: [""]
+  resources: [services, persistentvolumeclaims]
+  verbs: [list]
+- apiGroups: [networking.k8s.io]
+  resources: [networkpolicies]
+  verbs: [list]
+- apiGroups: [policy]
+  resources: [poddisruptionbudgets]
+  verbs: [list]
+{{- end -}}
+
 {{/* Takes the root, the name of a ClusterRole, and its subjects. Nothing if there are none. */}}
 {{- define "reprieve.clusterRoleBinding" -}}
 {{- $root := index . 0 }}

@@ -92,7 +92,7 @@ Every step is optional, since an error in a condition counts as a failed call.
 {{- define "reprieve.podChanged" -}}
 object{{ . }}.?spec.?tolerations != oldObject{{ . }}.?spec.?tolerations ||
 object{{ . }}.?spec.?nodeName != oldObject{{ . }}.?spec.?nodeName ||
-['reprieve/evict', 'reprieve/evict-after', 'reprieve/state', 'descheduler.alpha.kubernetes.io/evict'].exists(key,
+['reprieve/evict', 'reprieve/evict-after', 'reprieve/replace-after', 'reprieve/state', 'descheduler.alpha.kubernetes.io/evict'].exists(key,
   object{{ . }}.?metadata.?annotations[?key] != oldObject{{ . }}.?metadata.?annotations[?key])
 {{- end -}}
 
@@ -106,7 +106,7 @@ limit on their number keeps the cost of the expression within the API server's.
 {{- $new := printf "object%s.?metadata.?%s.orValue({})" $path $map -}}
 {{- if $i }} ||{{ "\n" }}{{ end -}}
 size({{ $new }}) < 500 && {{ $new }}.exists(key,
-  key.matches('(?i)^(eviction.)?re[pir]{2}[a-z.]*.ev') && !(key in oldObject{{ $path }}.?metadata.?{{ $map }}.orValue({})))
+  key.matches('(?i)^(eviction.)?re[pir]{2}[a-z.]*.(ev|repl)') && !(key in oldObject{{ $path }}.?metadata.?{{ $map }}.orValue({})))
 {{- end -}}
 {{- end -}}
 

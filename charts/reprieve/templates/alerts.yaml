@@ -130,6 +130,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Some pods are past their deadline, under no pause, and still there.
+        - alert: ReprievePodsLeftSetAside
+          expr: sum(max by (reason) (reprieve_pods_set_aside{ {{- $ours -}} ,reason=~"sibling-not-ready|due"})) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: Some pods run beside their spares although their nodes are well. kubectl reprieve status names them.
         - alert: ReprieveGuardFailing
           expr: max by (task) (reprieve_guard_failing{ {{- $ours -}} }) == 1
           for: 2m

@@ -12,13 +12,8 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch, patch, reprieve]
-  # For the concerns that `schedule` shows.
-  - apiGroups: [""]
-    resources: [persistentvolumeclaims]
-    verbs: [list]
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    verbs: [list]
+  # For the concerns and the spares that `schedule` shows.
+  {{- include "reprieve.neighbourRules" . | nindent 2 }}
   # `status` checks that a pod's DaemonSet exists, since such a pod is under no bounds.
   - apiGroups: [apps]
     resources: [daemonsets]
@@ -38,6 +33,10 @@ rules:
   - apiGroups: [apps, batch]
     resources: [deployments, statefulsets, replicasets, daemonsets, jobs]
     verbs: [get]
+  # To tell which workloads get spares.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [list]
   {{- end }}
 {{- include "reprieve.clusterRoleBinding" (list . $name .Values.operatorRole.subjects) }}
 {{- end }}

@@ -37,7 +37,7 @@ spec:
               properties:
                 node: {type: string}
                 began:
-                  description: When the node stopped being Ready, or got a taint that evicts a pod.
+                  description: When the node stopped being Ready, was tainted as silent, or got a taint that evicts a pod.
                   type: string
                   format: date-time
             status:
@@ -104,6 +104,7 @@ spec:
                       evictedByKubernetes: {type: integer}
                       evictedByReprieve: {type: integer}
                       kept: {type: integer}
+                      setAside: {type: integer}
                       first: {type: string, format: date-time}
                       last: {type: string, format: date-time}
                       lost:

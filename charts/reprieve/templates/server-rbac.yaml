@@ -89,6 +89,15 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
+  # To tell whether a pod may have a spare.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [get]
+  {{- include "reprieve.neighbourRules" . | nindent 2 }}
+  # Some clusters ask for this of whoever changes a pod's owner.
+  - apiGroups: [apps]
+    resources: [deployments/finalizers, replicasets/finalizers]
+    verbs: [update]
   - apiGroups: [eviction.reprieve]
     resources: [pauses]
     verbs: [list, watch, create, patch, delete]

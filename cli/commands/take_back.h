@@ -1,0 +1,12 @@
+// The part of `sync` that takes back pods that are set aside, as the leader would.
+#pragma once
+
+#include "cli/print/json_output.h"
+#include "control/inspect/write_planner.h"
+
+namespace reprieve {
+
+// It acts on all pods of each ReplicaSet that has a selected pod. False if some write failed.
+bool take_pods_back(const WritePlanner& planner, bool dry_run, JsonOutput& json);
+
+}  // namespace reprieve
