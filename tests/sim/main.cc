@@ -5,6 +5,11 @@
 // It also prints how often each check was made, and how often an excuse kept it from being made.
 // With a COUNT of 1, a sequence that passes is printed too.
 //
+// sim_tests spares FIRST_SEED COUNT
+//
+// The same for spares, which have a cluster of their own. It prints the shortest failure of each
+// kind.
+//
 // sim_tests replay
 //
 // See replay.h.
@@ -15,6 +20,7 @@
 #include "base/text.h"
 #include "tests/sim/replay.h"
 #include "tests/sim/sequence.h"
+#include "tests/sim/spare_run.h"
 
 namespace reprieve::sim {
 namespace {
@@ -83,6 +89,26 @@ int run_seeds(uint64_t first, uint64_t count, size_t shown, std::string_view onl
   return failed == 0 && too_common == 0 ? 0 : 1;
 }
 
+int run_spare_seeds(uint64_t first, uint64_t count) {
+  std::map<std::string_view, std::string> shortest;
+  size_t failed = 0;
+  Tally tally;
+  for (uint64_t seed = first; seed < first + count; ++seed) {
+    std::string trace = fmt::format("\nseed {}\n", seed);
+    const auto failure = spares::play_with_each_crash(seed, trace, tally);
+    if (!failure) continue;
+    ++failed;
+    fmt::print(stderr, "seed {}: {}\n", seed, failure->kind);
+    trace += "FAILS: " + failure->text + '\n';
+    std::string& known = shortest[failure->kind];
+    if (known.empty() || trace.size() < known.size()) known = trace;
+  }
+  for (const auto& [kind, trace] : shortest) fmt::print("{}", trace);
+  const int too_common = print_tally(tally, count >= 500);
+  fmt::print("\n{} of {} sequences from seed {} failed\n", failed, count, first);
+  return failed == 0 && too_common == 0 ? 0 : 1;
+}
+
 }  // namespace
 }  // namespace reprieve::sim
 
@@ -91,6 +117,8 @@ int main(int argc, char** argv) try {
   std::copy_n(argv + 1, std::min<size_t>(argc - 1, words.size()), words.begin());
   if (argc == 2 && words[0] == "replay") return reprieve::sim::replay_histories();
   const auto number = [&](size_t i) { return reprieve::canonical_integer(words[i]).value_or(-1); };
+  if (argc == 4 && words[0] == "spares" && number(1) >= 0 && number(2) > 0)
+    return reprieve::sim::run_spare_seeds(number(1), number(2));
   if (argc > 5 || number(0) < 0 || number(1) < 1 || number(2) < 0) {
     fmt::print(stderr, "usage: sim_tests [FIRST_SEED [COUNT [SHOWN [KIND]]]]\n");
     return 2;
