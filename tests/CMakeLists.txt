@@ -36,8 +36,8 @@ set(on_one_version api_faults bounds_hold certificates chart_decisions chart_pla
                    game_day guard_early_taints guard_exceptions guard_never_sooner guard_never_stranded
                    guard_records guard_stuck_pods guard_too_soon guard_upkeep history lost_replicas nothing_lost
                    odd_json odd_objects outage_small outage_taints outage_zone
-                   plugin_off recommended runbook schedule set_interrupted sync_and_status undo upgrade_guard
-                   whole_picture)
+                   plugin_off recommended runbook schedule set_interrupted spares spares_silent
+                   sync_and_status undo upgrade_guard whole_picture)
 foreach(version 1.34 1.29)
   foreach(file ${files})
     string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${file})
@@ -55,6 +55,8 @@ foreach(name 1.29-outage_fence 1.34-outage_fence 1.34-recommended
              1.34-outage_taints 1.34-outage_zone)
   set_tests_properties(e2e-${name} PROPERTIES RESOURCE_LOCK zones COST 120)
 endforeach()
+# These take longest, and mostly wait.
+set_tests_properties(e2e-1.29-spares_meanwhile e2e-1.34-spares_meanwhile PROPERTIES COST 130)
 add_suite(demo COMMAND ${pytest} tests/demo PROPERTIES ${beside_others})
 
 add_background_suite(1 thread-sanitizer-build tests/pressure/tsan build)

@@ -68,11 +68,11 @@ def maintenance(cluster, release):
     nodes = ",".join(MAINTAINED)
     forecast = cluster.reprieve("schedule", "-A", "--what-if", "maintenance", "--node", nodes)
 
-    cluster.kubelets.start_seconds = 1
+    cluster.kubelets.starts_in = lambda _: 1
     tainted = time.time()
     kubectl_taint(cluster, MAINTAINED, "maintenance:NoExecute")
     gone = {key: cluster.wait_evicted(key[0], names) for key, names in placed.items()}
-    cluster.kubelets.start_seconds = 0
+    cluster.kubelets.starts_in = lambda _: 0
     return SimpleNamespace(placed=placed, tainted=tainted, gone=gone, forecast=forecast.stdout)
 
 

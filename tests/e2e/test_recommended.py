@@ -43,6 +43,14 @@ def schedule(cluster, *args):
     return json.loads(cluster.reprieve("schedule", "-A", "-o", "json", *args).stdout)
 
 
+def occupied_nodes(cluster):
+    return {
+        each["spec"].get("nodeName")
+        for ns in ("shop", "db", "batch", "agents")
+        for each in cluster.pods(ns)
+    }
+
+
 def test_no_pod_has_less_time_than_with_kubernetes_alone(cluster, release):
     evictions = schedule(cluster, "--what-if", "unreachable", "--node", "a-0")["evictions"]
     times = {each["namespace"]: each["secondsLeft"] for each in evictions}
@@ -77,11 +85,16 @@ def test_commands_say_that_a_daemon_sets_pod_goes_in_spite_of_a_pause(cluster, r
     assert cluster.evicted("shop") == {}
 
 
-def test_a_mistaken_taint_is_paused_although_it_takes_the_replicas_nodes_first(cluster, release):
+def test_a_slow_mistaken_taint_is_paused_although_it_takes_the_replicas_first(cluster, release):
     first = {each["metadata"]["name"] for each in cluster.pods("shop")}
-    others = [each for each in cluster.nodes if each not in REPLICAS_NODES]
-    cluster.kubectl("taint", "node", *REPLICAS_NODES, *others, "oops:NoExecute")
+    nodes = REPLICAS_NODES + [each for each in cluster.nodes if each not in REPLICAS_NODES]
+    for name in nodes[:11]:
+        cluster.api.set_taints(name, taint("oops"))
+        wait_until(lambda n=name: n not in occupied_nodes(cluster), f"{name} to be emptied")
+    assert cluster.automatic_pauses() == []
+    cluster.api.set_taints(nodes[11], taint("oops"))
     cluster.wait_pause("mistaken-taint")
+    cluster.kubectl("taint", "node", *nodes[12:], "oops:NoExecute")
 
     site = Site(cluster, "shop")
     wait_until(lambda: first <= site.tried() | cluster.evicted("shop").keys(), "tries", 90, 0.5)

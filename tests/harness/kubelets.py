@@ -15,6 +15,8 @@ from harness.history import Version
 from harness.objects import node, stamp
 
 _LEASES = "/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases"
+# A pod with this annotation does not become Ready, as if its probe failed.
+BROKEN = "example.com/broken"
 
 
 def ready_status(obj: Json) -> str | None:
@@ -29,6 +31,13 @@ def is_terminating(pod: Json) -> bool:
 
 def serves(pod: Json) -> bool:
     return ready_status(pod) == "True" and not is_terminating(pod)
+
+
+def _claims(pod: Json) -> set[tuple[str, str]]:
+    """Those that it writes to."""
+    sources = [each.get("persistentVolumeClaim") for each in pod["spec"].get("volumes", [])]
+    ns = pod["metadata"]["namespace"]
+    return {(ns, each["claimName"]) for each in sources if each and not each.get("readOnly")}
 
 
 def _ready(status: str) -> Json:
@@ -49,8 +58,8 @@ class Kubelets(Evictions):
     def __init__(self, api: Api, beat_seconds: int = 2) -> None:
         super().__init__(api)
         self.versions: list[Version] = []
-        # So that a test can see a replacement that is not Ready yet.
-        self.start_seconds = 0.0
+        # The seconds that a pod takes to start, from when its node first has it.
+        self.starts_in: Callable[[Json], float] = lambda _: 0
         self.silences: list[tuple[float, str, bool]] = []  # When a node went silent, or came back.
         self._lease_seconds = 4 * beat_seconds
         # Slow kubelets do not all renew in the same second.
@@ -58,6 +67,7 @@ class Kubelets(Evictions):
         self._turn = 0
         self._reports: dict[str, str] = {}
         self._pods: dict[str, Version] = {}
+        self._starting: dict[str, float] = {}  # Since when, by the pod's uid.
         self._lock = threading.Lock()
         self._workers = [
             threading.Thread(target=self._repeat, args=each, daemon=True)
@@ -152,10 +162,26 @@ class Kubelets(Evictions):
                 options = {"gracePeriodSeconds": 0, "preconditions": {"uid": uid}}
                 if self._api.request("DELETE", path_of(pod), options).status in (200, 404, 409):
                     del self._pods[uid]
-            elif (
-                pod["status"]["phase"] != "Failed"
-                and time.time() >= version.seen + self.start_seconds
-            ):
+            elif pod["status"]["phase"] != "Failed" and self._has_started(pod):
                 status = {"phase": "Running", "conditions": [_ready("True")]}
                 started = {"metadata": {"uid": uid}, "status": status}
                 self._api.try_patch(f"{path_of(pod)}/status", started, "strategic")
+
+    def _has_started(self, pod: Json) -> bool:
+        """A pod that ran through its node's silence is Ready again at once."""
+        if BROKEN in pod["metadata"].get("annotations", {}):
+            return False
+        if pod["status"]["phase"] == "Running":
+            return True
+        if self._waits_for_volume(pod):
+            return False
+        since = self._starting.setdefault(pod["metadata"]["uid"], time.time())
+        return time.time() >= since + self.starts_in(pod)
+
+    def _waits_for_volume(self, pod: Json) -> bool:
+        return bool(_claims(pod)) and any(
+            _claims(pod) & _claims(other)
+            and other["status"]["phase"] == "Running"
+            and other["spec"]["nodeName"] != pod["spec"]["nodeName"]
+            for other in self.pods()
+        )

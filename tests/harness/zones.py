@@ -1,6 +1,7 @@
 """A small real cluster: the scheduler and the controllers, and thirty nodes in three zones."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from harness.api import Json, path_of
@@ -12,6 +13,12 @@ from harness.waiting import wait_until
 
 ZONE = "topology.kubernetes.io/zone"
 GRACE_SECONDS = 10
+# The controller manager's defaults. They go with a `beat_seconds` of 10.
+REAL_PACE = [
+    "--node-monitor-grace-period=50s",
+    "--node-monitor-period=5s",
+    "--node-eviction-rate=0.1",
+]
 _CONTROLLERS = [
     "deployment",
     "replicaset",
@@ -52,6 +59,7 @@ class Zones(ControlPlane):
         nodes: Mapping[str, dict[str, str]] | None = None,
         beat_seconds: int = 2,
         schedules: bool = True,
+        more_controllers: Sequence[str] = (),
         **settings: Any,
     ) -> None:
         """`nodes` gives other nodes, with their labels. `settings` are ControlPlane's."""
@@ -61,7 +69,7 @@ class Zones(ControlPlane):
             "--node-eviction-rate=5",
         ]
         super().__init__(
-            controllers=_CONTROLLERS,
+            controllers=[*_CONTROLLERS, *more_controllers],
             controller_manager_flags=[*pace, *controller_manager_flags],
             **settings,
         )
@@ -99,6 +107,38 @@ class Zones(ControlPlane):
         for made, name in zip(unbound(), nodes, strict=True):
             binding = {"metadata": {"name": made["metadata"]["name"]}, "target": {"name": name}}
             self.api.request("POST", f"{path_of(made)}/binding", binding).checked()
+
+    @contextlib.contextmanager
+    def placing_by_hand(self) -> Iterator[None]:
+        """Inside the block the scheduler is frozen, so that `bind` decides."""
+        self.process("kube-scheduler").freeze()
+        try:
+            yield
+        finally:
+            self.process("kube-scheduler").thaw()
+
+    def add_claim(self, ns: str, name: str, mode: str) -> Json:
+        """Makes it bound to a volume, and returns the entry for a pod's `volumes`."""
+        size = {"storage": "1Gi"}
+        volume = {
+            "accessModes": [mode],
+            "capacity": size,
+            "csi": {"driver": "example.com", "volumeHandle": name},
+        }
+        core = {"apiVersion": "v1", "metadata": {"name": f"{ns}-{name}"}}
+        self.api.create(core | {"kind": "PersistentVolume", "spec": volume})
+        bound = {"pv.kubernetes.io/bind-completed": "yes"}
+        claim = {
+            "kind": "PersistentVolumeClaim",
+            "metadata": {"name": name, "namespace": ns, "annotations": bound},
+            "spec": {
+                "accessModes": [mode],
+                "resources": {"requests": size},
+                "volumeName": f"{ns}-{name}",
+            },
+        }
+        self.api.create(core | claim)
+        return {"name": name, "persistentVolumeClaim": {"claimName": name}}
 
     def deploy(
         self,

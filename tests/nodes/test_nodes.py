@@ -18,7 +18,7 @@ from harness import (
     toleration_seconds,
     wait_until,
 )
-from harness.kubelets import serves
+from harness.kubelets import is_terminating, serves
 from harness.objects import unix_time
 from harness.pages import kubelet_remedy
 from harness.waiting import repeating
@@ -30,9 +30,10 @@ from nodes.workloads import container_of, deploy, seconds_of_new_pods, who_answe
 
 POLICY_SECONDS, KUBERNETES_SECONDS = 60, 300
 MAINTENANCE = "example.com/maintenance"
-# Beside the recommended policy, so that the tests need not wait for five minutes.
+# Beside the recommended policy, for the tests of evictions: they need not wait for five minutes,
+# and no spare stands in for an evicted pod.
 QUICK = {
-    "defaults": {"evictAfter": POLICY_SECONDS, "respectBudgetsFor": "30m"},
+    "defaults": {"evictAfter": POLICY_SECONDS, "respectBudgetsFor": "30m", "replaceAfter": "never"},
     "guard": {"taintUpTo": "50%"},
 }
 
@@ -84,6 +85,39 @@ def test_the_readmes_install_refuses_no_pod(cluster):
     assert "fails open" not in status.stdout
 
 
+def test_a_client_is_served_by_a_spare_and_then_by_the_same_container_as_before(cluster):
+    """With the README's install as it is, but for one replica on the node that stays up."""
+    on_steady = rf"--set=replicas=1,nodeSelector.kubernetes\.io/hostname={cluster.steady.name}"
+    run_readme_command(cluster, "upgrade", [on_steady])
+    wait_until(lambda: len(cluster.pods(NAMESPACE)) == 1, "the old replicas to go", PATIENCE, 1)
+    with cluster.scheduling_only_on(cluster.frail):
+        deploy(cluster, "Deployment", "spared")
+        [old] = cluster.wait_serving("spared", 1, cluster.frail)
+    name = old["metadata"]["name"]
+    wait_until(lambda: who_answers(cluster, "spared") == name, "the Service", 60, 1)
+
+    cluster.frail.cut_link()
+    cut = time.time()
+    spare = wait_until(lambda: who_answers(cluster, "spared"), "a spare to answer", PATIENCE, 0.2)
+    first = time.time() - cut
+    wait_until(
+        lambda: all(who_answers(cluster, "spared") == spare for _ in range(10)),
+        "every answer",
+        PATIENCE,
+    )
+    print(f"a spare answered after {first:.0f} s, and answered all after {time.time() - cut:.0f} s")
+    assert spare != name
+    assert not is_terminating(cluster.api.get(old))
+
+    cluster.frail.mend_link()
+    wait_until(lambda: len(cluster.pods("spared")) == 1, "the spare to go", PATIENCE, 1)
+    [kept] = cluster.wait_serving("spared", 1)
+    assert container_of(kept) == container_of(old)
+    assert kept["metadata"]["labels"] == old["metadata"]["labels"]
+    wait_until(lambda: who_answers(cluster, "spared") == name, "the old pod to answer", 60, 1)
+    cluster.kubectl("delete", "deployment", "-n", "spared", "spared")
+
+
 def test_a_rolling_upgrade_and_a_drain_miss_no_pod(cluster):
     cluster.helm("uninstall", "reprieve", "-n", NAMESPACE)
     old_policy = policy(defaults={"evictAfter": "1m"})
@@ -94,13 +128,10 @@ def test_a_rolling_upgrade_and_a_drain_miss_no_pod(cluster):
     wait_rollout(cluster)
     wait_admitting(cluster)
 
+    keep_old_policy = ["--set=policy=null", f"--set-file=policyText={cluster.folder}/old.yaml"]
     with creations(cluster) as results:
         # The old replicas would refuse a policy that has the new fields.
-        run_readme_command(
-            cluster,
-            "upgrade",
-            policy={"defaults": {"evictAfter": "1m"}, "guard": {"autoPause": []}},
-        )
+        run_readme_command(cluster, "upgrade", keep_old_policy)
         wait_until(lambda: len(cluster.pods(NAMESPACE)) == 2, "the old pods to go", PATIENCE, 1)
         run_readme_command(cluster, "upgrade", policy=QUICK)
         drained = wait_until(lambda: leader(cluster), "a leader", 60, 1)["spec"]["nodeName"]
