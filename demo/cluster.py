@@ -1,10 +1,11 @@
-"""The demo on a real API server and controller manager, with an hour scaled down to seconds."""
+"""The demo on a real API server and controller manager, mostly with hours scaled to seconds."""
 
 import json
 import textwrap
 
 from demo.guard import guard
 from demo.printing import heading, show
+from demo.spares import spares
 from demo.zone import silent_zone
 from harness import ControlPlane, Server, policy
 from harness.history import History
@@ -71,6 +72,7 @@ def outage(fleet: Fleet) -> None:
 
 
 def main() -> None:
+    spares()
     heading("Starting etcd, kube-apiserver, kube-controller-manager and reprieve serve")
     with ControlPlane() as cluster:
         ns = cluster.create_namespace(prefix="shop")

@@ -7,8 +7,10 @@ DEMO = [ROOT / "scripts" / "demo"]
 
 
 def test_the_full_demo():
-    shown = run(DEMO, env={"REPRIEVE": str(reprieve_binary())}, timeout=300).stdout
+    shown = run(DEMO, env={"REPRIEVE": str(reprieve_binary())}, timeout=600).stdout
 
+    assert "s the service is whole again." in shown
+    assert "3 of the 3 pods are the same as before." in shown
     assert "node.kubernetes.io/unreachable 900" in shown
     assert "[timer-running]" in shown
     assert "cart was evicted" in shown
