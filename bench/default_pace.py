@@ -5,28 +5,36 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import Json, Release, namespace, pod, wait_until
+import yaml
+
+from harness import CHART, Json, Release, namespace, pod, wait_until
 from harness.guarded import guarded_release, leader_of
 from harness.kubelets import ready_status, serves
+from harness.pages import recommended_values
 from harness.waiting import repeating
-from harness.zones import Zones
+from harness.zones import REAL_PACE, Zones
 
 NAMESPACE = "shop"
-
-_DEFAULTS = [
-    "--node-monitor-grace-period=50s",
-    "--node-monitor-period=5s",
-    "--node-eviction-rate=0.1",
-]
 
 
 def cluster_at_default_pace(
     nodes: dict[str, dict[str, str]], api_flags: Sequence[str] = ()
 ) -> Zones:
-    """It has no scheduler, and its pods are not replaced."""
+    """Its scheduler has not been started."""
     return Zones(
-        _DEFAULTS, nodes=nodes, beat_seconds=10, schedules=False, api_server_flags=api_flags
+        REAL_PACE,
+        nodes=nodes,
+        beat_seconds=10,
+        schedules=False,
+        api_server_flags=api_flags,
+        toleration_restriction=False,
     )
+
+
+def readme_values() -> Json:
+    """The recommended values, with the chart's own where the harness would use others."""
+    chart = yaml.safe_load((CHART / "values.yaml").read_text())
+    return {key: chart[key] for key in ("webhook", "shutdownDelaySeconds")} | recommended_values()
 
 
 @contextlib.contextmanager

@@ -1,122 +1,130 @@
-"""The workloads of the scorecard, and what an outage cost them."""
+"""The workloads of the scorecard."""
 
-import time
+import random
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from bench.outage_scenarios import MINUTE, SCALE
-from harness import Json, deployment, namespace, wait_until
-from harness.kubelets import Kubelets, is_terminating, serves
+from bench.outage_scenarios import NAMESPACE, Layout
+from harness import NOT_READY, UNREACHABLE, Json, deployment, namespace, pod, toleration, wait_until
+from harness.kubelets import serves
 from harness.objects import workload
 from harness.zones import Zones, budget
 
-NAMESPACE = "shop"
-JOB = "training"
+_PODS_THAT_FILL_A_NODE = 4
+_BY_HAND = {"Deployment": 60, "Rollout": 60, "StatefulSet": 900, "Job": 900}
 
 
 @dataclass(frozen=True)
-class Service:
+class Workload:
     kind: str
-    places: Sequence[int]  # The index of each replica's node. The first node has one of everything.
-    needs: int  # By its disruption budget.
+    replicas: int = 1
+    needs: int = 0  # By its disruption budget.
+    is_service: bool = True  # Whether a missing replica counts.
+    starts_in: int = 20
+    has_volume: bool = False
+    is_pinned: bool = False
+    priority: int | None = None  # With one, a pod also asks for a quarter of a node.
 
 
-_SERVICES = {
-    "web": Service("Deployment", range(30), 27),
-    "api": Service("Deployment", [0, 1, 10, 11, 20, 21], 5),
-    "lone": Service("Deployment", [0], 0),
-    "db": Service("StatefulSet", [0, 13, 24], 2),
+_USUAL = {
+    "web": Workload("Deployment", 30, 27),
+    "api": Workload("Deployment", 6, 5),
+    "lone": Workload("Deployment"),
+    "db": Workload("StatefulSet", 3, 2),
+    "training": Workload("Job", is_service=False),
 }
+WORKLOADS = {
+    "usual": _USUAL,
+    "strict": _USUAL | {"db": Workload("StatefulSet", 3, 3)},
+    "awkward": _USUAL
+    | {
+        "slow": Workload("Deployment", starts_in=300),
+        "volume": Workload("Deployment", has_volume=True),
+        "pinned": Workload("Deployment", is_pinned=True),
+        "bare": Workload("Pod", is_service=False),
+        "postgres": Workload("Cluster", is_service=False),
+        "machine": Workload("VirtualMachineInstance", is_service=False),
+        "pipeline": Workload("Workflow", is_service=False),
+    },
+    "other kinds": _USUAL | {"canary": Workload("Rollout", 6), "nightly": Workload("Job")},
+    "full": {
+        name: replace(each, priority=1000) if each.is_service else each
+        for name, each in _USUAL.items()
+    },
+}
+_FILLER = Workload("Job", is_service=False, priority=0)
 
 
-def start_workloads(cluster: Zones) -> None:
-    """Both sides get the same places, so the scheduler starts only afterwards."""
-    nodes = list(cluster.nodes)
+def _pod_fields(cluster: Zones, name: str, spec: Workload, on: str, by_hand: bool) -> Json:
+    fields: Json = {"labels": {"app": name}}
+    if by_hand and spec.kind in _BY_HAND:
+        seconds = _BY_HAND[spec.kind]
+        fields["tolerations"] = [toleration(key, seconds) for key in (NOT_READY, UNREACHABLE)]
+    if spec.kind == "Rollout":
+        fields["labels"]["rollouts-pod-template-hash"] = "1"
+    if spec.has_volume:
+        fields["volumes"] = [cluster.add_claim(NAMESPACE, name, "ReadWriteOnce")]
+    if spec.is_pinned:
+        fields["nodeSelector"] = {"kubernetes.io/hostname": on}
+    if spec.priority is not None:
+        fields["containers"] = [
+            {"name": "app", "image": "app", "resources": {"requests": {"cpu": "2"}}}
+        ]
+        fields["priorityClassName"] = f"priority-{spec.priority}"
+        kind = {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass"}
+        cluster.api.try_create(
+            kind | {"metadata": {"name": fields["priorityClassName"]}, "value": spec.priority}
+        )
+    return fields
+
+
+def _start(cluster: Zones, name: str, spec: Workload, places: list[str], by_hand: bool) -> None:
+    fields = _pod_fields(cluster, name, spec, places[0], by_hand)
+    if spec.kind in _BY_HAND:
+        # Argo's controller would only own the ReplicaSet, which replaces the pods by itself.
+        made = workload(
+            "ReplicaSet" if spec.kind == "Rollout" else spec.kind, name, NAMESPACE, **fields
+        )
+        made["spec"]["parallelism" if spec.kind == "Job" else "replicas"] = len(places)
+    else:
+        owner = None if spec.kind == "Pod" else f"{spec.kind}/{name}"
+        made = pod(name, NAMESPACE, owner=owner, **fields)
+    if spec.kind == "StatefulSet":
+        made["spec"]["podManagementPolicy"] = "Parallel"
+    if spec.kind == "Job":
+        made["spec"]["backoffLimit"] = 0 if name == "training" else 1000
+    cluster.api.create(made)
+    if spec.needs:
+        cluster.api.create(budget(name, NAMESPACE, name, spec.needs))
+    cluster.bind(NAMESPACE, places, name)
+
+
+def start_workloads(
+    cluster: Zones,
+    workloads: dict[str, Workload],
+    layout: Layout,
+    dice: random.Random,
+    by_hand: bool,
+) -> None:
+    """Each column gets the same places, so the scheduler starts only afterwards."""
     cluster.api.create(namespace(NAMESPACE))
-    for name, service in _SERVICES.items():
-        made = workload(service.kind, name, NAMESPACE)
-        made["spec"]["replicas"] = len(service.places)
-        if service.kind == "StatefulSet":
-            made["spec"]["podManagementPolicy"] = "Parallel"
-        cluster.api.create(made)
-        cluster.api.create(budget(name, NAMESPACE, name, service.needs))
-        cluster.bind(NAMESPACE, [nodes[i % len(nodes)] for i in service.places], name)
-    job = workload("Job", JOB, NAMESPACE)
-    job["spec"]["backoffLimit"] = 0
-    cluster.api.create(job)
-    cluster.bind(NAMESPACE, nodes[:1], JOB)
+    first, *others = layout.nodes
+    taken: Counter[str] = Counter()
+    for name, spec in workloads.items():
+        order = [first, *dice.sample(others, len(others))]
+        places = [order[i % len(order)] for i in range(spec.replicas)]
+        _start(cluster, name, spec, places, by_hand)
+        taken.update(places if spec.priority else [])
+    rest = [each for each in others if taken and each not in layout.zone]
+    free = [each for each in rest for _ in range(_PODS_THAT_FILL_A_NODE - taken[each])]
+    if free:
+        _start(cluster, "filler", _FILLER, free, by_hand)
     cluster.api.create(deployment("agent", NAMESPACE) | {"kind": "DaemonSet"})
     cluster.start_scheduler()
-    pods = sum(len(each.places) for each in _SERVICES.values()) + 1 + len(nodes)
-    wait_until(lambda: sum(map(serves, cluster.pods(NAMESPACE))) == pods, "the workloads", 90, 0.5)
+    pods = sum(each.replicas for each in workloads.values()) + len(free) + len(layout.nodes)
+    wait_until(lambda: sum(map(serves, cluster.pods(NAMESPACE))) == pods, "the workloads", 120, 1)
 
+    def starts_in(made: Json) -> float:
+        return workloads.get(made["metadata"].get("labels", {}).get("app"), _FILLER).starts_in
 
-@dataclass(frozen=True)
-class Cost:
-    replica_seconds: float  # In real time.
-    killed: int  # Stateful pods and Jobs, on nodes that were there at the end.
-    broken_budgets: int
-    # If the Job's node did not come back: until the Job was given up. inf if it never was.
-    job_minutes: float | None
-
-
-def _app(pod: Json) -> str:
-    metadata = pod["metadata"]
-    return str(metadata["labels"]["app"]) if metadata["namespace"] == NAMESPACE else ""
-
-
-class _Replay:
-    """Goes through what the kubelets saw. A replica counts if it is Ready and can be reached."""
-
-    def __init__(self) -> None:
-        self.pods: dict[str, Json] = {}
-        self.silent: set[str] = set()
-        self.broken: set[str] = set()
-        self.evicted: dict[str, tuple[float, Json]] = {}
-
-    def _counts(self, pod: Json) -> bool:
-        return serves(pod) and pod["spec"]["nodeName"] not in self.silent
-
-    def _serving(self) -> Counter[str]:
-        return Counter(_app(pod) for pod in self.pods.values() if self._counts(pod))
-
-    def lacking(self) -> int:
-        serving = self._serving()
-        return sum(max(len(each.places) - serving[name], 0) for name, each in _SERVICES.items())
-
-    def pod_changed(self, moment: float, pod: Json) -> None:
-        uid, app = pod["metadata"]["uid"], _app(pod)
-        counted = uid in self.pods and self._counts(self.pods[uid])
-        self.pods[uid] = pod
-        if not is_terminating(pod):
-            return
-        self.evicted.setdefault(uid, (moment, pod))
-        if counted and app in _SERVICES and self._serving()[app] < _SERVICES[app].needs:
-            self.broken.add(app)
-
-
-def cost_since(began: float, kubelets: Kubelets) -> Cost:
-    changes: list[tuple[float, Json | tuple[str, bool]]] = [
-        (each.seen, each.pod) for each in kubelets.versions.copy() if _app(each.pod)
-    ]
-    changes += [(moment, (name, silent)) for moment, name, silent in kubelets.silences]
-    replay, lacked, last = _Replay(), 0.0, began
-    for moment, change in sorted(changes, key=lambda each: each[0]):
-        if moment > last:
-            lacked += replay.lacking() * (moment - last)
-            last = moment
-        if isinstance(change, dict):
-            replay.pod_changed(moment, change)
-        else:
-            (replay.silent.add if change[1] else replay.silent.discard)(change[0])
-    lacked += replay.lacking() * (time.time() - last)
-
-    killed = sum(
-        _app(pod) in ("db", JOB) and pod["spec"]["nodeName"] not in replay.silent
-        for _, pod in replay.evicted.values()
-    )
-    [(uid, job)] = [(uid, pod) for uid, pod in replay.pods.items() if _app(pod) == JOB]
-    given_up = replay.evicted[uid][0] - began if uid in replay.evicted else float("inf")
-    job_minutes = given_up * SCALE / MINUTE if job["spec"]["nodeName"] in replay.silent else None
-    return Cost(lacked * SCALE, killed, len(replay.broken), job_minutes)
+    cluster.kubelets.starts_in = starts_in

@@ -1,146 +1,149 @@
-"""The scorecard: what each kind of outage costs, with Kubernetes alone and with Reprieve.
+"""The scorecard: what each outage costs with Kubernetes alone, by hand, and with Reprieve.
 
-python3 -m bench.outages [WORD]...    # only the scenarios whose title has one of the words
+[SEED=N] python3 -m bench.outages [WORD]...    # only the scenarios whose title has one of the words
 """
 
 import contextlib
-import math
+import multiprocessing
+import os
+import random
 import sys
+import threading
 import time
-from typing import Any
+from dataclasses import astuple
 
 from bench import report
+from bench.default_pace import cluster_at_default_pace, readme_values
+from bench.outage_costs import Cost, cost_since
 from bench.outage_scenarios import (
-    REPLICAS_NODES,
-    SCALE,
+    DEAD_NODE,
+    LOST_ZONE,
+    MINUTE,
     SCENARIOS,
-    SMALL_CLUSTER,
-    SPOT_NODES,
     Scenario,
     Stage,
+    layout_of,
 )
-from bench.outage_workloads import NAMESPACE, Cost, cost_since, start_workloads
+from bench.outage_workloads import WORKLOADS, start_workloads
 from bench.side_by_side import side_by_side
-from harness import NOT_READY, UNREACHABLE, Json, toleration
 from harness.guarded import new_site
-from harness.pages import recommended_values, small_cluster_policy
 from harness.replica_pods import LINUX, release_on
-from harness.zones import Zones, thirty_nodes
+from harness.zones import thirty_nodes
 
-_POD_STARTS_IN = 20
+_SEED = os.environ.get("SEED", "1")
+_COLUMNS = ("Kubernetes alone", "by hand", "Reprieve")
 _LEVEL_WITHIN = 0.1
-_DURATIONS = ("evictAfter", "respectBudgetsFor", "for", "endAfterHealthy")
-
-# Each is Kubernetes' default, made SCALE times as fast.
-_MANAGER_FLAGS = [
-    f"--node-monitor-grace-period={50 / SCALE}s",
-    f"--node-monitor-period={5 / SCALE}s",
-    f"--node-eviction-rate={0.1 * SCALE}",
-    f"--secondary-node-eviction-rate={0.01 * SCALE}",
-    f"--kube-api-qps={20 * SCALE}",
-    f"--kube-api-burst={30 * SCALE}",
-]
-_API_FLAGS = [
-    f"--default-{key}-toleration-seconds={300 // SCALE}" for key in ("not-ready", "unreachable")
+_RUNS_PER_CORE = 12  # Each takes about 4% of a core, and 700 MiB.
+# The fields of Cost.
+_MEASURES = [
+    "Stateless replica-seconds",
+    "StatefulSet's replica-seconds",
+    "Pods killed",
+    "Budgets broken",
+    "Extra pod-seconds",
 ]
 
 
-def _scaled(value: Any, key: str = "") -> Any:
-    if isinstance(value, dict):
-        return {name: _scaled(each, name) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_scaled(each) for each in value]
-    if key in _DURATIONS:
-        return int(value[:-1]) * {"s": 1, "m": 60, "h": 3600}[value[-1]] // SCALE
-    return value
-
-
-def _chart_values(policy: Json) -> Json:
-    """With the defaults that the policy and the chart leave unsaid, so that they are scaled too."""
-    for rule in policy["guard"].get("autoPause", []):
-        rule.setdefault("endAfterHealthy", "2m")
-    policy["guard"]["evictionsPerSecond"] = 10 * SCALE
-    return {
-        "policy": _scaled(policy) | {"builtinSeconds": 300 // SCALE},
-        "guard": {"enabled": True, "fencing": True, "tolerateTaintsSeconds": 300 // SCALE},
-        "tolerations": [toleration(key, math.ceil(15 / SCALE)) for key in (NOT_READY, UNREACHABLE)],
-    }
-
-
-def _play(run: tuple[Scenario, bool]) -> Cost:
-    scenario, with_reprieve = run
-    nodes = thirty_nodes(LINUX)
-    for name in SPOT_NODES:
-        nodes[name]["eks.amazonaws.com/capacityType"] = "SPOT"
-    replicas_nodes, policy = REPLICAS_NODES, recommended_values()["policy"]
-    if scenario.is_small:
-        nodes = dict.fromkeys(SMALL_CLUSTER, LINUX)
-        replicas_nodes, policy = SMALL_CLUSTER[2:4], small_cluster_policy()
-    plane = Zones(
-        _MANAGER_FLAGS,
-        nodes=nodes,
-        beat_seconds=10 // SCALE,
-        schedules=False,
-        api_server_flags=_API_FLAGS,
-        toleration_restriction=False,
-    )
-    reprieve = release_on(plane, replicas_nodes, _chart_values(policy))
-    with plane as cluster, reprieve if with_reprieve else contextlib.nullcontext():
-        start_workloads(cluster)
-        if with_reprieve:
+def _play(run: tuple[int, str, threading.Semaphore]) -> tuple[Cost, bool]:
+    """Also says whether the outage took the node of Reprieve's leader."""
+    index, column, setting_up = run
+    scenario = SCENARIOS[index]
+    dice = random.Random(f"{_SEED} {scenario.title}")
+    nodes = {f"n-{i}": LINUX for i in range(5)} if scenario.is_small else thirty_nodes(LINUX)
+    layout, workloads = layout_of(list(nodes), dice), WORKLOADS[scenario.workloads]
+    with contextlib.ExitStack() as stack:
+        # Setting up is all that takes much processor time, and must not slow the other runs.
+        with setting_up:
+            cluster = stack.enter_context(cluster_at_default_pace(nodes))
+            if column == "Reprieve":
+                stack.enter_context(release_on(cluster, layout.replicas_nodes, readme_values()))
+            start_workloads(cluster, workloads, layout, dice, column == "by hand")
+        if column == "Reprieve":
             with new_site(cluster) as site:
                 site.wait_api_server_enforces()
-        cluster.kubelets.start_seconds = _POD_STARTS_IN / SCALE
-        time.sleep(2)  # The budgets get their status.
-        stage = Stage(cluster, NAMESPACE)
+        time.sleep(20)  # Budgets get their status, and a new leader learns the nodes' pace.
+        stage = Stage(cluster, layout)
         scenario.play(stage)
-        return cost_since(stage.began, cluster.kubelets)
+        stage.at(scenario.minutes * MINUTE)
+        cost = cost_since(stage.began, workloads, cluster.kubelets)
+    print(f"{scenario.title}, {column}: {cost}", file=sys.stderr)
+    silenced = {name for _, name, is_silent in cluster.kubelets.silences if is_silent}
+    return cost, layout.replicas_nodes[0] in silenced
 
 
-def _minutes(cost: Cost) -> str:
-    return "over 20" if cost.job_minutes == float("inf") else f"{cost.job_minutes:.0f}"
+def _row(title: str, costs: list[Cost]) -> list[str]:
+    *compared, extra = zip(*map(astuple, costs), strict=True)
+    cells = [" / ".join(f"{value:,.0f}" for value in each) for each in compared]
+    return [title, *cells, f"{extra[-1]:,.0f}"]
 
 
-def _row(scenario: Scenario, alone: Cost, ours: Cost) -> list[str]:
-    return [
-        scenario.title,
-        f"{round(alone.replica_seconds, -1):,.0f} → {round(ours.replica_seconds, -1):,.0f}",
-        f"{alone.killed} → {ours.killed}",
-        f"{alone.broken_budgets} → {ours.broken_budgets}",
-        "" if alone.job_minutes is None else f"{_minutes(alone)} → {_minutes(ours)}",
+def _report_ratio(what: str, theirs: float, ours: float, wanted: float) -> None:
+    report.target(
+        f"{what}, {wanted:g} times less", f"{theirs / ours:.1f} times", theirs >= wanted * ours
+    )
+
+
+def _report_targets(results: dict[Scenario, list[Cost]]) -> None:
+    if DEAD_NODE in results:
+        hit = sum(each.kind == "Deployment" for each in WORKLOADS["usual"].values())
+        alone, by_hand, ours = (each.stateless_seconds / hit for each in results[DEAD_NODE])
+        print(f"A dead node's replica is missing for {alone:.0f} / {by_hand:.0f} / {ours:.0f} s.\n")
+        _report_ratio("a dead node, against tolerations by hand", by_hand, ours, 2.5)
+        _report_ratio("a dead node, against Kubernetes alone", alone, ours, 7)
+    if LOST_ZONE in results:
+        _, by_hand, ours = (each.stateless_seconds for each in results[LOST_ZONE])
+        _report_ratio("a lost zone, against tolerations by hand", by_hand, ours, 2)
+    more = [
+        each.title
+        for each, costs in results.items()
+        if each.is_short and costs[-1].killed > costs[0].killed
     ]
-
-
-def _is_behind(alone: Cost, ours: Cost) -> bool:
-    return (
-        ours.replica_seconds > alone.replica_seconds * (1 + _LEVEL_WITHIN)
-        or ours.killed > alone.killed
-        or ours.broken_budgets > alone.broken_budgets
+    report.target(
+        "no more pods killed in outages of up to five minutes",
+        "; ".join(more) or "in none",
+        not more,
+    )
+    worse = [
+        f"{scenario.title}: {measure}"
+        for scenario, costs in results.items()
+        for measure, theirs, own in zip(
+            _MEASURES[:-1], astuple(costs[0]), astuple(costs[-1]), strict=False
+        )
+        if own > theirs * (1 + _LEVEL_WITHIN)
+    ]
+    report.target(
+        f"no cell but the extra pods is over {_LEVEL_WITHIN:.0%} worse than Kubernetes alone",
+        "; ".join(worse) or "none is",
+        not worse,
     )
 
 
 def main() -> None:
     words = sys.argv[1:] or [""]
     chosen = [each for each in SCENARIOS if any(word in each.title for word in words)]
-    costs = side_by_side(_play, [(each, ours) for each in chosen for ours in (False, True)])
-    results = list(zip(chosen, costs[::2], costs[1::2], strict=True))
+    longest_first = sorted(chosen, key=lambda each: -each.minutes)
+    with multiprocessing.Manager() as manager:
+        setting_up = manager.Semaphore(2)
+        runs = [
+            (SCENARIOS.index(each), column, setting_up)
+            for each in longest_first
+            for column in _COLUMNS
+        ]
+        played = dict(
+            zip((run[:2] for run in runs), side_by_side(_play, runs, _RUNS_PER_CORE), strict=True)
+        )
+    rows, results = [], {}
+    for each in chosen:
+        costs, took_leader = zip(
+            *(played[SCENARIOS.index(each), column] for column in _COLUMNS), strict=True
+        )
+        results[each] = list(costs)
+        rows.append(_row(each.title + " †" * took_leader[-1], results[each]))
     report.table(
-        "Outages: Kubernetes alone → Reprieve",
-        [
-            "Scenario",
-            "Replica-seconds lacked",
-            "Stateful pods and Jobs killed",
-            "Budgets broken",
-            "Minutes until a dead node's Job fails",
-        ],
-        [_row(*each) for each in results],
+        f"Outages, with seed {_SEED}: {' / '.join(_COLUMNS)}", ["Scenario", *_MEASURES], rows
     )
-    behind = [scenario.title for scenario, alone, ours in results if _is_behind(alone, ours)]
-    report.target(
-        f"ahead or level in the first three columns, where level is within {_LEVEL_WITHIN:.0%}",
-        "behind in: " + "; ".join(behind) if behind else "in every scenario",
-        not behind,
-    )
+    print("† The node of Reprieve's leader is among those that go silent.\n")
+    _report_targets(results)
 
 
 if __name__ == "__main__":
