@@ -185,5 +185,6 @@ def test_one_upgrade_turns_on_the_reconciler(cluster: ControlPlane, api: Api, ns
         alerts = (CHART / "templates" / "alerts.yaml").read_text()
         [leader] = release.running()
         wait_until(lambda: "reprieve_pods_held" in leader.metrics().names(), "the leader's metrics")
-        always = re.findall(r"reprieve_(?!guard_|pause|namespace_|pods_overdue)\w+", alerts)
+        others = "guard_|pause|namespace_|pods_overdue|pods_set_aside"
+        always = re.findall(rf"reprieve_(?!{others})\w+", alerts)
         assert set(always) <= leader.metrics().names()
