@@ -40,8 +40,6 @@ void NodeTrouble::add(const LivePod& pod) {
   }
 }
 
-// Otherwise the controller would empty nodes as fast as a slow script taints them, and few would
-// ever be down at once.
 void NodeTrouble::follow(const NodeTrouble& before) {
   constexpr Time kCountsAfterLastPod = 600;
   const Time until = before.down_ || before.stopping_until_ ? now_ + kCountsAfterLastPod
@@ -60,7 +58,8 @@ std::optional<Time> NodeTrouble::down_until() const {
 }
 
 NodeHealth NodeTrouble::health() const {
-  if (down_ || down_until()) return NodeHealth::kDown;
+  if (down_ || stopping_until_) return NodeHealth::kDown;
+  if (emptied_until_) return NodeHealth::kEmptied;
   return failure_ ? NodeHealth::kIdle : NodeHealth::kUp;
 }
 

@@ -9,6 +9,7 @@ namespace reprieve {
 enum class NodeHealth : uint8_t {
   kUp,
   kDown,
+  kEmptied,  // Ready, and a taint that it still has evicted its last pod a short while ago.
   // Not Ready, with nothing to lose: new, or long dead. If such nodes counted as up, those that an
   // autoscaler adds to a lost zone could keep it from being paused.
   kIdle,
@@ -29,7 +30,7 @@ class NodeTrouble {
   NodeHealth health() const;
   // If the node is Ready and down: the keys of the taints that make it so.
   const std::vector<std::string>& taints() const { return taints_; }
-  // If it is down only for pods that have been evicted: when to work it out again.
+  // If its trouble is only pods that have been evicted: when to work it out again.
   std::optional<Time> down_until() const;
 
  private:

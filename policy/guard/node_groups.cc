@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace reprieve {
 namespace {
 
@@ -20,6 +22,17 @@ std::string compact_time(Time time) {
   std::erase_if(text, [](char c) { return c == '-' || c == ':' || c == 'Z'; });
   std::ranges::replace(text, 'T', '-');
   return text;
+}
+
+// The controller empties nodes as fast as a slow script taints them, so a rule that watches only
+// for taints must count emptied nodes. A rule for failures must not be tripped by maintenance.
+bool counts_as_down(NodeHealth health, const AutoPause& rule) {
+  const auto is_ignored = [&](std::string_view key) {
+    return std::ranges::any_of(rule.ignore_taints,
+                               [&](const std::string& each) { return glob_matches(each, key); });
+  };
+  return health == NodeHealth::kDown ||
+         (health == NodeHealth::kEmptied && std::ranges::all_of(kBuiltinTaints, is_ignored));
 }
 
 }  // namespace
@@ -75,7 +88,8 @@ void NodeGroups::add(const Node& node, const NodeTrouble& trouble) {
   change_groups_of(node, [&](NodeGroup& group) {
     ++group.nodes;
     // An ignored node stays in the total, or its leaving would raise the share of the others.
-    if (trouble.health() == NodeHealth::kDown && !node.has_taint_like(group.rule->ignore_taints))
+    if (counts_as_down(trouble.health(), *group.rule) &&
+        !node.has_taint_like(group.rule->ignore_taints))
       group.down[node.name] = trouble.taints();
   });
 }

@@ -142,7 +142,7 @@ TEST_CASE("a Terminating pod counts only while it is being stopped for a taint o
   CHECK(health_of(troubled_node(Ready::kUnknown, "a@2000"), pod) == NodeHealth::kIdle);
 }
 
-TEST_CASE("a node that a taint has emptied counts for ten minutes, while it keeps that taint") {
+TEST_CASE("a node that a taint has emptied counts for ten minutes, in rules that ignore failures") {
   const Node tainted = troubled_node(Ready::kTrue, "a@2000");
   const auto after = [](const NodeTrouble& before, const Node& node, Time now) {
     NodeTrouble trouble(node, nullptr, now);
@@ -155,7 +155,16 @@ TEST_CASE("a node that a taint has emptied counts for ten minutes, while it keep
   CHECK(emptied.taints() == std::vector<std::string>{"a"});
   CHECK(emptied.down_until() == 3600);
   const NodeTrouble later = after(emptied, tainted, 3600);
-  CHECK(later.health() == NodeHealth::kDown);
+  CHECK(later.health() == NodeHealth::kEmptied);
+  const auto trips = [&](const std::string& ignored) {
+    const GuardPolicy policy = pausing_policy("for: 1h, minNodes: 1, ignoreTaints: " + ignored);
+    NodeGroups groups(policy.auto_pauses);
+    groups.add(tainted, later);
+    return !groups.tripped().empty();
+  };
+  CHECK(trips("[not-ready, unreachable]"));
+  CHECK_FALSE(trips("[not-ready]"));
+  CHECK_FALSE(trips("[not-ready, unreachable, a]"));
   CHECK(after(later, tainted, 3601).health() == NodeHealth::kUp);
   CHECK(after(emptied, troubled_node(Ready::kTrue, "b@3000"), 3001).health() == NodeHealth::kUp);
   CHECK(after(emptied, troubled_node(Ready::kUnknown, "a@2000"), 3001).health() ==
