@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kube/client/list.h"
 #include "kube/objects/objects.h"
 #include "policy/guard/forecast.h"
 #include "policy/time/deadline.h"
@@ -41,8 +42,7 @@ void ClusterCache::deleted(Resource resource, Json object) {
   if (resource == Resource::kLeases) return leases_.erase(object);
   if (resource == Resource::kNodes) return nodes_.erase(object);
   if (resource == Resource::kNamespaces) return namespaces_.erase(object);
-  const Json metadata = object["metadata"];
-  const auto id = pods_.find(metadata["namespace"].string() + '/' + metadata["name"].string());
+  const auto id = pods_.find(key_in(object["metadata"]));
   if (id) erase_pod(*id);
 }
 

@@ -12,10 +12,6 @@ namespace {
 
 constexpr std::string_view kApps = "apps/v1";
 
-std::string key_of(Json object) {
-  return object["metadata"]["namespace"].string() + '/' + object["metadata"]["name"].string();
-}
-
 }  // namespace
 
 Owners read_owners(Api& api, const ObjectName& set, Call terms) {
@@ -42,8 +38,9 @@ std::map<std::string, Owners> list_owners(Api& api, const std::string& ns,
   std::map<std::string, Owners> all;
   terms.path = group_path(kApps, "replicasets", ns);
   list(api, terms, [&](Json object) {
-    if (!wanted.contains(key_of(object))) return;
-    Owners& owners = all[key_of(object)] = {read_replica_set(object)};
+    const std::string key = key_in(object["metadata"]);
+    if (!wanted.contains(key)) return;
+    Owners& owners = all[key] = {read_replica_set(object)};
     if (const auto found = by_uid.find(owners.set->deployment_uid); found != by_uid.end())
       owners.deployment = found->second;
   });

@@ -12,10 +12,7 @@ namespace {
 // NAMESPACE/NAME of each. Nothing if the user may not list them.
 std::optional<std::set<std::string>> daemon_sets(const Selection& selection) {
   std::set<std::string> names;
-  const auto keep = [&](Json object) {
-    const Json metadata = object["metadata"];
-    names.insert(metadata["namespace"].string() + '/' + metadata["name"].string());
-  };
+  const auto keep = [&](Json object) { names.insert(key_in(object["metadata"])); };
   if (!list_if_allowed(selection.caller(), group_path("apps/v1", "daemonsets", selection.ns()),
                        keep))
     return std::nullopt;

@@ -1,5 +1,6 @@
 #include "control/move/controller.h"
 
+#include "kube/client/list.h"
 #include "kube/client/watch.h"
 
 namespace reprieve {
@@ -13,8 +14,7 @@ ControllerEvents::ControllerEvents(Api& api, const std::string& ns, Heard heard)
           if (listing) return;  // Those are old.
           const Json pod = event["involvedObject"];
           const bool cancel = event["message"].text().starts_with("Cancelling deletion of Pod ");
-          heard(cancel ? pod["namespace"].string() + '/' + pod["name"].string() : "",
-                event["lastTimestamp"].time().value_or(0));
+          heard(cancel ? key_in(pod) : "", event["lastTimestamp"].time().value_or(0));
         };
         const auto broken = [&](const std::exception& error) {
           const auto* refusal = dynamic_cast<const ApiError*>(&error);

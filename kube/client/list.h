@@ -6,6 +6,11 @@
 
 namespace reprieve {
 
+// NAMESPACE/NAME, from an object's metadata or a reference to it.
+inline std::string key_in(Json metadata) {
+  return metadata["namespace"].string() + '/' + metadata["name"].string();
+}
+
 // An object that could not be parsed, or whose reader threw InputError.
 struct UnreadableObject {
   std::string ns;    // Empty if it has none.

@@ -20,10 +20,6 @@ bool version_is_unknown(const ApiError& error) {
   return error.status() == 410 || error.has_cause("ResourceVersionTooLarge");
 }
 
-std::string key_in(Json metadata) {
-  return metadata["namespace"].string() + '/' + metadata["name"].string();
-}
-
 class Following {
  public:
   Following(Api& api, const std::string& path, const Follower& follower,

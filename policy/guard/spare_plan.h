@@ -37,9 +37,6 @@ struct SpareStep {
 enum class StaysAside : uint8_t { kNodeDown, kNodeUnproven, kNotReady, kSiblingNotReady, kDue };
 inline constexpr std::array<std::string_view, 5> kStaysAsideNames{
     "node-down", "node-unproven", "not-ready", "sibling-not-ready", "due"};
-inline std::string_view name_of(StaysAside why) {
-  return kStaysAsideNames.at(static_cast<size_t>(why));
-}
 std::string_view explain(StaysAside why);
 
 struct SpareScene {
