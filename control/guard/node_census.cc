@@ -16,7 +16,7 @@ bool NodeCensus::count(std::shared_ptr<const Policy> policy, Time now) {
     changed_.insert(to_recount_after_.extract(to_recount_after_.begin()).value().second);
   const auto changed = std::exchange(changed_, {});
   if (policy_->guard.auto_pauses.empty()) return new_policy;
-  for (const std::string& name : changed) recount(name, now);
+  for (const std::string& name : changed) recount(name, now, new_policy);
   return new_policy || !changed.empty();
 }
 
@@ -26,7 +26,7 @@ void NodeCensus::pod_deleted(Id id) {
   if (node && (node->has_failed() || cache().outages().find(name))) changed_.insert(name);
 }
 
-void NodeCensus::recount(const std::string& name, Time now) {
+void NodeCensus::recount(const std::string& name, Time now, bool is_first_count) {
   const auto old = counted_.extract(name);
   if (old) groups_.remove(*old.mapped().node, old.mapped().trouble.health());
   const NodeRef node = cache().node(name);
@@ -36,6 +36,7 @@ void NodeCensus::recount(const std::string& name, Time now) {
     if (trouble.needs_pods()) trouble.add(cache().pods().get(id));
   }
   if (old) trouble.follow(old.mapped().trouble);
+  if (is_first_count) trouble.assume_emptied();
   if (const auto until = trouble.down_until()) to_recount_after_.emplace(*until, name);
   groups_.add(*node, trouble);
   counted_.emplace(name, Counted{node, std::move(trouble)});

@@ -26,7 +26,7 @@ class NodeCensus final : private ClusterCache::Listener {
   void pod_changed(Id id, const LivePod& /*pod*/) override { pod_deleted(id); }
   void pod_deleted(Id id) override;
   void node_changed(const std::string& name) override { changed_.insert(name); }
-  void recount(const std::string& name, Time now);
+  void recount(const std::string& name, Time now, bool is_first_count);
 
   std::shared_ptr<const Policy> policy_;
   NodeGroups groups_;

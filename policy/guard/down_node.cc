@@ -6,6 +6,8 @@
 
 namespace reprieve {
 
+constexpr Time kCountsAfterLastPod = 600;
+
 NodeTrouble::NodeTrouble(const Node& node, const OutageRef& record, Time now) : now_(now) {
   if (node.has_failed()) failure_ = typical_taint(node.failure_key());
   if (!node.has_no_execute_taint()) return;
@@ -24,8 +26,9 @@ void NodeTrouble::add(const LivePod& pod) {
   if (pod.facts.terminating && !stopping) return;
   const Tolerations tolerations = settled_tolerations(pod.settings);
   bool evicted = failure_ && !countdown(tolerations, *failure_).after.is_never();
-  for (const auto& [taint, came_by] : arrivals_) {
+  for (auto& [taint, came_by, is_expected] : arrivals_) {
     const Countdown timer = countdown(tolerations, taint);
+    is_expected = is_expected || std::ranges::count(tolerations, taint.key, &Toleration::key) > 0;
     // Within one second, the taint came last if the scheduler would not have passed it.
     const bool came_after =
         timer.tolerated ? came_by > pod.status.scheduled : came_by >= pod.status.scheduled;
@@ -41,14 +44,22 @@ void NodeTrouble::add(const LivePod& pod) {
 }
 
 void NodeTrouble::follow(const NodeTrouble& before) {
-  constexpr Time kCountsAfterLastPod = 600;
   const Time until = before.down_ || before.stopping_until_ ? now_ + kCountsAfterLastPod
                                                             : before.emptied_until_.value_or(0);
   if (failure_ || until < now_) return;
-  for (const auto& [taint, came_by] : arrivals_) {
+  for (const auto& [taint, came_by, is_expected] : arrivals_) {
     if (std::ranges::count(before.taints_, taint.key) == 0) continue;
     emptied_until_ = until;
     if (std::ranges::count(taints_, taint.key) == 0) taints_.push_back(taint.key);
+  }
+}
+
+void NodeTrouble::assume_emptied() {
+  if (health() != NodeHealth::kUp) return;
+  for (const auto& [taint, came_by, is_expected] : arrivals_) {
+    if (is_expected || came_by + kCountsAfterLastPod < now_) continue;
+    emptied_until_ = std::max(emptied_until_.value_or(0), came_by + kCountsAfterLastPod);
+    taints_.push_back(taint.key);
   }
 }
 

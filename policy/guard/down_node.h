@@ -26,6 +26,9 @@ class NodeTrouble {
   void add(const LivePod& pod);
   // After the pods: `before` is what was last worked out for this node.
   void follow(const NodeTrouble& before);
+  // In place of `follow`, when the node's past is not known. A mistaken taint evicts the leader
+  // too, so the next one takes a new taint to have emptied its node, unless a pod there expects it.
+  void assume_emptied();
 
   NodeHealth health() const;
   // If the node is Ready and down: the keys of the taints that make it so.
@@ -37,6 +40,7 @@ class NodeTrouble {
   struct Arrival {
     Taint taint;
     Time by = 0;
+    bool is_expected = false;  // A pod names it in a toleration, as on a dedicated node.
   };
 
   Time now_;

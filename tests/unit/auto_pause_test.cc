@@ -172,6 +172,18 @@ TEST_CASE("a node that a taint has emptied counts for ten minutes, in rules that
   CHECK(after(NodeTrouble(tainted, nullptr, 2000), tainted, 3000).health() == NodeHealth::kUp);
 }
 
+TEST_CASE("a new leader takes a new taint to have emptied its node") {
+  const auto counts_until = [](const char* pod, Time now) {
+    NodeTrouble trouble(troubled_node(Ready::kTrue, "a@2000"), nullptr, now);
+    trouble.add(bound_pod(pod));
+    trouble.assume_emptied();
+    return trouble.down_until();
+  };
+  CHECK(counts_until("*", 2100) == 2600);
+  CHECK_FALSE(counts_until("*", 2601));
+  CHECK_FALSE(counts_until("a", 2100));
+}
+
 TEST_CASE("whether a group trips") {
   struct Row {
     std::string name;
