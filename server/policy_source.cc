@@ -25,6 +25,28 @@ void PolicySource::offer(const Reading& reading) {
   }
 }
 
+bool PolicySource::is_stale_for_caller() {
+  Watch seen = watch_;
+  if (seen == Watch::kUnanswered) watch_.compare_exchange_strong(seen, Watch::kCalled);
+  return seen != Watch::kCurrent;
+}
+
+void PolicySource::note_broken_watch(const std::exception& error) {
+  const auto* failure = dynamic_cast<const ApiError*>(&error);
+  const Watch was = watch_;
+  // What the API server answers, it answers to every replica, so none would do better.
+  if (failure == nullptr || failure->status() != 0) {
+    watch_ = Watch::kRefused;
+  } else if (was < Watch::kUnanswered) {
+    watch_ = Watch::kUnanswered;
+  } else if (was == Watch::kCalled) {
+    watch_ = Watch::kFailedOnce;
+  } else if (was == Watch::kFailedOnce) {
+    watch_ = Watch::kCutOff;
+    log_warning("not ready: the API server calls, but cannot be reached");
+  }
+}
+
 void PolicySource::use_defaults() {
   policy_.set(std::make_shared<const Policy>());
   metrics_.policy_loaded(*current());
@@ -90,12 +112,12 @@ void PolicySource::follow_config_map(Api& api, const ObjectName& name,
                 },
             .current =
                 [&] {
-                  may_be_stale_ = false;
+                  watch_ = Watch::kCurrent;
                   last_error.clear();
                 },
             .broken =
                 [&](const std::exception& error) {
-                  may_be_stale_ = true;
+                  note_broken_watch(error);
                   if (std::exchange(last_error, error.what()) == error.what()) return;
                   log_warning("cannot watch the policy",
                               {{"source", source_}, {"error", error.what()}});

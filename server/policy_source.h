@@ -22,8 +22,11 @@ class PolicySource {
 
   // Any thread may call these.
   std::shared_ptr<const Policy> current() const { return policy_.get(); }
-  // The ConfigMap cannot be watched, so it may have changed.
-  bool may_be_stale() const { return may_be_stale_; }
+  // Call for each review. True if the ConfigMap cannot be watched, and so may have changed.
+  bool is_stale_for_caller();
+  // The API server calls this replica, which cannot reach it in turn. While the API server is away
+  // nobody calls, so the replicas stay ready for its return.
+  bool is_cut_off() const { return watch_ == Watch::kCutOff; }
   Features features() const { return features_; }
   const std::optional<ObjectName>& config_map() const { return config_map_; }
 
@@ -34,7 +37,11 @@ class PolicySource {
     std::string error;
     bool operator==(const Reading&) const = default;
   };
+  // The last three follow a call. The first failure after it may be of a request from before it.
+  enum class Watch : uint8_t { kCurrent, kRefused, kUnanswered, kCalled, kFailedOnce, kCutOff };
+
   void offer(const Reading& reading);
+  void note_broken_watch(const std::exception& error);
 
   Metrics& metrics_;
   const Features features_;
@@ -42,7 +49,7 @@ class PolicySource {
   std::optional<ObjectName> config_map_;
   std::optional<Reading> offered_;
   Latest<const Policy> policy_;
-  std::atomic<bool> may_be_stale_ = false;
+  std::atomic<Watch> watch_ = Watch::kCurrent;
   std::jthread follower_;
 };
 

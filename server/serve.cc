@@ -79,27 +79,39 @@ std::unique_ptr<Client> connect_if_possible(const ServeOptions& options) {
   return nullptr;
 }
 
-std::unique_ptr<CertificateKeeper> obtain_certificate(const ServeOptions& options, Client* client,
-                                                      ServingIdentity& identity, Metrics& metrics) {
-  const int64_t lifetime = flag_seconds("--cert-lifetime", options.certificate_lifetime, 3);
-  if (!options.tls_secret.empty()) {
-    const SecretSettings settings{
-        flag_value("--tls-secret", options.tls_secret, ObjectName::parse),
-        options.webhook_configuration,
-        {options.tls_dns_names, lifetime, flag_seconds("--ca-lifetime", options.ca_lifetime, 3)}};
-    return std::make_unique<CertificateKeeper>(*client, settings, identity, metrics);
+// The flags whose text has a syntax. Throws InputError.
+struct ParsedFlags {
+  explicit ParsedFlags(const ServeOptions& options)
+      : shutdown_delay(flag_seconds("--shutdown-delay", options.shutdown_delay, 0)),
+        config_map(name_if_given("--policy-configmap", options.policy_config_map)),
+        secret(name_if_given("--tls-secret", options.tls_secret)),
+        lease(name_if_given("--lease", options.lease)),
+        rotation{options.tls_dns_names,
+                 flag_seconds("--cert-lifetime", options.certificate_lifetime, 3),
+                 flag_seconds("--ca-lifetime", options.ca_lifetime, 3)},
+        leader{flag_value("--reconcile-namespaces", options.reconcile_namespaces, parse_selector),
+               options.guard, options.reconcile, options.reconcile_rate, !options.no_fencing} {}
+
+  static std::optional<ObjectName> name_if_given(std::string_view flag, const std::string& text) {
+    return text.empty() ? std::nullopt : std::optional(flag_value(flag, text, ObjectName::parse));
   }
-  if (!options.tls_certificate.empty()) {
-    identity.follow_files(options.tls_certificate, options.tls_key);
-    return nullptr;
-  }
-  std::vector<std::string> names = options.tls_dns_names;
+
+  std::chrono::seconds shutdown_delay;
+  std::optional<ObjectName> config_map;
+  std::optional<ObjectName> secret;
+  std::optional<ObjectName> lease;
+  decltype(SecretSettings::rotation) rotation;
+  LeaderOptions leader;
+};
+
+void use_self_signed(const ParsedFlags& flags, ServingIdentity& identity) {
+  std::vector<std::string> names = flags.rotation.names;
   names.insert(names.end(), {"localhost", "127.0.0.1", "::1"});
   const Time now = std::time(nullptr);
-  identity.use(make_serving_pair(nullptr, names, {now - 3600, now + lifetime}));
+  identity.use(
+      make_serving_pair(nullptr, names, {now - 3600, now + flags.rotation.serving_lifetime}));
   log_warning(
       "no certificate given: using a self-signed one made in memory, which no API server trusts");
-  return nullptr;
 }
 
 HttpService probe_service(const Metrics& metrics, const std::function<bool()>& ready) {
@@ -119,8 +131,8 @@ HttpService probe_service(const Metrics& metrics, const std::function<bool()>& r
           .limits = {.connections = 32}};
 }
 
-HttpService review_service(Webhook& webhook, const PolicySource& policy,
-                           const ServingIdentity& identity, Metrics& metrics) {
+HttpService review_service(Webhook& webhook, PolicySource& policy, const ServingIdentity& identity,
+                           Metrics& metrics) {
   return {
       .post = {{"/mutate",
                 [&](const HttpRequest& request) { return webhook.handle(Hook::kMutate, request); }},
@@ -129,9 +141,8 @@ HttpService review_service(Webhook& webhook, const PolicySource& policy,
                   return webhook.handle(Hook::kValidate, request);
                 }}},
       .tls = [&] { return identity.context(); },
-      // The API server then settles on a replica that has the current policy. Turning unready would
-      // stop admission when every replica has lost the API server.
-      .sheds = [&] { return policy.may_be_stale(); },
+      // The API server then settles on a replica that has the current policy.
+      .sheds = [&] { return policy.is_stale_for_caller(); },
       .refused = [&](std::string_view reason) { metrics.refused(reason); }};
 }
 
@@ -140,25 +151,31 @@ HttpService review_service(Webhook& webhook, const PolicySource& policy,
 void serve(const ServeOptions& options) {
   const Signals signals;
   apply_process_settings();
-  const std::chrono::seconds shutdown_delay(
-      flag_seconds("--shutdown-delay", options.shutdown_delay, 0));
+  const ParsedFlags flags(options);
   Metrics metrics;
-  std::atomic<bool> serving = false;
-  const auto client = connect_if_possible(options);
+  const auto client = options.dry_run ? nullptr : connect_if_possible(options);
   PolicySource policy(metrics, {options.reconcile, options.guard, !options.no_fencing});
   if (!options.policy_file.empty()) policy.follow_file(options.policy_file);
-  if (options.policy_file.empty() && options.policy_config_map.empty()) policy.use_defaults();
-
-  const HttpServer probes(options.metrics_listen, probe_service(metrics, [&] {
-                            return serving && !signals.stop().stop_requested();
-                          }));
-  if (!options.policy_config_map.empty()) {
-    policy.follow_config_map(
-        *client, flag_value("--policy-configmap", options.policy_config_map, ObjectName::parse),
-        signals.stop());
-  }
   ServingIdentity identity(metrics, options.client_ca);
-  const auto keeper = obtain_certificate(options, client.get(), identity, metrics);
+  if (!options.tls_certificate.empty())
+    identity.follow_files(options.tls_certificate, options.tls_key);
+  if (options.dry_run) return;
+
+  if (options.policy_file.empty() && !flags.config_map) policy.use_defaults();
+  std::atomic<bool> serving = false;
+  const HttpServer probes(options.metrics_listen, probe_service(metrics, [&] {
+                            return serving && !signals.stop().stop_requested() &&
+                                   !policy.is_cut_off();
+                          }));
+  if (flags.config_map) policy.follow_config_map(*client, *flags.config_map, signals.stop());
+  std::optional<CertificateKeeper> keeper;
+  if (flags.secret) {
+    keeper.emplace(*client,
+                   SecretSettings{*flags.secret, options.webhook_configuration, flags.rotation},
+                   identity, metrics);
+  } else if (options.tls_certificate.empty()) {
+    use_self_signed(flags, identity);
+  }
   while (!identity.context() && sleep_for(20ms, signals.stop())) {
   }
   if (signals.stop().stop_requested()) return;
@@ -167,27 +184,22 @@ void serve(const ServeOptions& options) {
   Webhook webhook(policy, lookups, metrics, options.guard ? client.get() : nullptr,
                   options.events ? client.get() : nullptr);
   HttpServer reviews(options.listen, review_service(webhook, policy, identity, metrics));
-  {
-    std::jthread leader;
-    if (options.reconcile || options.guard) {
-      const ObjectName lease = options.lease.empty()
-                                   ? ObjectName{client->config().ns, "reprieve"}
-                                   : flag_value("--lease", options.lease, ObjectName::parse);
-      const LeaderOptions terms{
-          flag_value("--reconcile-namespaces", options.reconcile_namespaces, parse_selector),
-          options.guard, options.reconcile, options.reconcile_rate, !options.no_fencing};
-      leader = lead_when_elected(*client, lease, terms, policy, metrics);
-    }
-    serving = true;
-    log_info("serving", {{"version", REPRIEVE_VERSION},
-                         {"listen", reviews.address()},
-                         {"metrics", probes.address()}});
-    while (sleep_for(1h, signals.stop())) {
-    }
-    log_info("draining", {{"delay", options.shutdown_delay}});
-    reviews.drain();
+  // It leads while it drains, so that a taint that evicts it can still trip an automatic pause.
+  std::jthread leader;
+  if (options.reconcile || options.guard) {
+    leader = lead_when_elected(*client,
+                               flags.lease.value_or(ObjectName{client->config().ns, "reprieve"}),
+                               flags.leader, policy, metrics);
   }
-  sleep_for(shutdown_delay, signals.hurry());
+  serving = true;
+  log_info("serving", {{"version", REPRIEVE_VERSION},
+                       {"listen", reviews.address()},
+                       {"metrics", probes.address()}});
+  while (sleep_for(1h, signals.stop())) {
+  }
+  log_info("draining", {{"delay", options.shutdown_delay}});
+  reviews.drain();
+  sleep_for(flags.shutdown_delay, signals.hurry());
 }
 
 }  // namespace reprieve

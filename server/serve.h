@@ -13,6 +13,7 @@ struct ServeOptions {
   std::string metrics_listen = "127.0.0.1:8080";
   std::string kubeconfig;
   std::string shutdown_delay = "5s";
+  bool dry_run = false;
 
   std::string tls_certificate;
   std::string tls_key;

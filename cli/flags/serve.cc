@@ -15,7 +15,7 @@ int run_serve(const ServeOptions& options) {
   int status = kExitFine;
   try {
     serve(options);
-    log_info("stopped");
+    log_info(options.dry_run ? "checked" : "stopped");
   } catch (const std::exception& error) {
     log_error("cannot start", {{"error", error.what()}});
     status = kExitUsage;
@@ -94,6 +94,8 @@ void add_serve(CLI::App& app, Run& chosen) {
       ->capture_default_str();
   command->add_flag("--events", options->events,
                     "Leave an Event on a pod whose annotations are edited");
+  command->add_flag("--dry-run", options->dry_run,
+                    "Check the flags and the files that they name, and exit");
   add_certificate_flags(*command, *options);
   add_leader_flags(*command, *options);
 }
