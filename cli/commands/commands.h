@@ -61,6 +61,7 @@ struct SyncOptions {
   WriteOptions write;
   PolicyOptions policy;
   bool allow_earlier = false;
+  std::string removed;  // Of `sync`: "guard" or "all".
 };
 int run_sync(const SyncOptions& options);
 

@@ -96,7 +96,7 @@ bool report_health(Client& client) {
   bool holds = true;
   for (const StatusLine& line : describe_guard(health)) {
     const bool is_gate = line.topic == "Gate";
-    if (line.level != StatusLine::Level::kFine || (is_gate && health.api_server_enforces == false))
+    if (line.level != StatusLine::Level::kFine)
       warn(fmt::format("{}: {}{}", line.topic, line.text, rights.note(line.remedy_needs)));
     if (is_gate && line.level == StatusLine::Level::kProblem) holds = false;
   }

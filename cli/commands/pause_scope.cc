@@ -92,9 +92,12 @@ std::vector<std::string> unmatched_parts(Client& client, const PauseSelection& s
   }
   if (!scope.node_selector.empty() && is_empty(core_path("nodes"), scope.node_selector))
     unmatched.push_back("no node matches " + selector_syntax(scope.node_selector));
-  const std::string ns = scope.namespaces.empty() ? "" : scope.namespaces[0];
-  if ((!ns.empty() || !scope.pod_selector.empty()) && ns.find('*') == std::string::npos &&
-      is_empty(core_path("pods", ns), scope.pod_selector)) {
+  std::vector<std::string> namespaces = scope.namespaces;
+  if (namespaces.empty() && !scope.pod_selector.empty()) namespaces.emplace_back();
+  const auto has_no_pod = [&](const std::string& ns) {
+    return ns.find('*') == std::string::npos && is_empty(core_path("pods", ns), scope.pod_selector);
+  };
+  if (!namespaces.empty() && std::ranges::all_of(namespaces, has_no_pod)) {
     unmatched.push_back("there are no " +
                         PauseSelection{{}, {}, scope.namespaces, scope.pod_selector}.text());
   }

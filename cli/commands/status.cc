@@ -3,10 +3,14 @@
 
 #include <thread>
 
+#include "base/first_few.h"
 #include "cli/commands/connect.h"
 #include "cli/commands/fence.h"
+#include "cli/commands/pause_scope.h"
+#include "cli/print/guard_report.h"
 #include "cli/print/pause_report.h"
 #include "cli/print/status_pods.h"
+#include "cli/print/status_way_back.h"
 #include "control/inspect/installation.h"
 #include "control/inspect/outage_forecast.h"
 #include "control/inspect/pod_totals.h"
@@ -26,20 +30,25 @@ void report_webhook(StatusReport& report, const Installation& installation, cons
             probe.ns, probe.error));
   }
   if (!probe.error.empty() && !probe.refused) {
-    return report.problem(
-        kTopic, fmt::format("a dry run in namespace {} failed: {}", probe.ns, probe.error));
+    return report.problem(kTopic, fmt::format("a dry run in namespace {} failed: {}. {}", probe.ns,
+                                              probe.error, kLookAtReplicas));
   }
   if (probe.answers.empty()) {
     const bool absent = installation.registered() == false;
     return report.problem(
-        kTopic, absent ? "it is not registered, so pods get the API server's own times"
-                       : fmt::format("no answer in namespace {}: it is down or leaves "
-                                     "that namespace out, so pods get the API server's own times",
-                                     probe.ns));
+        kTopic, absent
+                    ? "it is not registered, so pods get the API server's own times. To put it "
+                      "back, run helm upgrade --install"
+                    : fmt::format("no answer in namespace {}: it is down or leaves "
+                                  "that namespace out, so pods get the API server's own times. {}",
+                                  probe.ns, kLookAtReplicas));
   }
   for (const char* hook : {"mutate", "validate"}) {
     if (!probe.answers.contains(hook))
-      return report.problem(kTopic, fmt::format("/{} did not answer", hook));
+      return report.problem(
+          kTopic,
+          fmt::format("/{} did not answer. If its configuration was deleted, run helm upgrade",
+                      hook));
   }
   report.fine(kTopic,
               fmt::format("version {} answers for pods in namespace {}; the reconciler is {}",
@@ -58,7 +67,10 @@ void report_policy(StatusReport& report, const Probe& probe, const std::optional
                   source.empty() ? "" : ", from ConfigMap " + source);
   if (stored && stored->hash != hash) {
     return report.problem(
-        kTopic, fmt::format("{}, but the text that was read is {}", in_force, stored->hash));
+        kTopic,
+        fmt::format(
+            "{}, but the text that was read is {}. If that lasts, the replicas' logs say why",
+            in_force, stored->hash));
   }
   report.fine(kTopic, in_force);
 }
@@ -95,8 +107,8 @@ void report_holds(StatusReport& report, const Policy& policy) {
   for (const Rule& rule : policy.rules()) {
     if (rule.hold) rules += (rules.empty() ? "" : ", ") + rule.name;
   }
-  report.unknown("Hold",
-                 "the policy has hold: true, so no pod leaves a failed node under " + rules);
+  report.unknown("Hold", "the policy has hold: true, so no pod leaves a failed node under " +
+                             rules + ". Take it out when the outage is over");
 }
 
 void report_policy_warnings(StatusReport& report, const Policy& policy) {
@@ -110,7 +122,9 @@ void report_unsent(StatusReport& report, const Installation& installation, const
     report.unknown(
         "Namespaces",
         fmt::format("the policy covers {}, but its pods are not sent to the webhook{}", ns,
-                    ns == "kube-system" ? ". Set the chart's webhook.kubeSystem" : ""));
+                    ns == "kube-system"
+                        ? ". Set the chart's webhook.kubeSystem"
+                        : ". Take it out of the rule, or of the chart's exclusions"));
   }
 }
 
@@ -124,7 +138,8 @@ void report_auto_pauses(StatusReport& report, Api& api, const Policy& policy) {
         needs.push_back("matches " + selector_syntax(rule->node_selector));
       if (needs.empty()) continue;
       const std::string text =
-          fmt::format("rule {} pauses nothing: no node {}", rule->name, fmt::join(needs, " and "));
+          fmt::format("rule {} pauses nothing: no node {}. Label the nodes, or correct the rule",
+                      rule->name, fmt::join(needs, " and "));
       // A pool that a selector names may be scaled to zero for now.
       if (rule->node_selector.empty()) {
         report.problem(kTopic, text);
@@ -135,6 +150,22 @@ void report_auto_pauses(StatusReport& report, Api& api, const Policy& policy) {
   } catch (const ApiError& error) {
     if (error.status() != 403) throw;
     report.unknown(kTopic, "not checked: that needs the right to list nodes");
+  }
+}
+
+// Nothing checks a Pause that comes from Git, and a typing mistake in it covers no pod.
+void report_empty_pauses(StatusReport& report, Client& client, const ClusterView& view) {
+  for (const Pause& pause : *view.pauses) {
+    if (pause.is_over(view.now) || !pause.group.empty()) continue;
+    try {
+      const auto parts = unmatched_parts(client, pause.scope);
+      if (parts.empty()) continue;
+      report.problem("Pause",
+                     fmt::format("{} covers less than it seems to: {}. Correct it, or delete it",
+                                 pause.name, first_few(parts, 3)));
+    } catch (const ApiError& error) {
+      if (error.status() != 403) throw;
+    }
   }
 }
 
@@ -187,7 +218,8 @@ int run_status(const StatusOptions& options) {
   }
   report_webhook(report, installation, probe);
   report_policy(report, probe, policy);
-  if (no_policy.starts_with("ConfigMap ")) report.problem("Policy", no_policy);
+  if (no_policy.starts_with("ConfigMap "))
+    report.problem("Policy", no_policy + ". No new replica can start until you mend that");
   if (policy) report_policy_warnings(report, *policy);
   if (policy) report_holds(report, *policy);
   report_builtin_seconds(report, probe);
@@ -195,11 +227,14 @@ int run_status(const StatusOptions& options) {
   if (policy) report_auto_pauses(report, client, *policy);
   Rights rights(client, selection.ns());
   report_fences(report, selection.caller(), rights);
-  view.use_policy(policy);
+  const bool is_removed = !policy && installation.registered() == false && probe.answers.empty();
+  view.use_policy(is_removed ? withdrawn_policy() : policy);
   view.read_guard();
   report_guard(report, view, rights);
-  report_pods(report, view, rights);
-  if (!policy) report.unknown("Differ", "not counted: " + no_policy);
+  report_empty_pauses(report, client, view.get());
+  report_pods(report, view, rights, is_removed);
+  if (view.policy() == nullptr) report.unknown("Differ", "not counted: " + no_policy);
+  if (policy && policy->defaults.withdraws) report_way_back(report, view);
   return report.finish();
 }
 

@@ -50,6 +50,12 @@ void take_back_in(const ObjectName& set, std::span<const std::string> aside, Api
 
 }  // namespace
 
+void print_step(std::string_view step, std::string_view object, std::string_view why,
+                bool dry_run) {
+  fmt::print("{}\n", printable(fmt::format("[{}] {}{}: {}", step, object,
+                                           dry_run ? " (dry run)" : "", why)));
+}
+
 bool take_pods_back(const WritePlanner& planner, bool dry_run, JsonOutput& json) {
   Api& api = planner.selection().caller().api;
   // The pods that were not selected may be on other nodes.
@@ -61,8 +67,7 @@ bool take_pods_back(const WritePlanner& planner, bool dry_run, JsonOutput& json)
   JsonValue told = JsonValue::array();
   const Tell tell = [&](const std::string& pod, std::string_view what, std::string_view why) {
     told.push_back({{"pod", pod}, {"step", what}, {"message", why}});
-    fmt::print("{}\n", printable(fmt::format("[{}] {}{}: {}", what, pod,
-                                             dry_run ? " (dry run)" : "", why)));
+    print_step(what, pod, why, dry_run);
   };
   bool worked = true;
   for (const auto& [set, aside] : sets_with_spares(planner.selection().pods())) {

@@ -6,6 +6,9 @@
 
 namespace reprieve {
 
+// "[taken-back] shop/web-1: its node is well again"
+void print_step(std::string_view step, std::string_view object, std::string_view why, bool dry_run);
+
 // It acts on all pods of each ReplicaSet that has a selected pod. False if some write failed.
 bool take_pods_back(const WritePlanner& planner, bool dry_run, JsonOutput& json);
 

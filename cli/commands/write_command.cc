@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/commands/connect.h"
 #include "cli/commands/interrupt.h"
+#include "cli/commands/leftovers.h"
 #include "cli/commands/parse_flag.h"
 #include "cli/commands/take_back.h"
 #include "cli/print/output.h"
@@ -46,8 +47,10 @@ class CommandRun {
   int run() {
     int status = plan_and_write();
     json_.members({{"command", command_.request.name()}, {"dryRun", options_.dry_run}});
+    const auto finish_sync =
+        command_.request.removed == Removed::kNothing ? take_pods_back : free_leftovers;
     if (command_.request.kind == WriteRequest::Kind::kSync && !was_stopped_ &&
-        !take_pods_back(planner_, options_.dry_run, json_)) {
+        !finish_sync(planner_, options_.dry_run, json_)) {
       status = std::max(status, kExitFindings);
     }
     summary_.print_json(json_);

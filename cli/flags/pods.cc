@@ -172,13 +172,24 @@ void add_view(CLI::App& app, Run& chosen, const char* name, const char* descript
   add_output(*command, options->output);
 }
 
-void add_sync_or_undo(CLI::App& app, Run& chosen, const char* name, const char* description,
+auto add_sync_or_undo(CLI::App& app, Run& chosen, const char* name, const char* description,
                       const char* help, int (*run)(const SyncOptions&)) {
   const auto [command, options] = add_command(app, chosen, name, description, help, run);
   add_policy_flags(*command, options->policy);
   command->add_flag("--allow-earlier", options->allow_earlier,
                     "Also bring pending evictions forward");
   add_move_flags(*command, options->write);
+  return std::pair(command, options);
+}
+
+void add_sync(CLI::App& app, Run& chosen) {
+  const auto [command, options] = add_sync_or_undo(
+      app, chosen, "sync", "Bring running pods to the policy", kSyncHelp, run_sync);
+  command
+      ->add_option("--removed", options->removed,
+                   "Free what the guard, or all of Reprieve, has left behind")
+      ->check(CLI::IsMember({"guard", "all"}))
+      ->excludes("--policy", "--policy-configmap");
 }
 
 void add_status(CLI::App& app, Run& chosen) {
@@ -197,7 +208,7 @@ void add_pod_commands(CLI::App& app, Run& chosen) {
   add_hold_and_release(app, chosen);
   add_set(app, chosen);
   add_sync_or_undo(app, chosen, "undo", "Put back what pods' authors had", kUndoHelp, run_undo);
-  add_sync_or_undo(app, chosen, "sync", "Bring running pods to the policy", kSyncHelp, run_sync);
+  add_sync(app, chosen);
   add_view(app, chosen, "explain", "Show why pods have their times", kExplainHelp, run_explain);
   add_view(app, chosen, "list", "Show the times of each workload", kListHelp, run_list);
   add_status(app, chosen);

@@ -1,5 +1,7 @@
 #include "cli/print/guard_report.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace reprieve {
@@ -18,19 +20,23 @@ StatusLine describe_gate(const GuardHealth& health) {
   if (health.gate_is_registered == false) {
     if (health.api_server_enforces == true)
       return {kProblem, kTopic,
-              "it is not registered, so a pod may still be evicted after its pause ends"};
-    return {kProblem, kTopic, "it is not registered, so no pause holds. Use kubectl reprieve hold",
-            Right::kPatchPods};
+              "it is not registered, so a pod may still be evicted after its pause ends. Run helm "
+              "upgrade"};
+    return {
+        kProblem, kTopic,
+        "it is not registered, so no pause holds. Run helm upgrade, or use kubectl reprieve hold",
+        Right::kPatchPods};
   }
   if (!health.gate_is_registered || !health.controller_has_own_identity ||
       !health.api_server_enforces) {
     return {kUnknown, kTopic,
             "not checked: that needs the rights of the chart's viewer or operator role"};
   }
-  return {kFine, kTopic,
-          *health.api_server_enforces
-              ? "it is registered, and the API server enforces pauses too"
-              : "only the gate enforces a pause, so one holds only while a replica answers"};
+  if (*health.api_server_enforces)
+    return {kFine, kTopic, "it is registered, and the API server enforces pauses too"};
+  return {
+      kUnknown, kTopic,
+      "only the gate enforces a pause, since its admission policy is not bound. Run helm upgrade"};
 }
 
 }  // namespace
@@ -42,28 +48,32 @@ std::optional<std::string> open_gate_warning(const GuardHealth& health, const Po
   const char* setting =
       respects_budgets(policy.defaults) || std::ranges::any_of(policy.rules(), respects_budgets)
           ? "respectBudgetsFor"
-      : policy.guard.auto_pauses.empty() ? nullptr
-                                         : "autoPause";
+      : policy.guard.auto_pauses.empty() || policy.defaults.mode == Mode::kAudit ? nullptr
+                                                                                 : "autoPause";
   if (!health.gate_fails_open || setting == nullptr) return std::nullopt;
   return std::string(
              "it fails open, so when a replica's node is cut off, pods can be evicted in spite of "
              "the policy's ") +
-         setting + ". Set the chart's guard.failurePolicy to Fail";
+         setting + ". Take guard.failurePolicy out of the chart's values";
 }
 
 std::vector<StatusLine> describe_guard(const GuardHealth& health) {
   constexpr std::string_view kTopic = "Evictor";
   std::vector<StatusLine> lines{describe_gate(health)};
   if (!health.has_leader) {
-    lines.push_back({kUnknown, kTopic, "its Lease was not read"});
+    lines.push_back({kUnknown, kTopic,
+                     "its Lease was not read: that needs the chart's viewer or operator role"});
   } else if (*health.has_leader && !health.leaders_trouble.empty()) {
-    lines.push_back(
-        {kProblem, kTopic, "a replica leads, but is failing: " + health.leaders_trouble});
+    lines.push_back({kProblem, kTopic,
+                     fmt::format("a replica leads, but is failing: {}. {}", health.leaders_trouble,
+                                 kLookAtReplicas)});
   } else if (*health.has_leader) {
     lines.push_back({kFine, kTopic, "a replica leads"});
   } else {
     lines.push_back(
-        {kProblem, kTopic, "no replica leads, so no pause runs out and no refused pod is evicted"});
+        {kProblem, kTopic,
+         fmt::format("no replica leads, so no pause runs out and no refused pod is evicted. {}",
+                     kLookAtReplicas)});
   }
   return lines;
 }

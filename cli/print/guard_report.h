@@ -7,6 +7,9 @@
 
 namespace reprieve {
 
+inline constexpr std::string_view kLookAtReplicas =
+    "See kubectl get pods -A -l app.kubernetes.io/name=reprieve, and their logs";
+
 struct StatusLine {
   enum class Level : uint8_t { kFine, kUnknown, kProblem };
   Level level;

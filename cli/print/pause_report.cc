@@ -96,7 +96,8 @@ void report_guard(StatusReport& report, const CommandView& view, Rights& rights)
                                        pause.scope.description(), describe_span(pause, now)));
     }
     if (!pause.flaw.empty() && !pause.is_over(now))
-      report.problem("Pause", pause.name + " covers more than it says: " + pause.flaw);
+      report.problem("Pause",
+                     pause.name + " covers more than it says: " + pause.flaw + ". Correct it");
     if (pause.is_edited_in_vain(now)) {
       report.problem("Pause",
                      fmt::format("{} ended at {} and was edited since, but pauses nothing. "

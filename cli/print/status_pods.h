@@ -7,6 +7,7 @@
 
 namespace reprieve {
 
-void report_pods(StatusReport& report, const CommandView& view, Rights& rights);
+// If Reprieve `is_removed`, the view has withdrawn_policy().
+void report_pods(StatusReport& report, const CommandView& view, Rights& rights, bool is_removed);
 
 }  // namespace reprieve

@@ -74,6 +74,14 @@ std::optional<GateRegistration> find_gate(Api& api) {
   return gate;
 }
 
+bool api_server_enforces_pauses(Api& api) {
+  bool found = false;
+  // The bindings that confine tokens have no parameters.
+  list_registered(api, "validatingadmissionpolicybindings",
+                  [&](Json binding) { found = found || binding["spec"]["paramRef"]; });
+  return found;
+}
+
 bool gate_may_work(Api& api) {
   return unless_forbidden([&] { return find_gate(api).has_value(); }) != false &&
          controller_has_account(api) != false;
@@ -104,11 +112,7 @@ GuardHealth read_guard_health(Api& api) {
     return gate.has_value();
   });
   health.controller_has_own_identity = controller_has_account(api);
-  health.api_server_enforces = unless_forbidden([&] {
-    bool found = false;
-    list_registered(api, "validatingadmissionpolicybindings", [&](Json) { found = true; });
-    return found;
-  });
+  health.api_server_enforces = unless_forbidden([&] { return api_server_enforces_pauses(api); });
   if (lease)
     health.has_leader = unless_forbidden(
         [&] { return lease_is_being_renewed(api, *lease, health.leaders_trouble); });

@@ -18,6 +18,9 @@ struct GateRegistration {
 // Nothing if there is no gate. Throws ApiError and InputError.
 std::optional<GateRegistration> find_gate(Api& api);
 
+// Whether the admission policy for Pauses is bound. Throws the same.
+bool api_server_enforces_pauses(Api& api);
+
 // False if the gate is known to be absent, or unable to tell whose a delete is. Throws the same.
 bool gate_may_work(Api& api);
 

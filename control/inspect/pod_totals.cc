@@ -1,5 +1,7 @@
 #include "control/inspect/pod_totals.h"
 
+#include <fmt/format.h>
+
 #include "control/inspect/claims_and_budgets.h"
 #include "policy/admission/concerns.h"
 #include "policy/admission/pod_review.h"
@@ -25,6 +27,10 @@ void NamedPods::add(const std::string& pod) {
   constexpr size_t kMostNames = 10;
   if (++count <= kMostNames) names += (names.empty() ? "" : ", ") + pod;
   if (count == kMostNames + 1) names += ", ...";
+}
+
+std::string NamedPods::text(std::string_view what) const {
+  return fmt::format("{} pod{}; {}: {}", count, count == 1 ? "" : "s", what, names);
 }
 
 Selection widest_selection(const Caller& caller, const ClusterOptions& cluster) {

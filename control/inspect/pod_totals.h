@@ -12,6 +12,8 @@ struct NamedPods {
   std::string names;
 
   void add(const std::string& pod);
+  // "2 pods; WHAT: shop/a, shop/b"
+  std::string text(std::string_view what) const;
 };
 
 struct PodTotals {

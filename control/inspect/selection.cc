@@ -85,8 +85,6 @@ void Selection::read_pods() {
     if ((!needs_.every_node && !on_chosen_node(pod.node)) ||
         (!named_.empty() && !is_asked_for(pod)))
       return;
-    if (PodDetails details = read_pod_details(object); details != PodDetails())
-      details_[pod.key()] = details;
     pods_.put(pod);
     std::erase_if(unmatched, [&](const WorkloadName& each) { return each.has(pod); });
   };

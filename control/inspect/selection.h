@@ -8,7 +8,6 @@
 #include "control/cache/cluster_cache.h"
 #include "control/inspect/options.h"
 #include "kube/client/list.h"
-#include "kube/objects/pod_details.h"
 #include "policy/model/workload.h"
 #include "policy/time/deadline.h"
 
@@ -46,8 +45,6 @@ class Selection {
   bool names(const Pod& pod) const { return named_.contains({"Pod", pod.name}); }
   // By its name or its workload's.
   bool is_asked_for(const Pod& pod) const;
-  // As they were when the pod was first read.
-  const PodDetails& details(const Pod& pod) const;
   // Empty for every namespace.
   const std::string& ns() const { return ns_; }
   // "in namespace shop", "in any namespace"
@@ -83,7 +80,6 @@ class Selection {
   std::set<WorkloadName> named_;
   Gaps missing_;
   Gaps unreadable_;
-  std::unordered_map<std::string, PodDetails> details_;  // Of the few that have any.
   std::unordered_map<std::string, NodeRef> nodes_;
   bool has_all_nodes_ = true;
   std::unordered_map<std::string, OutageRef> seen_outages_;

@@ -29,12 +29,6 @@ bool Selection::is_asked_for(const Pod& pod) const {
          std::ranges::any_of(named_, [&](const WorkloadName& each) { return each.has(pod); });
 }
 
-const PodDetails& Selection::details(const Pod& pod) const {
-  static const PodDetails kNone;
-  const auto found = details_.find(pod.key());
-  return found == details_.end() ? kNone : found->second;
-}
-
 OutageRef Selection::seen_outage(const std::string& node) const {
   const auto found = seen_outages_.find(node);
   return found == seen_outages_.end() ? nullptr : found->second;

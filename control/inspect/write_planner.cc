@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "control/guard/guard_health.h"
 #include "policy/change/policy_undo.h"
 
 namespace reprieve {
@@ -13,6 +14,15 @@ void require_reconciler(const Installation& installation, const std::string& ns)
   throw InputError(std::string("--no-wait leaves timers for the reconciler to set, but ") +
                    (probe.answers.empty() ? "the webhook does not answer" : "that is off") +
                    ". Run set without it");
+}
+
+// Otherwise Reprieve would undo the command's work.
+void require_removal(Removed removed, const Installation& installation, Api& api) {
+  if (removed == Removed::kAll && installation.registered() == true)
+    throw InputError(
+        "--removed: Reprieve is still registered. Put mode: audit into its policy instead");
+  if (find_gate(api) || api_server_enforces_pauses(api))
+    throw InputError("--removed: the guard is still registered. Run sync without that flag");
 }
 
 }  // namespace
@@ -30,6 +40,11 @@ WritePlanner::WritePlanner(const Caller& caller, const SelectOptions& select, Wr
   using enum WriteRequest::Kind;
   // These two are needed most when much else is down, so they read no more.
   if (request_.kind == kHold || request_.kind == kRelease) return;
+  if (request_.removed != Removed::kNothing) {
+    require_removal(request_.removed, view_.read_installation(), caller.api);
+    view_.use_policy(withdrawn_policy());
+    return;
+  }
   if (request_.set.hand_over) require_reconciler(view_.read_installation(), selection_.ns());
   if (request_.kind == kSync) view_.read_policy(request_.policy);
   if (request_.kind == kUndo)
@@ -43,17 +58,20 @@ Plan WritePlanner::plan(const LivePod& pod, const NodeRef& node) const {
   if (request_.kind == kHold) return plan_hold(pod, situation);
   if (request_.kind == kRelease) return plan_release(pod, situation);
   if (request_.kind == kSet) return plan_set(pod, request_.set, situation);
+  if (request_.removed == Removed::kGuard) return plan_finish(pod, situation);
 
-  const PodDetails& details = selection_.details(pod);
-  const UndoTerms undo{.allow_earlier = request_.allow_earlier,
-                       .plugin_wrote_hold = details.plugin_wrote_hold,
-                       .plugin_wrote_time = details.plugin_wrote_time};
+  const UndoTerms undo{.allow_earlier = request_.allow_earlier};
   const PolicyView policy = view().policy_for(pod);
   Plan planned = request_.kind == kSync
                      ? plan_by_policy(pod, policy, situation, request_.allow_earlier)
                  : view_.policy() != nullptr ? plan_undo_under(pod, policy, undo, situation)
                                              : plan_undo(pod, undo, situation);
-  if (planned.earlier && !planned.writes()) planned.note += "; give --allow-earlier for that";
+  if (planned.earlier && !planned.writes()) {
+    const bool withdraws = request_.kind == kSync && policy.rule_for(pod, node.get())->withdraws;
+    if (withdraws) planned.kind = Plan::Kind::kLeftAlone;
+    planned.note +=
+        withdraws ? "; run this again when its node is well" : "; give --allow-earlier for that";
+  }
   return planned;
 }
 

@@ -6,6 +6,9 @@
 
 namespace reprieve {
 
+// What `sync` clears up after, instead of following the policy.
+enum class Removed : uint8_t { kNothing, kGuard, kAll };
+
 struct WriteRequest {
   enum class Kind : uint8_t { kHold, kRelease, kSet, kSync, kUndo };
   Kind kind = Kind::kHold;
@@ -13,6 +16,7 @@ struct WriteRequest {
   // Of `sync` and `undo`.
   PolicyOptions policy;
   bool allow_earlier = false;
+  Removed removed = Removed::kNothing;
 
   std::string_view name() const;  // "hold"
   bool moves_timers() const { return kind >= Kind::kSet && !set.hand_over; }

@@ -92,6 +92,8 @@ std::vector<bool>::reference ReconcilerCore::refusal_told(Id id) {
 Plan ReconcilerCore::plan(const ClusterView& view, const LivePod& pod, const NodeRef& node,
                           bool allow_earlier) const {
   const PolicyView policy = view.policy_for(pod);
+  // The server's token may not write there.
+  if (!policy.sends(pod)) return {};
   const Situation situation = view.situation_of(pod, node.get());
   Plan wanted =
       leader_.options.reconciles ? plan_by_policy(pod, policy, situation, allow_earlier) : Plan();

@@ -55,9 +55,6 @@ struct UndoTerms {
   bool allow_earlier = false;
   const Rule* rule = nullptr;  // Null if the policy is unknown.
   const Namespace* ns = nullptr;
-  // By managedFields, for a pod whose state has no record of whose its annotations are.
-  bool plugin_wrote_hold = false;
-  bool plugin_wrote_time = false;
 };
 
 // Puts back what `hold`, `release`, `set` and edits of the annotations replaced.

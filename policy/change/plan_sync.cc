@@ -63,6 +63,33 @@ void sync_times(Draft& draft, const Rule& rule, const Policy& policy) {
   }
 }
 
+// What the pod would have for a taint without the entry that Reprieve gave it. An entry cannot be
+// taken off a live pod, so 0 s stands for no toleration.
+EvictAfter time_without_ours(const Draft& draft, const std::string& key, const Policy& policy) {
+  if (is_builtin(key)) return policy.builtin_seconds.at(key);
+  Tolerations others = draft.resting.tolerations;
+  std::erase_if(others, [&](const Toleration& entry) { return entry.key == key; });
+  const Countdown behind = countdown(others, typical_taint(key));
+  return behind.tolerated ? behind.after : EvictAfter(0);
+}
+
+// Times from `reprieve/evict-after` stay, since an author or an operator has asked for them.
+void withdraw_times(Draft& draft, const Policy& policy) {
+  Rule none{.evict_after = {}};
+  for (const auto* given : {&draft.state.set, &draft.state.clamped}) {
+    for (const auto& [key, time] : *given) {
+      // The state is anyone's to write, so it alone never lets a pod onto more nodes.
+      if (key != kOutOfService && !(is_builtin(key) && draft.resting.wanted_time()) &&
+          first_match(draft.resting.tolerations, typical_taint(key)))
+        none.evict_after[key] = time_without_ours(draft, key, policy);
+    }
+  }
+  for (const auto& [key, time] : none.evict_after) {
+    ease_clamp(draft, key, none);
+    if (draft.state.set.contains(key)) apply_rule(draft, key, none, policy);
+  }
+}
+
 Plan sync_running_timer(Planner& planner, const LivePod& pod, bool allow_earlier,
                         const Situation& situation) {
   const NewDeadline next = new_deadline(pod, planner.draft().resting.tolerations, situation);
@@ -95,7 +122,9 @@ Plan plan_sync(const LivePod& pod, const RuleChoice& rule, const Policy& policy,
   // Of a pod that the policy does not govern, only what Reprieve began is undone or finished.
   const bool audited = rule->mode == Mode::kAudit;
   const bool exempt = audited || terms.excluded || policy.exempts_namespace(pod.ns);
-  if (exempt && !draft.state.suspended()) {
+  const bool withdraws = audited && rule->withdraws && !rule.guess && pod.settings.state.readable();
+  const bool allow_earlier = terms.allow_earlier && !withdraws;
+  if (exempt && !withdraws && !draft.state.suspended()) {
     return planner.stop(Plan::Kind::kLeftAlone,
                         audited ? "its rule only audits" : "its namespace is exempt");
   }
@@ -109,27 +138,28 @@ Plan plan_sync(const LivePod& pod, const RuleChoice& rule, const Policy& policy,
   set_holds(draft.state, by_person, rule->hold && !exempt, situation.now);
   if (draft.state.move) return planner.resume_move();
   // Under the policy's hold the times wait: a rule added only to hold says nothing about them.
-  if (draft.state.held_by_policy || exempt) return planner.write(draft.settings());
+  if (draft.state.held_by_policy || (exempt && !withdraws)) return planner.write(draft.settings());
 
   const Countdown before = planner.resting_countdown();
   const Draft with_old_times = draft;
-  sync_times(draft, *rule, policy);
+  withdraws ? withdraw_times(draft, policy) : sync_times(draft, *rule, policy);
   const Countdown after = planner.resting_countdown();
   if (draft.resting.tolerations == original.resting.tolerations) {
-    const bool same_holds = with_old_times.state == original.state && !hold_disagrees(pod.settings);
+    const bool same_holds =
+        with_old_times.state == original.state && (withdraws || !hold_disagrees(pod.settings));
     return planner.write(same_holds ? pod.settings : with_old_times.settings());
   }
   // A release starts a new timer. A shorter time must then pass the same guard as any other.
   if (original.state.any_hold() && !draft.state.held && after.runs() &&
       after.after < before.after) {
-    if (!terms.allow_earlier) return planner.write(with_old_times.settings());
+    if (!allow_earlier) return planner.write(with_old_times.settings());
     planner.mark_earlier();
   }
   if (original.state.any_hold() || draft.state.held || !after.runs() || after == before ||
       !planner.beyond_help().empty()) {
     return planner.settle();
   }
-  return sync_running_timer(planner, pod, terms.allow_earlier, situation);
+  return sync_running_timer(planner, pod, allow_earlier, situation);
 }
 
 }  // namespace reprieve

@@ -8,34 +8,6 @@
 namespace reprieve {
 namespace {
 
-// With no record, the state still has most of the author's times that `set` replaced.
-void guess_times(Draft& draft, const Rule& rule) {
-  const auto given = draft.resting.wanted_time();
-  TimeByTaint candidates = rule.evict_after;
-  for (const auto& [key, time] : draft.state.overridden) {
-    if (candidates.size() < rule.evict_after.size() + 64) candidates.emplace(key, time);
-  }
-  for (const auto& [key, rules_time] : candidates) {
-    const Taint taint = typical_taint(key);
-    const Tolerations& list = draft.resting.tolerations;
-    const auto match = first_match(list, taint);
-    const auto kept = draft.state.kept.find(key);
-    const bool from_set =
-        is_builtin(key) || (kept != draft.state.kept.end() && kept->second == given);
-    if (!from_set || !match || effective_time(list[*match].seconds) != given) continue;
-    const Countdown behind = countdown(std::span(list).subspan(*match + 1), taint);
-    if (const auto own = draft.state.overridden.find(key); own != draft.state.overridden.end()) {
-      draft.keep(key, own->second);
-    } else if (behind.tolerated && behind.after != given) {
-      draft.keep(key, behind.after);
-    } else if (!list[*match].is_wildcard()) {
-      draft.set(key, rules_time);
-    }
-  }
-  draft.state.overridden.clear();
-  draft.resting.evict_after.reset();
-}
-
 // The record is a tenant's to write, and whoever runs `undo` may have the right to pass `max`.
 std::string beyond_max(const Draft& before, const Draft& after, const Rule& rule) {
   if (rule.mode != Mode::kEnforce || rule.max.is_never()) return "";
@@ -105,29 +77,19 @@ Plan plan_undo(const LivePod& pod, const UndoTerms& terms, const Situation& situ
   Draft& draft = planner.draft();
   const Draft original = draft;
   const EvictionSettings& had = pod.settings;
-  const bool unknown_hold = had.wants_hold() == true && origin_of_hold(had) == Origin::kUnknown;
-  const bool unknown_time = had.wanted_time() && origin_of_time(had) == Origin::kUnknown;
-  const bool guesses_hold = unknown_hold && terms.plugin_wrote_hold;
-  const bool guesses_time = unknown_time && terms.plugin_wrote_time;
-  if (guesses_time && terms.rule == nullptr) {
-    return planner.stop(Plan::Kind::kRefused,
-                        "it has no record of its author's times, so this needs the policy");
-  }
-  if (guesses_hold) draft.resting.evict.reset();
-  if (guesses_time) guess_times(draft, *terms.rule);
   if (!return_to_author(draft) || !draft.not_given.empty()) {
     return planner.stop(Plan::Kind::kRefused,
                         "the API server's PodTolerationRestriction does not let it have its "
                         "author's times again");
   }
-  std::string_view note;
-  if (unknown_hold || unknown_time) {
-    note = guesses_hold || guesses_time
-               ? "it has no record of what its author had, so this is the best that its state shows"
-               : "it has no record of whose its annotations are; the plugin did not write them, so "
-                 "they stay";
-    planner.note(note);
-  }
+  const bool has_no_record =
+      (had.wants_hold() == true && origin_of_hold(had) == Origin::kUnknown) ||
+      (had.wanted_time() && origin_of_time(had) == Origin::kUnknown);
+  const std::string_view note =
+      has_no_record
+          ? "it has no record of whose its annotations are, so they stay. Use release or set"
+          : "";
+  if (has_no_record) planner.note(note);
 
   if (draft.resting == original.resting && !original.state.authored.times) {
     const auto& last = original.state.last_change;

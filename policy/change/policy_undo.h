@@ -9,10 +9,8 @@ namespace reprieve {
 inline Plan plan_undo_under(const LivePod& pod, const PolicyView& view, UndoTerms terms,
                             const Situation& situation) {
   const RuleChoice chosen = view.rule_for(pod, situation.node);
-  // Where the policy does not act, a pod has the API server's times and no bounds.
-  const Rule none{.evict_after = view.policy.builtin_seconds};
-  const bool acts = view.governs(pod) && chosen->mode != Mode::kAudit;
-  Rule rule = acts ? *chosen : none;
+  // Where the policy does not act, a pod has no bounds.
+  Rule rule = view.governs(pod) ? *chosen : Rule();
   if (view.policy.action(Code::kOutOfBounds) != Action::kDeny) rule.max = EvictAfter::never();
   terms.rule = &rule;
   terms.ns = view.ns.get();

@@ -157,6 +157,8 @@ class SparePlanner {
     // While the ReplicaSet is behind, a pod that turned unready would be removed in a spare's
     // place.
     const bool set_is_behind = surplus_ > 0;
+    // Without the guard, nobody would take a pod back later.
+    const bool has_guard = view_.guard != GuardState::kOff;
     // A pod that has no node loses nothing if it is the one to go.
     const bool others_serve = std::ranges::all_of(
         others_, [&](const LivePod* pod) { return pod->node.empty() || serves(*pod); });
@@ -170,7 +172,7 @@ class SparePlanner {
       StaysAside why = readiness_of(*pod);
       if (why == StaysAside::kDue && pod->status.ready && !others_serve)
         why = StaysAside::kSiblingNotReady;
-      if (why != StaysAside::kDue || set_is_behind) {
+      if (has_guard && (why != StaysAside::kDue || set_is_behind)) {
         plan_.aside.emplace_back(pod->name, why);
         return false;
       }
@@ -184,8 +186,9 @@ class SparePlanner {
         --idle_spares;
       }
       take_back(*pod,
-                pod->status.ready ? "its node is well again"
-                                  : "it has not become Ready within progressDeadlineSeconds",
+                !has_guard          ? "the guard is off"
+                : pod->status.ready ? "its node is well again"
+                                    : "it has not become Ready within progressDeadlineSeconds",
                 one_goes && !spare_goes);
       return true;
     });

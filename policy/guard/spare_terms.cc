@@ -81,7 +81,7 @@ SpareTerms spare_terms(const LivePod& pod, const ClusterView& view) {
     return {NoSpare::kOff};
   }
   return {refusal_of(pod, *rule, *view.policy), std::max(rule->replace_after, time_asked_for(pod)),
-          rule->count_flaps_within, rule->mode == Mode::kAudit};
+          rule->withdraws ? EvictAfter(0) : rule->count_flaps_within, rule->mode == Mode::kAudit};
 }
 
 std::optional<NoSpare> objection_to_spare(const LivePod& pod, const Owners& owners,

@@ -113,6 +113,13 @@ bool Policy::exempts_namespace(std::string_view name) const {
 
 bool Policy::exempts_user(std::string_view name) const { return any_glob(exempt_users, name); }
 
+Policy withdrawn_policy() {
+  Policy policy;
+  policy.defaults.mode = Mode::kAudit;
+  policy.defaults.withdraws = true;
+  return policy;
+}
+
 bool Policy::holds_any() const { return defaults.hold || std::ranges::any_of(rules_, &Rule::hold); }
 
 EvictAfter Policy::first_replacement(bool with_audited) const {

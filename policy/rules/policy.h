@@ -39,6 +39,9 @@ struct Rule {
   EvictAfter min;
   EvictAfter max = EvictAfter::never();
   Mode mode = Mode::kEnforce;
+  // It only audits because the whole policy does, which means "as if Reprieve were not there". So
+  // what the policy gave its pods is taken back. A rule's own `mode: audit` writes nothing.
+  bool withdraws = false;
   bool hold = false;
   EvictAfter respect_budgets_for;  // 0 is off.
   EvictAfter force_delete_after = EvictAfter::never();
@@ -124,6 +127,9 @@ class Policy {
   std::vector<size_t> all_by_node_label_;
   std::vector<size_t> unfiled_;
 };
+
+// Only `mode: audit`: the policy of a cluster that Reprieve has left.
+Policy withdrawn_policy();
 
 inline constexpr std::string_view kPolicyKey = "policy.yaml";  // In its ConfigMap.
 inline constexpr size_t kMaxPolicyBytes = size_t{1} << 20U;    // The most that a ConfigMap holds.

@@ -52,7 +52,10 @@ void read_values(const Entry& entry, Rule& rule) {
 }
 
 void read_mode_and_hold(const Entry& entry, Rule& rule) {
-  if (const Entry* mode = given(entry, "mode")) rule.mode = choice_of<Mode>(*mode, kModeNames);
+  if (const Entry* mode = given(entry, "mode")) {
+    rule.mode = choice_of<Mode>(*mode, kModeNames);
+    rule.withdraws = false;
+  }
   if (const Entry* hold = given(entry, "hold")) rule.hold = flag_of(*hold) || rule.hold;
 }
 
@@ -139,6 +142,7 @@ Policy read_policy(const Yaml& document, Features features) {
   }
   Policy policy;
   read_mode_and_hold(root, policy.defaults);
+  policy.defaults.withdraws = policy.defaults.mode == Mode::kAudit;
   if (const Entry* entry = given(root, "builtinSeconds")) read_builtin_seconds(*entry, policy);
   if (const Entry* list = given(root, "exemptNamespaces"))
     policy.exempt_namespaces = read_namespaces(*list);

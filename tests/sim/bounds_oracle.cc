@@ -66,7 +66,8 @@ void BoundsOracle::written(const Write& write) {
   const bool enforced = server_.webhook_up && policy.rule_for(pod).mode == "enforce";
   const bool old_policy =
       syncs && std::ranges::any_of(intent.policies, [&](const PolicySpec& each) {
-        return each.rule_for(pod).hold || manages_more(each.rule_for(pod), policy.rule_for(pod));
+        return each.rule_for(pod).hold || each.defaults.mode == "audit" ||
+               manages_more(each.rule_for(pod), policy.rule_for(pod));
       });
   const bool has_verb = write.sender.user.has_verb;
   excuse(pod, has_verb && !syncs, "bounds: the writer has the verb", 25);

@@ -87,6 +87,7 @@ Asked TimesOracle::written(const Write& write) {
       if (scene_.setup.guard && write.sender.user.name == kLeader.name)
         bounded(pod, policy.rule_for(pod));
       synced(pod, policy.rule_for(pod));
+      if (policy.defaults.mode == "audit" && policy.rule_for(pod).mode == "audit") withdrawn(pod);
     }
   } else if (intent.kind == kUndo) {
     // It may only be finishing a move that someone else has aimed anew.
@@ -253,6 +254,17 @@ void TimesOracle::synced(const StoredPod& pod, const RuleSpec& rule) {
       offer(pod, key, *rule.times[key]);
       for (const Seconds time : expect.authored) offer(pod, key, time);
     }
+  }
+}
+
+// The policy's times give way to those that the pod would have had with Kubernetes alone.
+void TimesOracle::withdrawn(const StoredPod& pod) {
+  for (const Key key : kKeys) {
+    const Expected& expect = expected(pod, key);
+    for (const Seconds cut : expect.clamped_from) offer(pod, key, cut);
+    if (expect.source == Source::kPerson) continue;
+    offer(pod, key, is_node_condition(key) ? 300 : 0);
+    for (const Seconds time : expect.authored) offer(pod, key, time);
   }
 }
 

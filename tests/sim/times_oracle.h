@@ -69,6 +69,7 @@ class TimesOracle {
   void annotated(const Write& write);
   void bounded(const StoredPod& pod, const RuleSpec& rule);
   void synced(const StoredPod& pod, const RuleSpec& rule);
+  void withdrawn(const StoredPod& pod);
   void undone(const StoredPod& pod);
   void follow_original(const Write& write);
   void check_hold(const Write& write);

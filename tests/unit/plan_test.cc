@@ -223,4 +223,59 @@ TEST_CASE("a probe's ten years do not stay on an entry that another has pushed b
            "move to 600: a@90 a@90");
 }
 
+TEST_CASE("the way back") {
+  struct Row {
+    std::string name;
+    const char* policy;
+    const char* pod;
+    const char* node;
+    std::string plan;
+  };
+  const char* short_times =
+      R"(not-ready@60 unreachable@60 +state={"v":1,"set":{"not-ready":60,"unreachable":60}})";
+  const char* long_times =
+      R"(not-ready@900 unreachable@900 +state={"v":1,"set":{"not-ready":900,"unreachable":900}})";
+  const char* audit = "mode: audit, defaults: {evictAfter: 60, max: 90}";
+  const std::vector<Row> rows{
+      {"the API server's times come back", audit, short_times, "",
+       "write: not-ready@300 unreachable@300"},
+      {"as the policy says they are", "mode: audit, builtinSeconds: 40", short_times, "",
+       "write: not-ready@40 unreachable@40"},
+      {"under a rule with no mode too", "mode: audit, rules: [{evictAfter: 5}]", short_times, "",
+       "write: not-ready@300 unreachable@300"},
+      {"a rule's own audit writes nothing", "mode: audit, rules: [{mode: audit}]", short_times, "",
+       "left: its rule only audits"},
+      {"a pod that was never changed gets nothing", audit, "+evict-after=1h", "",
+       "left: its rule only audits"},
+      {"a running timer is put off", audit,
+       R"(unreachable@200 +state={"v":1,"set":{"unreachable":200}})", "unreachable@0",
+       "move to 300: unreachable@300"},
+      {"but never brought forward", audit, long_times, "unreachable@0",
+       "refused: the policy would bring its eviction forward to " + format_time(kTainted + 300)},
+      {"a taint that was not tolerated evicts at once", audit,
+       R"(a@600 +state={"v":1,"set":{"a":600}})", "", "write: a@0"},
+      {"unless the author has a wildcard", audit, R"(a@600 *@70 +state={"v":1,"set":{"a":600}})",
+       "", "write: a@70 *@70"},
+      {"a forged state adds no toleration", audit, R"(+state={"v":1,"set":{"a":600}})", "",
+       "nothing"},
+      {"a clamp is lifted", audit,
+       R"(unreachable@90 +state={"v":1,"kept":{"unreachable":90},"clamped":{"unreachable":90},)"
+       R"("overridden":{"unreachable":5000}})",
+       "", "write: unreachable@5000"},
+      {"a time from set stays", audit,
+       R"(not-ready@900 a@900 +evict-after=15m +state={"v":1,"set":{"not-ready":900},"kept":{"a":900}})",
+       "", "nothing"},
+  };
+  for (const Row& row : rows) {
+    INFO(row.name);
+    const Policy policy =
+        parse_policy(fmt::format("{{apiVersion: reprieve/v1, kind: Policy, {}}}", row.policy));
+    const NodeRef node = node_with(row.node);
+    const Selector everywhere;
+    CHECK_EQ(show_plan(plan_by_policy(live_pod(row.pod), {policy, everywhere},
+                                      {kTainted + 100, node.get()}, true)),
+             row.plan);
+  }
+}
+
 }  // namespace reprieve::notation

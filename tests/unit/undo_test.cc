@@ -171,15 +171,14 @@ TEST_CASE("admission names the user who made a change") {
   CHECK_EQ(hold_source(EditedPod("+evict=false").pod.settings), "author");
 }
 
-TEST_CASE("a pod with no record gets the best that its state allows") {
+TEST_CASE("a pod with no record keeps its annotations, and undo says what to use") {
   EditedPod one("");
-  one.pod.settings = settings(
-      R"(not-ready@900 unreachable@900 a@900 +evict-after=15m +state={"v":1,"set":)"
-      R"({"not-ready":900,"unreachable":900},"kept":{"a":900},"overridden":{"unreachable":40}})");
-  CHECK(one.undo().kind == Plan::Kind::kNothing);
-  CHECK(one.undo({.plugin_wrote_time = true}).note.starts_with("it has no record"));
-  CHECK_EQ(show(one.pod.settings), "not-ready@120 unreachable@40 a@120");
-  CHECK(one.undo({.plugin_wrote_time = true}).kind == Plan::Kind::kNothing);
+  one.pod.settings =
+      settings(R"(not-ready@900 unreachable@900 +evict-after=15m +state={"v":1,"set":)"
+               R"({"not-ready":900,"unreachable":900}})");
+  const Plan plan = one.undo();
+  CHECK(plan.kind == Plan::Kind::kNothing);
+  CHECK(plan.note.ends_with("so they stay. Use release or set"));
 }
 
 TEST_CASE("set --no-earlier and --release") {
