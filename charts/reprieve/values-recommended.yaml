@@ -1,8 +1,6 @@
 # The install that suits any cluster. It shortens no pod's time, and names no cloud's labels.
 guard:
   enabled: true
-  # While no replica answers, no pod leaves a failed node.
-  failurePolicy: Fail
   fencing: true
 reconcile:
   enabled: true

@@ -15,28 +15,32 @@ policyText: ""
 existingPolicyConfigMap: ""
 
 reconcile:
-  # Bring running pods, and their running timers, to the policy. This gives Reprieve the right to
-  # patch every pod.
+  # Bring running pods, and their running timers, to the policy. It needs Kubernetes 1.30.
   enabled: false
   # Pods changed each second, at most.
   rate: 50
 
 guard:
   # Have the last word on each taint eviction: refuse those that are paused or not due, and carry
-  # them out later. It adds the Pause and Outage resources, and gives Reprieve the right to patch and
-  # delete pods.
+  # them out later. It adds the Pause and Outage resources, and needs Kubernetes 1.30.
   enabled: false
-  # What the API server does with a taint eviction when Reprieve does not answer. Ignore lets it
-  # through, unless it is paused; Fail refuses it, and the pod stays until a replica evicts it.
-  # Choose Fail if the policy has respectBudgetsFor or autoPause: one lost replica opens the gate.
-  failurePolicy: Ignore
+  # What the API server does with a taint eviction when Reprieve does not answer. Fail refuses it,
+  # and the pod stays until a replica is back. Ignore lets it through, unless it is paused. Empty
+  # means Fail, or Ignore if the whole policy is in audit mode.
+  failurePolicy: ""
   # Let the policy's guard.fenceOn and guard.taintUpTo write taints on nodes that have failed, and
-  # let spares start before Kubernetes has marked a node. It gives Reprieve the right to patch nodes.
+  # let spares start before Kubernetes has marked a node.
   fencing: false
-  # How long Reprieve's own pods stay under any other NoExecute taint, so that a mistaken taint
-  # cannot evict them before they have paused. It also lets the scheduler put them on a node that
-  # has such a taint and no NoSchedule twin. 0 leaves the toleration out.
-  tolerateTaintsSeconds: 300
+  # How long Reprieve's own pods stay under a NoExecute taint other than a failed node's. At 0 they
+  # leave at once, like other pods.
+  tolerateTaintsSeconds: 0
+
+# Admission policies let the server's token, and the operators' role, change only the fields that
+# Reprieve needs. If another mutating webhook adds a label or an annotation to each update, name it
+# here. A * stands for any run of characters.
+confinement:
+  labels: []
+  annotations: []
 
 image:
   # No image is published: build one with scripts/image, push it, and name it here.
@@ -146,7 +150,7 @@ podDisruptionBudget:
   # Let a drain take one replica at a time.
   enabled: true
 
-# Empty prefers a different node for each replica.
+# Empty prefers a different node for each replica, and nodes that are not spot machines.
 affinity: {}
 # Empty prefers a different zone for each replica.
 topologySpreadConstraints: []
@@ -159,8 +163,8 @@ podLabels: {}
 podAnnotations: {}
 
 operatorRole:
-  # A ClusterRole for people who run `kubectl reprieve`. It may patch pods, pass the policy's
-  # bounds, and with the guard pause and resume.
+  # A ClusterRole for people who run `kubectl reprieve`. It may retime and hold pods, pass the
+  # policy's bounds, and with the guard pause and resume.
   create: true
   # Who gets it in every namespace, as in [{kind: Group, name: sre}].
   subjects: []

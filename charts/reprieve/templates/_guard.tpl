@@ -1,19 +1,16 @@
-{{/*
-The guard's values with their defaults, which `helm upgrade --reuse-values` from a chart without
-the guard does not bring. Read it with fromYaml.
-*/}}
-{{- define "reprieve.guard" -}}
-{{- mergeOverwrite (dict "enabled" false "failurePolicy" "Ignore" "fencing" false "tolerateTaintsSeconds" 300) (.Values.guard | default dict) | toYaml -}}
-{{- end -}}
-
 {{/* Not empty if one replica leads, as it does for the reconciler and for the guard. */}}
 {{- define "reprieve.hasLeader" -}}
-{{- if or .Values.reconcile.enabled (include "reprieve.guard" . | fromYaml).enabled }}true{{ end -}}
+{{- if or .Values.reconcile.enabled .Values.guard.enabled }}true{{ end -}}
 {{- end -}}
 
-{{/* Not empty if the API server enforces pauses itself. */}}
-{{- define "reprieve.hasPausePolicy" -}}
-{{- if and (include "reprieve.guard" . | fromYaml).enabled (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}true{{ end -}}
+{{/* Closed, unless the policy says to behave as if Reprieve were not there. */}}
+{{- define "reprieve.gateFailurePolicy" -}}
+{{- $policy := include "reprieve.policyText" . | fromYaml -}}
+{{- $acts := ne (toString $policy.mode) "audit" -}}
+{{- range include "reprieve.mapsIn" $policy.rules | fromJsonArray }}
+{{- if has .mode (list "enforce" "warn") }}{{ $acts = true }}{{ end }}
+{{- end }}
+{{- .Values.guard.failurePolicy | default (ternary "Fail" "Ignore" $acts) -}}
 {{- end -}}
 
 {{- define "reprieve.podDeletes" -}}

@@ -16,7 +16,7 @@
   resources: [configmaps]
   resourceNames: [{{ include "reprieve.policyConfigMap" . | quote }}]
   verbs: [get]
-{{- if (include "reprieve.guard" . | fromYaml).enabled }}
+{{- if .Values.guard.enabled }}
 - apiGroups: [eviction.reprieve]
   resources: [pauses, outages]
   verbs: [get, list, watch]

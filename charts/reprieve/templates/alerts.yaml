@@ -85,7 +85,7 @@ spec:
         - alert: ReprieveManyEvictionsPending
           expr: |-
             sum(max by (pod_namespace) (reprieve_namespace_pods_pending_eviction{ {{- $ours -}} }))
-              >= {{ .Values.prometheusRule.pendingEvictions | default 50 | int }}
+              >= {{ .Values.prometheusRule.pendingEvictions | int }}
           # No `for`: the timers do not wait.
           labels: {severity: critical}
           annotations:
@@ -103,7 +103,7 @@ spec:
           annotations:
             summary: No replica holds the Lease, so nothing follows the policy or evicts a refused pod.
         {{- end }}
-        {{- if (include "reprieve.guard" . | fromYaml).enabled }}
+        {{- if .Values.guard.enabled }}
         - alert: ReprieveAutomaticPause
           expr: max by (pause) (reprieve_pause_automatic{ {{- $ours -}} }) == 1
           labels: {severity: warning}

@@ -1,6 +1,4 @@
-{{- /* With --reuse-values, an upgrade from a release that had no dashboard has no such values. */}}
-{{- $dashboard := .Values.dashboard | default dict }}
-{{- if $dashboard.enabled }}
+{{- if .Values.dashboard.enabled }}
 {{- $ours := printf `job="%s",namespace="%s"` (include "reprieve.fullname" .) .Release.Namespace }}
 {{- /* Title, unit, legend and query. OURS stands for this release's labels. */}}
 {{- $graphs := list }}
@@ -14,7 +12,7 @@
   (list "Leaders" "short" "leaders" "sum(reprieve_reconciler_leader{OURS})")
 ) }}
 {{- end }}
-{{- if (include "reprieve.guard" . | fromYaml).enabled }}
+{{- if .Values.guard.enabled }}
 {{- $graphs = concat $graphs (list
   (list "Pods waiting behind a pause" "short" "{{pause}}" "max by (pause) (reprieve_pause_waiting_pods{OURS})")
   (list "Overdue pods" "short" "overdue" "max(reprieve_pods_overdue{OURS})")
@@ -49,7 +47,7 @@ metadata:
   name: {{ include "reprieve.fullname" . }}-dashboard
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- mergeOverwrite (include "reprieve.labels" . | fromYaml) ($dashboard.labels | default dict) | toYaml | nindent 4 }}
+    {{- mergeOverwrite (include "reprieve.labels" . | fromYaml) (.Values.dashboard.labels | default dict) | toYaml | nindent 4 }}
 data:
   reprieve.json: |-
     {{- dict

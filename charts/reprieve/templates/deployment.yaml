@@ -1,9 +1,5 @@
-{{- $name := include "reprieve.fullname" . }}
-{{- $namespace := .Release.Namespace }}
-{{- $mountsCertificate := ne .Values.tls.mode "selfManaged" }}
-{{- $guard := include "reprieve.guard" . | fromYaml }}
-{{- $hasLeader := ne (include "reprieve.hasLeader" .) "" }}
-{{- $memory := dict "limits" (dict "memory" (ternary "512Mi" "256Mi" $hasLeader)) -}}
+{{- $policy := printf "--policy-configmap=%s/%s" .Release.Namespace (include "reprieve.policyConfigMap" .) }}
+{{- $run := include "reprieve.serve" (list . (ne .Values.tls.mode "selfManaged") $policy) | fromYaml -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -28,67 +24,12 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ $name }}
-      enableServiceLinks: false
+      serviceAccountName: {{ include "reprieve.fullname" . }}
       terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 25 }}
       {{- with include "reprieve.priorityClass" . }}
       priorityClassName: {{ quote . }}
       {{- end }}
-      {{- if .Values.hostNetwork }}
-      hostNetwork: true
-      dnsPolicy: ClusterFirstWithHostNet
-      {{- end }}
-      {{- with .Values.imagePullSecrets }}
-      imagePullSecrets:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with .Values.podSecurityContext }}
-      securityContext:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      containers:
-        - name: reprieve
-          image: {{ include "reprieve.image" . | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
-          args:
-            - serve
-            - --listen=:{{ int .Values.ports.webhook }}
-            - --metrics-listen=:{{ int .Values.ports.metrics }}
-            - --policy-configmap={{ $namespace }}/{{ include "reprieve.policyConfigMap" . }}
-            - --shutdown-delay={{ int .Values.shutdownDelaySeconds }}s
-            {{- if $mountsCertificate }}
-            - --tls-cert=/etc/reprieve/tls/tls.crt
-            - --tls-key=/etc/reprieve/tls/tls.key
-            {{- else }}
-            - --tls-secret={{ $namespace }}/{{ include "reprieve.tlsSecret" . }}
-            - --tls-dns-name={{ include "reprieve.dnsName" . }}
-            - --webhook-configuration={{ $name }}
-            - --cert-lifetime={{ .Values.tls.selfManaged.certLifetime }}
-            - --ca-lifetime={{ .Values.tls.selfManaged.caLifetime }}
-            {{- end }}
-            {{- if .Values.tls.clientCAConfigMap }}
-            - --client-ca=/etc/reprieve/client-ca/ca.crt
-            {{- end }}
-            {{- if or (include "reprieve.hasLeader" .) .Values.webhook.events }}
-            - --events
-            {{- end }}
-            {{- if .Values.reconcile.enabled }}
-            - --reconcile
-            - --reconcile-rate={{ int .Values.reconcile.rate }}
-            {{- end }}
-            {{- if $guard.enabled }}
-            - --guard
-            {{- if not $guard.fencing }}
-            - --no-fencing
-            {{- end }}
-            {{- end }}
-            {{- if $hasLeader }}
-            - {{ include "reprieve.sentNamespaces" . | printf "--reconcile-namespaces=%s" | quote }}
-            - --lease={{ $namespace }}/{{ $name }}
-            {{- end }}
-            {{- range .Values.extraArgs }}
-            - {{ quote . }}
-            {{- end }}
+      {{- include "reprieve.podSpec" (list . $run) | nindent 6 }}
           ports:
             - name: webhook
               containerPort: {{ int .Values.ports.webhook }}
@@ -107,38 +48,21 @@ spec:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5
             failureThreshold: 6
-          # A bad policy at start then shows in `kubectl describe pod`.
-          terminationMessagePolicy: FallbackToLogsOnError
-          resources:
-            {{- mergeOverwrite $memory (.Values.resources | default dict) | toYaml | nindent 12 }}
-          {{- with .Values.securityContext }}
-          securityContext:
-            {{- toYaml . | nindent 12 }}
-          {{- end }}
-      {{- if or $mountsCertificate .Values.tls.clientCAConfigMap }}
-          volumeMounts:
-            {{- if $mountsCertificate }}
-            - {name: tls, mountPath: /etc/reprieve/tls, readOnly: true}
-            {{- end }}
-            {{- if .Values.tls.clientCAConfigMap }}
-            - {name: client-ca, mountPath: /etc/reprieve/client-ca, readOnly: true}
-            {{- end }}
-      volumes:
-        {{- if $mountsCertificate }}
-        - name: tls
-          secret:
-            secretName: {{ include "reprieve.tlsSecret" . | quote }}
-        {{- end }}
-        {{- with .Values.tls.clientCAConfigMap }}
-        - name: client-ca
-          configMap:
-            name: {{ quote . }}
-        {{- end }}
-      {{- end }}
       affinity:
         {{- with .Values.affinity }}
         {{- toYaml . | nindent 8 }}
         {{- else }}
+        # Spot machines go often, and many at once.
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions:
+                  - {key: eks.amazonaws.com/capacityType, operator: NotIn, values: [SPOT]}
+                  - {key: karpenter.sh/capacity-type, operator: NotIn, values: [spot]}
+                  - {key: cloud.google.com/gke-spot, operator: NotIn, values: ["true"]}
+                  - {key: cloud.google.com/gke-preemptible, operator: NotIn, values: ["true"]}
+                  - {key: kubernetes.azure.com/scalesetpriority, operator: NotIn, values: [spot]}
         # Not a second spread constraint: those skip nodes that have no zone label.
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
@@ -161,21 +85,3 @@ spec:
             matchLabels:
               {{- include "reprieve.selectorLabels" . | nindent 14 }}
         {{- end }}
-      {{- with .Values.nodeSelector }}
-      nodeSelector:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- $tolerations := .Values.tolerations }}
-      {{- if $guard.enabled }}
-      {{- /* The guard is needed most when nodes fail. The first match wins, so the user's go first. */}}
-      {{- range list "not-ready" "unreachable" }}
-      {{- $tolerations = append ($tolerations | default list) (dict "key" (print "node.kubernetes.io/" .) "operator" "Exists" "effect" "NoExecute" "tolerationSeconds" 15) }}
-      {{- end }}
-      {{- with $guard.tolerateTaintsSeconds }}
-      {{- $tolerations = append $tolerations (dict "operator" "Exists" "effect" "NoExecute" "tolerationSeconds" (int .)) }}
-      {{- end }}
-      {{- end }}
-      {{- with $tolerations }}
-      tolerations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}

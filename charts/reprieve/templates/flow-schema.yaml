@@ -1,4 +1,4 @@
-{{- if (include "reprieve.guard" . | fromYaml).enabled }}
+{{- if .Values.guard.enabled }}
 {{- $name := include "reprieve.fullname" . }}
 {{- /*
 By default all of a service account's requests share one queue with every other workload's. The Lease

@@ -8,10 +8,11 @@ metadata:
     {{- include "reprieve.labels" . | nindent 4 }}
 rules:
   {{- include "reprieve.viewerRules" . | nindent 2 }}
-  # `reprieve` is the right to pass the policy's min and max.
+  # `reprieve` is the right to pass the policy's min and max. `reprieve-operator` gives no right: an
+  # admission policy knows the operators by it, and limits what they may patch.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch, patch, reprieve]
+    verbs: [get, list, watch, patch, reprieve, reprieve-operator]
   # For the concerns and the spares that `schedule` shows.
   {{- include "reprieve.neighbourRules" . | nindent 2 }}
   # `status` checks that a pod's DaemonSet exists, since such a pod is under no bounds.
@@ -22,7 +23,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [list, watch, create]
-  {{- if (include "reprieve.guard" . | fromYaml).enabled }}
+  {{- if .Values.guard.enabled }}
   - apiGroups: [eviction.reprieve]
     resources: [pauses]
     verbs: [create, patch]

@@ -1,4 +1,4 @@
-{{- if (include "reprieve.guard" . | fromYaml).enabled }}
+{{- if .Values.guard.enabled }}
 {{- /* Only Reprieve writes it, so `status` is no subresource and each change takes one write. */}}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

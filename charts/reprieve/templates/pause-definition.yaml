@@ -1,4 +1,4 @@
-{{- if (include "reprieve.guard" . | fromYaml).enabled }}
+{{- if .Values.guard.enabled }}
 {{- /* Not in crds/, which Helm never upgrades and installs whatever the values are. */}}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -1,4 +1,4 @@
-{{- if include "reprieve.hasPausePolicy" . }}
+{{- if .Values.guard.enabled }}
 {{- $name := include "reprieve.fullname" . }}
 {{- $labelName := "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?" }}
 {{- /*
@@ -16,6 +16,9 @@ spec:
   failurePolicy: Ignore
   paramKind: {apiVersion: eviction.reprieve/v1, kind: Pause}
   matchConstraints:
+    {{- /* The API server would fill in these two, and Argo CD would call that drift. */}}
+    matchPolicy: Equivalent
+    objectSelector: {}
     {{- include "reprieve.namespaceSelector" . | nindent 4 }}
     resourceRules:
       {{- include "reprieve.podDeletes" . | nindent 6 }}

@@ -1,6 +1,9 @@
 {{- if gt (len (compact (list .Values.policy .Values.policyText .Values.existingPolicyConfigMap))) 1 }}
 {{- fail "set only one of policy, policyText and existingPolicyConfigMap" }}
 {{- end }}
+{{- include "reprieve.refuseNamesThatAreNotText" (list "policy" .Values.policy false) }}
+{{- include "reprieve.refuseMissingParts" . }}
+{{- include "reprieve.refuseUnsentNamespaces" . }}
 {{- if not .Values.existingPolicyConfigMap }}
 apiVersion: v1
 kind: ConfigMap
@@ -15,21 +18,13 @@ metadata:
     {{- if .Values.reconcile.enabled }}
     reprieve/reconcile: "true"
     {{- end }}
-    {{- if (include "reprieve.guard" . | fromYaml).enabled }}
+    {{- if .Values.guard.enabled }}
     reprieve/guard: "true"
-    {{- if (include "reprieve.guard" . | fromYaml).fencing }}
+    {{- if .Values.guard.fencing }}
     reprieve/fencing: "true"
     {{- end }}
     {{- end }}
   {{- end }}
 data:
-  {{- $text := .Values.policyText }}
-  {{- if not $text }}
-  {{- $policy := .Values.policy | default dict }}
-  {{- $text = printf "apiVersion: %v\nkind: %v\n" ($policy.apiVersion | default "reprieve/v1") ($policy.kind | default "Policy") }}
-  {{- with omit $policy "apiVersion" "kind" }}
-  {{- $text = printf "%s%s\n" $text (toYaml .) }}
-  {{- end }}
-  {{- end }}
-  {{- toYaml (dict "policy.yaml" $text) | nindent 2 }}
+  {{- toYaml (dict "policy.yaml" (include "reprieve.policyText" .)) | nindent 2 }}
 {{ end }}

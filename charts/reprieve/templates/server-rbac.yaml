@@ -1,5 +1,5 @@
 {{- $name := include "reprieve.fullname" . }}
-{{- $guard := include "reprieve.guard" . | fromYaml }}
+{{- $guard := .Values.guard }}
 {{- $selfManaged := eq .Values.tls.mode "selfManaged" -}}
 apiVersion: v1
 kind: ServiceAccount

@@ -1,4 +1,3 @@
-{{- $guard := include "reprieve.guard" . | fromYaml -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
@@ -97,11 +96,11 @@ webhooks:
       - name: taints-changed
         expression: object.?spec.?taints != oldObject.?spec.?taints
   {{- end }}
-  {{- if $guard.enabled }}
+  {{- if .Values.guard.enabled }}
 
   # The gate. `kubectl reprieve` finds it by this name, and the Lease by its Service's.
   - name: evictions.validate.reprieve
-    failurePolicy: {{ $guard.failurePolicy }}
+    failurePolicy: {{ include "reprieve.gateFailurePolicy" . }}
     {{- include "reprieve.call" (list . "/validate") | nindent 4 }}
     {{- include "reprieve.namespaceSelector" . | nindent 4 }}
     rules:

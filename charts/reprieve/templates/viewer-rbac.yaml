@@ -1,6 +1,4 @@
-{{- /* With --reuse-values, an upgrade from a release that had no such role has no such values. */}}
-{{- $viewer := mergeOverwrite (dict "create" true) (.Values.viewerRole | default dict) }}
-{{- if $viewer.create }}
+{{- if .Values.viewerRole.create }}
 {{- $name := printf "%s-viewer" (include "reprieve.fullname" .) }}
 # What the plugin reads outside a team's own namespace. It gives no right to any pod.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -11,5 +9,5 @@ metadata:
     {{- include "reprieve.labels" . | nindent 4 }}
 rules:
   {{- include "reprieve.viewerRules" . | nindent 2 }}
-{{- include "reprieve.clusterRoleBinding" (list . $name $viewer.subjects) }}
+{{- include "reprieve.clusterRoleBinding" (list . $name .Values.viewerRole.subjects) }}
 {{- end }}
