@@ -138,6 +138,7 @@ foreach(name kubectl-reprieve kubectl_complete-reprieve)
                      COMMAND ${CMAKE_COMMAND} -E create_symlink reprieve ${name})
   install(FILES ${PROJECT_BINARY_DIR}/${name} TYPE BIN)
 endforeach()
+include(cmake/Credits.cmake)
 include(cmake/Packaging.cmake)
 
 if(REPRIEVE_TESTS)

@@ -1,14 +1,10 @@
-# Defines the target `httplib`: the system's cpp-httplib if it is new enough, or else conda-forge's
-# header, or else the system's old one.
+# Defines the target `httplib`: conda-forge's header, in the version that scripts/tools names, or
+# else the system's library.
 
 set(REPRIEVE_HTTPLIB "" CACHE STRING "Where cpp-httplib must come from: system or conda-forge")
-set(new_enough 0.43)
 pkg_check_modules(system_httplib QUIET IMPORTED_TARGET cpp-httplib)
 
 set(httplib_source ${REPRIEVE_HTTPLIB})
-if(NOT httplib_source AND system_httplib_VERSION VERSION_GREATER_EQUAL new_enough)
-  set(httplib_source system)
-endif()
 if(NOT httplib_source STREQUAL system)
   execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/tools httplib RESULT_VARIABLE failed
                   OUTPUT_VARIABLE tools OUTPUT_STRIP_TRAILING_WHITESPACE)
@@ -21,17 +17,18 @@ endif()
 
 add_library(httplib INTERFACE)
 if(httplib_source STREQUAL conda-forge)
-  cmake_path(REPLACE_FILENAME tools include)
-  target_include_directories(httplib SYSTEM INTERFACE ${tools})
+  cmake_path(GET tools PARENT_PATH httplib_prefix)
+  file(STRINGS ${httplib_prefix}/include/httplib.h httplib_version
+       REGEX "define CPPHTTPLIB_VERSION ")
+  string(REGEX MATCH "[0-9.]+" httplib_version ${httplib_version})
+  target_include_directories(httplib SYSTEM INTERFACE ${httplib_prefix}/include)
   target_compile_definitions(httplib INTERFACE CPPHTTPLIB_OPENSSL_SUPPORT)
 elseif(system_httplib_FOUND)
   set(httplib_source system)
   target_link_libraries(httplib INTERFACE PkgConfig::system_httplib)
-  if(system_httplib_VERSION VERSION_LESS new_enough)
-    message(WARNING "cpp-httplib ${system_httplib_VERSION} has no limit on headers, so this build "
-                    "is only for trying Reprieve out. For ${new_enough} or newer, put micromamba, "
-                    "mamba or conda on PATH and build again.")
-  endif()
+  message(WARNING "The system's cpp-httplib ${system_httplib_VERSION} is not the tested one, so "
+                  "this build is only for trying Reprieve out. Put micromamba, mamba or conda on "
+                  "PATH and build again.")
 else()
   message(FATAL_ERROR "cpp-httplib is missing: install it, or put micromamba on PATH.")
 endif()

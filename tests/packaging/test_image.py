@@ -17,6 +17,7 @@ from harness import (
     run,
     toleration_seconds,
 )
+from harness.credits import assert_credits_all
 
 RUN = ["buildah", "run", "--isolation=chroot"]
 
@@ -39,6 +40,10 @@ def image(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
 @pytest.fixture(scope="module")
 def container(image: str) -> str:
     return run(["buildah", "from", "--pull-never", image]).stdout.strip()
+
+
+def test_credits_what_is_compiled_in(container: str) -> None:
+    assert_credits_all(Path(run(["buildah", "mount", container]).stdout.strip(), "usr"))
 
 
 def test_has_no_shell(container: str) -> None:

@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from harness import CHART, ROOT, UNREACHABLE, Server, pod, policy, reprieve_binary, run, tool
+from harness.credits import assert_credits_all
 from harness.stand_in import StandIn
 from harness.tools import without_conda
 
@@ -61,6 +62,7 @@ def test_the_deb_installs_and_serves(packages: Path, tmp_path: Path) -> None:
     dpkg = ["dpkg", f"--root={tmp_path}", f"--log={tmp_path}/log"]
     run([*dpkg, "--force-depends,not-root,bad-path", "--install", deb])
     assert_works(tmp_path / "usr/bin")
+    assert_credits_all(tmp_path / "usr")
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +80,7 @@ def unpack(tarball: Path, folder: Path) -> None:
 def test_the_tarball_unpacks_and_serves(tarball: Path, tmp_path: Path) -> None:
     unpack(tarball, tmp_path / "a: b")
     assert_works(tmp_path / "a: b/bin")
+    assert_credits_all(tmp_path / "a: b")
     assert (tmp_path / "a: b/share/doc/libcurl4/copyright").exists()
 
 
@@ -154,7 +157,7 @@ def test_with_debians_old_httplib_it_serves_but_makes_no_image(tmp_path: Path) -
 def test_with_no_conda_the_build_warns(tmp_path: Path) -> None:
     bare = without_conda(tmp_path)
     said = run(["cmake", "-S", ROOT, "-B", tmp_path / "build", "-G", "Ninja"], env=bare).stderr
-    assert "has no limit on headers, so this build is only for trying" in " ".join(said.split())
+    assert "is not the tested one, so this build is only for trying" in " ".join(said.split())
 
 
 def test_a_fresh_clone_builds_installs_and_serves(tmp_path: Path) -> None:
