@@ -35,13 +35,13 @@ file(GLOB files CONFIGURE_DEPENDS e2e/test_*.py)
 set(on_one_version api_faults bounds_hold certificates chart_decisions chart_placement connecting
                    game_day guard_early_taints guard_exceptions guard_never_sooner guard_never_stranded
                    guard_records guard_stuck_pods guard_too_soon guard_upkeep history lost_replicas nothing_lost
-                   odd_json odd_objects outage_small outage_taints outage_zone
+                   odd_json odd_objects oldest_kubernetes outage_small outage_taints outage_zone
                    plugin_off recommended runbook schedule set_interrupted spares spares_silent
                    sync_and_status undo upgrade_guard whole_picture)
-foreach(version 1.34 1.29)
+foreach(version 1.34 1.30)
   foreach(file ${files})
     string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" name ${file})
-    if(version STREQUAL 1.29 AND name IN_LIST on_one_version)
+    if(version STREQUAL 1.30 AND name IN_LIST on_one_version)
       continue()
     endif()
     add_suite(e2e-${version}-${name} COMMAND ${pytest} ${file}
@@ -51,12 +51,12 @@ foreach(version 1.34 1.29)
   set_tests_properties(e2e-${version}-timer_model PROPERTIES PROCESSORS 5 COST 10)
 endforeach()
 # Each of these keeps thirty nodes and a scheduler busy.
-foreach(name 1.29-outage_fence 1.34-outage_fence 1.34-recommended
+foreach(name 1.30-outage_fence 1.34-outage_fence 1.34-recommended
              1.34-outage_taints 1.34-outage_zone)
   set_tests_properties(e2e-${name} PROPERTIES RESOURCE_LOCK zones COST 120)
 endforeach()
 # These take longest, and mostly wait.
-set_tests_properties(e2e-1.29-spares_meanwhile e2e-1.34-spares_meanwhile PROPERTIES COST 130)
+set_tests_properties(e2e-1.30-spares_meanwhile e2e-1.34-spares_meanwhile PROPERTIES COST 130)
 add_suite(demo COMMAND ${pytest} tests/demo PROPERTIES ${beside_others})
 
 add_background_suite(1 thread-sanitizer-build tests/pressure/tsan build)

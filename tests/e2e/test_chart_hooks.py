@@ -7,7 +7,6 @@ from collections.abc import Iterator
 import pytest
 
 from harness import (
-    CHART,
     NOT_READY,
     UNREACHABLE,
     Api,
@@ -113,28 +112,6 @@ def test_managed_clusters_namespaces_are_left_out(release: Release, cluster: Con
     ]:
         made = cluster.api.create(pod("a", cluster.create_namespace(labels)), dry_run=True)
         assert toleration_seconds(made, NOT_READY) == seconds, labels
-
-
-@pytest.mark.parametrize(
-    ("values", "warning"),
-    [
-        ({}, ""),
-        ({"policy": {"exemptNamespaces": []}}, "covers kube-system, but its pods are not sent"),
-        ({"policyText": "exemptNamespaces: [a]"}, "Set webhook.kubeSystem=true"),
-        ({"policy": {"exemptNamespaces": ["kube-*"]}}, ""),
-        ({"policy": {"rules": [{"match": {"namespaces": ["gmp-system"]}}]}}, "covers gmp-system"),
-        ({"policy": {"rules": [5, {}, {"match": []}], "exemptNamespaces": 5}}, ""),
-        ({"webhook": {"kubeSystem": True}}, "but the policy exempts it"),
-        ({"webhook": {"kubeSystem": True}, "existingPolicyConfigMap": "mine"}, ""),
-    ],
-)
-def test_the_notes_warn_where_policy_and_hooks_disagree(
-    cluster: ControlPlane, values: Json, warning: str
-) -> None:
-    args = ["install", "other", CHART, "--dry-run=client", "--values", "-"]
-    notes = cluster.helm(*args, stdin=json.dumps(values)).stdout.partition("NOTES:")[2]
-    assert "is installed" in notes
-    assert warning in notes if warning else "WARNING" not in notes
 
 
 def test_status_names_what_the_policy_covers_and_no_hook_is_sent(

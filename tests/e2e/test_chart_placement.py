@@ -6,7 +6,11 @@ import pytest
 
 from harness import Api, ControlPlane, Json, Process, Release, node, path_of, tool, wait_until
 
-ZONES = {"a-1": "a", "a-2": "a", "b-1": "b"}
+ZONES = {"a-1": "a", "a-2": "a", "b-1": "b", "spot-1": "a", "spot-2": "b"}
+SPOT = {
+    "spot-1": {"karpenter.sh/capacity-type": "spot"},
+    "spot-2": {"cloud.google.com/gke-spot": "true"},
+}
 READY = [{"type": "Ready", "status": "True"}]
 
 
@@ -18,9 +22,10 @@ def release() -> Iterator[Release]:
                 "kubernetes.io/os": "linux",
                 "kubernetes.io/hostname": name,
                 "topology.kubernetes.io/zone": zone,
+                **SPOT.get(name, {}),
             }
-            # Zone b has the least room, so only the spread draws a replica there.
-            room = {"cpu": "1" if zone == "b" else "64", "memory": "64Gi", "pods": "110"}
+            # b-1 has the least room, so only the spread draws a replica there.
+            room = {"cpu": "1" if name == "b-1" else "64", "memory": "64Gi", "pods": "110"}
             cluster.api.create({**node(name, labels), "status": {"allocatable": room}})
         common = [f"--kubeconfig={cluster.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
         own = {
@@ -69,6 +74,10 @@ def evicted(api: Api, pod: Json) -> bool:
 
 def test_replicas_are_in_different_zones(serving: list[Json]) -> None:
     assert {ZONES[pod["spec"]["nodeName"]] for pod in serving} == {"a", "b"}
+
+
+def test_replicas_keep_off_spot_machines(serving: list[Json]) -> None:
+    assert not {pod["spec"]["nodeName"] for pod in serving} & SPOT.keys()
 
 
 def test_a_stuck_rollout_and_a_drain_leave_a_replica(release: Release, serving: list[Json]) -> None:

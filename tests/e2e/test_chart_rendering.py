@@ -1,4 +1,4 @@
-"""What `helm template` makes of the chart. Helm is 4 with Kubernetes 1.34, and 3 with 1.29."""
+"""What `helm template` makes of the chart. Helm is 4 with Kubernetes 1.34, and 3 with 1.30."""
 
 import json
 from pathlib import Path
@@ -18,6 +18,12 @@ EVERYTHING = {
     "networkPolicy": {"enabled": True},
     "operatorRole": {"subjects": [{"kind": "Group", "name": "sre"}]},
 }
+
+GUARD = {"guard": {"enabled": True}}
+
+
+def matching(match: Json, **fields: object) -> Json:
+    return {"policy": {"rules": [{"match": match}], **fields}}
 
 
 def template(values: Json, *flags: str, release: str = "reprieve") -> Completed:
@@ -159,11 +165,28 @@ def test_the_guard_brings_only_the_rights_that_it_needs() -> None:
     assert "evictions.validate.reprieve" not in webhooks_of(off)
 
 
-@pytest.mark.parametrize(("version", "enforced"), [("1.29.4-eks-1", False), ("1.30.0-gke.1", True)])
-def test_the_api_server_enforces_pauses_where_it_can(version: str, enforced: bool) -> None:
-    objects = render({"guard": {"enabled": True}}, "--kube-version", version)
-    assert ("ValidatingAdmissionPolicyBinding/reprieve" in objects) == enforced
-    assert webhooks_of(objects)["evictions.validate.reprieve"]["failurePolicy"] == "Ignore"
+@pytest.mark.parametrize("part", ["guard", "reconcile"])
+def test_a_token_that_could_not_be_confined_is_refused(part: str) -> None:
+    values = {part: {"enabled": True}}
+    assert "need Kubernetes 1.30" in template(values, "--kube-version", "1.29.4-eks-1").stderr
+    objects = render(values, "--kube-version", "1.30.0-gke.1")
+    assert "ValidatingAdmissionPolicyBinding/reprieve-pods" in objects
+
+
+@pytest.mark.parametrize(
+    ("values", "failure_policy"),
+    [
+        ({}, "Fail"),
+        ({"existingPolicyConfigMap": "mine"}, "Fail"),
+        ({"policy": {"mode": "audit"}}, "Ignore"),
+        ({"policyText": "mode: audit"}, "Ignore"),
+        ({"policy": {"mode": "audit", "rules": [{"mode": "enforce"}]}}, "Fail"),
+        ({"guard": {"enabled": True, "failurePolicy": "Ignore"}}, "Ignore"),
+    ],
+)
+def test_the_gate_fails_closed_except_in_audit_mode(values: Json, failure_policy: str) -> None:
+    hooks = webhooks_of(render({"guard": {"enabled": True}} | values))
+    assert hooks["evictions.validate.reprieve"]["failurePolicy"] == failure_policy
 
 
 def test_with_the_guard_its_own_pods_soon_leave_a_failed_node() -> None:
@@ -171,15 +194,8 @@ def test_with_the_guard_its_own_pods_soon_leave_a_failed_node() -> None:
     first, *added = pod_of(render({"guard": {"enabled": True}, "tolerations": [own]}))[
         "tolerations"
     ]
-    assert (first, [each["tolerationSeconds"] for each in added]) == (own, [15, 15, 300])
+    assert (first, [each["tolerationSeconds"] for each in added]) == (own, [15, 15])
     assert "tolerations" not in pod_of(render({}))
-
-
-def test_it_renders_without_the_guards_values() -> None:
-    """As after `helm upgrade --reuse-values` from a chart that had none."""
-    assert render({"guard": None}) == render({})
-    enabled = render({"guard": {"enabled": True}})
-    assert render({"guard": {"enabled": True, "failurePolicy": None}}) == enabled
 
 
 def test_a_policy_change_restarts_no_pod() -> None:
@@ -246,9 +262,33 @@ def test_the_longest_release_name_gives_valid_names() -> None:
         ({"tls": {"mode": "secret"}}, "tls.mode=secret needs"),
         ({"tls": {"mode": "secret", "secret": {"name": "mine"}}}, "tls.secret.caBundle"),
         ({"policy": {"mode": "warn"}, "existingPolicyConfigMap": "mine"}, "only one of"),
+        ({"policy": {"defaults": {"replaceAfter": "20s"}}}, "Set guard.enabled=true"),
+        ({"policyText": "rules: [{forceDeleteAfter: 1m}]"}, "Set guard.enabled=true"),
+        (GUARD | {"policy": {"guard": {"fenceOn": ["off"]}}}, "Set guard.fencing=true"),
+        ({"policy": {"checks": {"timer-running": "rearm"}}}, "Set reconcile.enabled=true"),
+        (matching({"podSelector": {"matchLabels": {"version": 1.10}}}), "must be a string"),
+        (matching({"namespaces": [2024]}), "rules[0].match.namespaces[0]"),
+        (matching({"namespaces": ["gmp-system"]}), "its pods are not sent"),
+        (matching({"namespaces": ["kube-system"]}, exemptNamespaces=[]), "webhook.kubeSystem=true"),
+        ({"webhook": {"kubeSystem": True}}, "the policy exempts kube-system"),
     ],
 )
 def test_wrong_values_are_refused(values: Json, complaint: str) -> None:
     done = template(values)
     assert done.returncode != 0
     assert complaint in done.stderr
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"policy": {"exemptNamespaces": ["kube-*"]}},
+        {"policy": {"guard": None, "defaults": {"evictAfter": 60}}},
+        {"webhook": {"kubeSystem": True}, "existingPolicyConfigMap": "mine"},
+        matching({"podSelector": {"matchLabels": {"version": "1.10"}}}),
+        # The server judges a policy's shape, and says where it is wrong.
+        {"policy": {"rules": [{}, {"match": []}], "exemptNamespaces": 5, "defaults": "x"}},
+    ],
+)
+def test_values_that_agree_with_the_policy_are_not(values: Json) -> None:
+    assert "Deployment/reprieve" in render(values)

@@ -12,12 +12,14 @@ from harness import (
     Release,
     Serving,
     Traffic,
+    free_port,
     pod,
     policy,
     toleration_seconds,
     wait_until,
     webhooks,
 )
+from harness.service_proxy import ServiceProxy
 from pressure.wire import Callers
 
 TYPO = "apiVersion: reprieve/v1\nkind: Policy\ndefaults:\n  evictAftr: 1m\n"
@@ -120,7 +122,6 @@ def test_recovers_from_an_api_server_restart_with_a_rotated_token() -> None:
                 "both replicas to miss the API server",
             )
             assert all(replica.ready() for replica in replicas)
-            assert all(map(sheds_connections, replicas))
         finally:
             cluster.start_api_server()
         assert new_pod_gets(api, "default") == 60
@@ -141,6 +142,32 @@ def test_recovers_from_an_api_server_restart_with_a_rotated_token() -> None:
         wait_until(lambda: api.request("GET", release.secret_path).ok, "a write with the new token")
 
 
+def test_a_replica_that_is_called_but_cannot_reach_the_api_server_steps_aside(cluster, ns) -> None:
+    """From Kubernetes 1.37, `Connection: close` no longer steers calls to another replica."""
+    with (
+        Release(cluster, evict_after(60), replicas=1) as release,
+        contextlib.ExitStack() as link,
+    ):
+        address = ("127.0.0.1", free_port())
+        config = cluster.kubeconfig_for("far", {"tokenFile": str(release.token_file)})
+        config.write_text(config.read_text().replace(str(cluster.port), str(address[1])))
+
+        def connect() -> None:
+            link.enter_context(contextlib.closing(ServiceProxy(address, lambda: [cluster.port])))
+
+        connect()
+        [far] = release.start_replicas(1, f"--kubeconfig={config}")
+        link.close()
+        wait_until(lambda: sheds_connections(far), "it to miss the API server")
+        wait_until(lambda: not far.ready(), "it to be unready", 60)
+        release.upgrade(evict_after(120))
+        wait_until(lambda: new_pod_gets(cluster.api, ns) == 120, "the other replica's answer")
+
+        connect()
+        wait_until(far.ready, "it to be ready again", 60)
+        assert not sheds_connections(far)
+
+
 def test_uninstall_leaves_nothing_behind(cluster: ControlPlane, api: Api, ns: str) -> None:
     with Release(cluster, evict_after(60)) as release:
         # The Secret that Helm must remove is then one that the server made.
@@ -153,7 +180,7 @@ def test_uninstall_leaves_nothing_behind(cluster: ControlPlane, api: Api, ns: st
         assert api.items(webhooks.MUTATING) + api.items(webhooks.VALIDATING) == []
         own = "secret,configmap,service,deployment,pdb,serviceaccount,role,rolebinding"
         assert cluster.kubectl("get", own, "-n", release.namespace, "-o", "name").stdout == ""
-        shared = "clusterrole,clusterrolebinding,priorityclass"
+        shared = "clusterrole,clusterrolebinding,priorityclass,validatingadmissionpolicy"
         assert "reprieve" not in cluster.kubectl("get", shared, "-o", "name").stdout
 
 
@@ -164,7 +191,7 @@ def test_an_upgrade_undoes_the_emergency_removal(cluster: ControlPlane, api: Api
         cluster.kubectl("scale", "deployment/reprieve", "-n", release.namespace, "--replicas=0")
         wait_until(lambda: new_pod_gets(api, ns) == 300, "Kubernetes' own default")
         helm_4 = cluster.helm("version", "--short").stdout.startswith("v4")
-        release.helm("upgrade", CHART, "--reuse-values", *["--force-conflicts"] * helm_4)
+        release.helm("upgrade", CHART, "--reset-then-reuse-values", *["--force-conflicts"] * helm_4)
         release.wait_serving()
         assert api.get(release.deployment_path)["spec"]["replicas"] == 2
         assert new_pod_gets(api, ns) == 60

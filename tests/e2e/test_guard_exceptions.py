@@ -37,9 +37,7 @@ def labelled(key, operator, *values):
 
 
 def test_an_entry_lets_a_pod_out_only_if_it_surely_matches(cluster, release, site):
-    has_policy = cluster.version != "1.29"
-    if has_policy:
-        site.wait_api_server_enforces()
+    site.wait_api_server_enforces()
     on = site.add_node({"pool": "spot"})
     site.add_pod("web", on, 3600, labels={"app": "web"})
     site.api.set_taints(on, taint(SPOT, effect="NoSchedule"))
@@ -66,7 +64,7 @@ def test_an_entry_lets_a_pod_out_only_if_it_surely_matches(cluster, release, sit
         later = site.api.create(pause(f"later-{i}"))
         wait_until(lambda n=i: f"-{n} " in site.try_as_controller("web").message, "a refusal")
         site.api.delete(later)
-        wanted = "[not-due]" if by_gate and (by_policy or not has_policy) else f"Pause row-{i} "
+        wanted = "[not-due]" if by_gate and by_policy else f"Pause row-{i} "
         wait_until(
             lambda w=wanted: w in site.try_as_controller("web").message, f"{entry}: {wanted}"
         )

@@ -110,7 +110,7 @@ def test_a_pause_keeps_every_kind_of_pod_until_it_is_resumed(release: Release, s
         flags = ["--node-selector=zone=a", "--name=zone-a", "--for=1h", "--reason=INC-1"]
         made = site.plugin("pause", "-A", *flags)
         assert "Pause zone-a covers pods on nodes with zone=a until 20" in made.stdout
-        assert ("only the gate enforces" in made.stderr) == (site.cluster.version == "1.29")
+        assert "only the gate enforces" not in made.stderr
         site.fail(node)
         site.wait_tried(covered)
         wait_counts(site, "zone-a", waiting=7)
@@ -146,8 +146,7 @@ def test_a_pause_keeps_every_kind_of_pod_until_it_is_resumed(release: Release, s
 
 
 def test_a_pause_stops_nothing_else(release: Release, site: Site) -> None:
-    if site.cluster.version != "1.29":
-        site.wait_api_server_enforces()
+    site.wait_api_server_enforces()
     inside, fenced = site.add_node({"zone": "a"}), site.add_node({"zone": "a"})
     outside = site.add_node({"zone": "b"})
     for name in ("deleted", "drained"):

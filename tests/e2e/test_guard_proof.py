@@ -27,7 +27,7 @@ def cluster():
 
 @pytest.fixture(scope="module", autouse=True)
 def release(cluster):
-    values = {"guard": {"enabled": True, "failurePolicy": "Fail"}, "policy": {"rules": [BOUNDED]}}
+    values = {"guard": {"enabled": True}, "policy": {"rules": [BOUNDED]}}
     with guarded_release(cluster, values, replicas=1) as installed:
         leader_of(installed)
         yield installed

@@ -1,5 +1,6 @@
-"""A pause with every replica dead, and the pods that taking the guard away leaves behind."""
+"""A pause with every replica dead, and taking the guard away from pods that it has refused."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 
@@ -12,7 +13,7 @@ from harness.objects import stamp
 
 @pytest.fixture(scope="module")
 def cluster() -> Iterator[ControlPlane]:
-    with ControlPlane() as plane:
+    with ControlPlane(controllers=["job"]) as plane:
         yield plane
 
 
@@ -29,14 +30,20 @@ def turn_off(release: Release) -> None:
 
 
 def remove_in_an_emergency(release: Release) -> None:
-    """By the commands that the chart prints."""
+    """By the commands that the chart prints, and then the one that `status` names."""
     notes = release.cluster.helm("get", "notes", release.name, "-n", release.namespace).stdout
     for line in notes.partition("in an emergency:")[2].strip().splitlines():
         release.cluster.kubectl(*line.split()[1:])
 
+    def next_step() -> re.Match[str] | None:
+        status = release.cluster.reprieve("status", check=False).stdout
+        return re.search(r"run kubectl reprieve (sync -A --removed all).*/refused", status)
 
-def refuse_a_pod(site: Site) -> str:
-    """Returns its node, once the controller has given up."""
+    release.cluster.reprieve(*wait_until(next_step, "status", interval=1)[1].split(), "--yes")
+
+
+def refuse_a_pod(site: Site) -> None:
+    """Returns once the controller has given up."""
     node = site.add_node()
     site.add_pod("refused", node, 1)
     site.api.create(pause(site.ns, nodes=[node]))
@@ -44,11 +51,10 @@ def refuse_a_pod(site: Site) -> str:
     site.fail(node)
     site.wait_tried(["refused"])
     site.wait_controller_idle()
-    return node
 
 
 @pytest.mark.parametrize("remove", [uninstall, roll_back, turn_off, remove_in_an_emergency])
-def test_status_names_a_stranded_pod_and_a_new_taint_frees_it(
+def test_a_refused_pod_is_not_stranded(
     cluster: ControlPlane, remove: Callable[[Release], None]
 ) -> None:
     with (
@@ -57,21 +63,12 @@ def test_status_names_a_stranded_pod_and_a_new_taint_frees_it(
     ):
         release.upgrade({"guard": {"enabled": True}})
         release.start_replicas(1)
-        node = refuse_a_pod(site)
+        refuse_a_pod(site)
         kill_replicas(release)
+        release.runs_jobs = True
         remove(release)
-        wait_until(lambda: site.try_as_controller("refused").ok, "the guard to be gone")
-
-        wait_until(
-            lambda: f"{site.ns}/refused" in cluster.reprieve("status", check=False).stdout,
-            "status to name it",
-            interval=1,
-        )
-        assert not site.gone()
-        site.recover(node)
-        time.sleep(0.5)  # The controller may take two quick edits for none.
-        site.fail(node)
         site.wait_gone(["refused"])
+        release.runs_jobs = False
 
 
 @pytest.mark.parametrize("begins", [[], ["--from", stamp(time.time() - 60)]], ids=["now", "past"])
@@ -79,22 +76,17 @@ def test_with_every_replica_dead_a_pause_holds_as_far_as_it_says(
     cluster: ControlPlane, begins: list[str]
 ) -> None:
     """The tests above have installed and uninstalled the chart in this cluster."""
-    enforced = cluster.version != "1.29"
-    with guarded_release(cluster, replicas=1) as release, new_site(cluster) as site:
+    values = {"guard": {"enabled": True, "failurePolicy": "Ignore"}}
+    with guarded_release(cluster, values, replicas=1) as release, new_site(cluster) as site:
         leader_of(release)
-        if enforced:
-            site.wait_api_server_enforces()
+        site.wait_api_server_enforces()
         node = site.add_node()
         pods = {site.add_pod("timed", node), site.add_pod("untolerated", node, tolerations=[])}
         kill_replicas(release)
         made = site.plugin("pause", "-n", site.ns, "--for=1h", *begins, check=False)
         assert "no replica leads, so no pause runs out" in made.stderr
-        assert made.returncode == (0 if enforced else 1)
+        assert made.returncode == 0
         site.fail(node)
-        if not enforced:
-            assert "only while a replica answers" in made.stderr
-            site.wait_gone(pods)
-            return
         site.wait_tried(pods)
         site.wait_controller_idle()
         assert not site.gone()

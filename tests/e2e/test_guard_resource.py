@@ -162,11 +162,10 @@ def test_the_gate_and_the_api_server_cover_the_same_pods(release: Release, site:
                 5,
             )
 
-    if site.cluster.version != "1.29":
-        site.wait_api_server_enforces()
-        kill_replicas(release)
-        check("the API server")
-        release.start_replicas(1)
-        site.cluster.kubectl("delete", "validatingadmissionpolicybinding", release.name)
+    site.wait_api_server_enforces()
+    kill_replicas(release)
+    check("the API server")
+    release.start_replicas(1)
+    site.cluster.kubectl("delete", "validatingadmissionpolicybinding", release.name)
     wait_until(lambda: "[not-due]" in site.try_as_controller("web").message, "the gate")
     check("the gate")

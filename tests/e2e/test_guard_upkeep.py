@@ -100,8 +100,6 @@ def test_ended_pauses_cost_a_delete_nothing_and_a_copy_of_one_still_holds(cluste
     wait_until(lambda: site.api.items(unlabelled), "the copy to lose the label")
     name = site.add_pod("web", site.add_node())
     assert "Pause copy" in site.try_as_controller(name).message
-    if site.cluster.version == "1.29":
-        return  # It has no admission policies.
 
     def checks():
         metrics = Metrics(site.api.request("GET", "/metrics").text)

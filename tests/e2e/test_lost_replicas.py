@@ -16,7 +16,7 @@ from harness.zones import Zones
 NODES = [f"n-{i}" for i in range(6)]
 REPLICAS_NODES = NODES[:2]
 VALUES = {
-    "guard": {"enabled": True, "failurePolicy": "Fail"},
+    "guard": {"enabled": True},
     "reconcile": {"enabled": True},
     "policy": {"defaults": {"evictAfter": 1, "respectBudgetsFor": "1h"}},
     "tolerations": [toleration(key, 5) for key in (NOT_READY, UNREACHABLE)],

@@ -102,7 +102,7 @@ def test_fence_and_unfence_need_no_guard(cluster):
 
 @pytest.fixture(scope="module")
 def release(cluster):
-    guard = {"enabled": True, "fencing": True, "failurePolicy": "Fail"}
+    guard = {"enabled": True, "fencing": True}
     with guarded_release(cluster, {"guard": guard, "policy": POLICY}, replicas=1) as installed:
         leader_of(installed)
         yield installed

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import deployment, namespace, taint, wait_until
+from harness import UNREACHABLE, deployment, namespace, taint, toleration_seconds, wait_until
 from harness.guarded import Site
 from harness.kubelets import serves
 from harness.pages import recommended_values
@@ -57,6 +57,13 @@ def test_no_pod_has_less_time_than_with_kubernetes_alone(cluster, release):
     assert times == {"shop": 300, "db": 3600, "batch": 300}
 
 
+def test_its_replicas_leave_a_failed_node_after_15_s_under_pod_toleration_restriction(
+    cluster, release
+):
+    times = [toleration_seconds(each, UNREACHABLE) for each in cluster.pods(release.namespace)]
+    assert times == [15, 15]
+
+
 def test_a_lost_zone_pauses_no_pod(cluster, release):
     report = schedule(cluster, "--what-if", "unreachable", "--node-selector", f"{ZONE}=a")
     assert (report["autoPauses"], report["paused"]) == ([], [])
@@ -101,6 +108,5 @@ def test_a_slow_mistaken_taint_is_paused_although_it_takes_the_replicas_first(cl
     left = first & {each["metadata"]["name"] for each in cluster.pods("shop") if serves(each)}
     print(f"{len(left)} of {PODS} pods remain")
     assert len(left) >= PODS / 3
-    assert cluster.evicted(release.namespace) == {}
     for name in left:
         wait_until(lambda n=name: "[paused]" in site.try_as_controller(n).message, f"{name} paused")

@@ -35,8 +35,7 @@ def apply(cluster, made, *flags):
 
 
 def test_a_gitops_loop_applies_one_file_before_during_and_after(cluster, release, site):
-    if cluster.version != "1.29":
-        site.wait_api_server_enforces()
+    site.wait_api_server_enforces()
     nodes = {name: site.add_node() for name in ("before", "during", "after")}
     for name, on in nodes.items():
         site.add_pod(name, on, 1)

@@ -96,28 +96,6 @@ def test_an_operators_undo_is_no_way_past_max(fleet, serve):
     assert fleet.seconds("web", UNREACHABLE) == 120
 
 
-def test_a_pod_with_no_record_gets_the_best_that_its_state_allows(fleet, tmp_path):
-    """The first release wrote the same annotations, as the same manager, with no record."""
-    (tmp_path / "policy.yaml").write_text(POLICY)
-    flags = ["--policy", str(tmp_path / "policy.yaml"), "--yes"]
-    fleet.add("hasty", **AUTHORS["hasty"])
-    fleet.add("db-0", **AUTHORS["db-0"])
-    fleet.reprieve("sync", *flags)
-    fleet.reprieve("hold", "--yes")
-    fleet.reprieve("set", "hasty", "--evict-after", "24h")
-    for name in ("hasty", "db-0"):
-        state = {k: v for k, v in fleet.state(name).items() if k not in ("authored", "changed")}
-        fleet.annotate(name, "reprieve/state", json.dumps(state)).checked()
-
-    done = fleet.reprieve("undo", *flags).stdout
-
-    assert "/hasty: it has no record of what its author had" in done
-    assert "/db-0: it has no record of whose its annotations are" in done
-    own, tolerations = settings(fleet.get("hasty"))
-    assert (own, [each["tolerationSeconds"] for each in tolerations]) == ({}, [40, 120, 120])
-    assert fleet.state("db-0")["held"]
-
-
 def test_each_change_leaves_an_event_and_a_log_line(fleet, serve):
     server = serve(policy(defaults={"evictAfter": 120}), "--events")
     fleet.add("web")

@@ -120,7 +120,7 @@ def upgraded(release, keys, old_rights):
             fleet.launch("set", "-l", "by=set", "--evict-after", str(MOVED_TO), "--yes"),
             fleet.launch("sync", "-l", "by=sync", "--yes"),
         ]
-        release.helm("upgrade", CHART, "--reuse-values")
+        release.helm("upgrade", CHART, "--reset-then-reuse-values")
         for command in commands:
             assert command.wait(60) == 0, command.output()
         release.start_replicas(2)

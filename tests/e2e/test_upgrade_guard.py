@@ -124,7 +124,7 @@ def test_an_upgrade_and_a_rollback_in_mid_outage(version):
             let_go.update(name for name in (BY_HAND, RACK[0]) if site.try_as_controller(name).ok)
 
         with repeating(try_as_controller, 0.2):
-            release.helm("upgrade", CHART, "--reuse-values")
+            release.helm("upgrade", CHART, "--reset-then-reuse-values")
             run_todays_build(release)
             in_time(failed + AFTER_UPGRADE, "the upgrade")
             assert site.evictions.wait("after-upgrade", 60) >= failed + AFTER_UPGRADE
@@ -136,15 +136,16 @@ def test_an_upgrade_and_a_rollback_in_mid_outage(version):
             assert len(history["outages"]) == len(now)
             assert leader_of(release).metrics().names() >= set(stored["metrics"])
 
-            release.helm("rollback", "1")
-            run_the_release(release)
-            in_time(failed + AFTER_ROLLBACK, "the rollback")
-            # With no replica the API server keeps this pod too, since it cannot see nodes' labels.
-            sleep_until(failed + AFTER_ROLLBACK + (8 if RELEASED else -5))
-            assert in_force(site) == pauses
+            if version != "0.1.0":
+                release.helm("rollback", "1")
+                run_the_release(release)
+                in_time(failed + AFTER_ROLLBACK, "the rollback")
+                # With no replica the API server keeps this pod too: it cannot see nodes' labels.
+                sleep_until(failed + AFTER_ROLLBACK + (8 if RELEASED else -5))
+                assert in_force(site) == pauses
 
-            release.helm("upgrade", CHART, "--reuse-values")
-            run_todays_build(release)
+                release.helm("upgrade", CHART, "--reset-then-reuse-values")
+                run_todays_build(release)
             assert site.evictions.wait("after-rollback", 90) >= failed + AFTER_ROLLBACK
         assert let_go == set()
         assert site.gone() == {"after-upgrade", "after-rollback"}

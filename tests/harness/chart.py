@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Self
 
-from harness import webhooks
+from harness import containers, webhooks
 from harness.api import Json
 from harness.control_plane import ControlPlane
 from harness.objects import unique
@@ -14,7 +14,7 @@ from harness.process import Completed, free_port
 from harness.server import Serving
 from harness.service_proxy import ServiceProxy
 from harness.tools import ROOT, reprieve_binary
-from harness.waiting import wait_until
+from harness.waiting import repeating, wait_until
 
 CHART = ROOT / "charts" / "reprieve"
 
@@ -31,7 +31,8 @@ class Release:
     """Use it in a `with` block, which installs the chart and starts `replicas`, then uninstalls.
 
     A replica has the Deployment's arguments and volumes, and its ServiceAccount's token. The API
-    server reaches it through the Service's cluster IP. failurePolicy is Fail by default.
+    server reaches it through the Service's cluster IP. failurePolicy is Fail by default. Helm
+    leaves out the chart's Jobs, unless `runs_jobs` is set, which needs the Job controller.
     """
 
     name = "reprieve"
@@ -53,6 +54,8 @@ class Release:
         self._initial_replicas = replicas
         self._proxy: ServiceProxy | None = None
         self._installed = False
+        self.runs_jobs = False
+        self.jobs: list[Completed] = []  # How each has ended.
         for_tests = {
             "service": {"port": free_port()},  # Only root may listen on 443.
             "webhook": {"failurePolicy": "Fail", "timeoutSeconds": 10},
@@ -95,14 +98,19 @@ class Release:
             self.uninstall()
 
     def helm(self, verb: str, *args: str | Path, stdin: str = "", check: bool = True) -> Completed:
-        return self.cluster.helm(
-            verb, self.name, *args, "--namespace", self.namespace, stdin=stdin, check=check
-        )
+        words = [verb, self.name, *args, "--namespace", self.namespace]
+        if not self.runs_jobs:
+            return self.cluster.helm(*words, "--no-hooks", stdin=stdin, check=check)
+        with repeating(
+            lambda _: self.jobs.extend(containers.run_new_jobs(self.cluster, self.namespace)), 0.2
+        ):
+            return self.cluster.helm(*words, stdin=stdin, check=check)
 
-    def upgrade(self, changes: Json, check: bool = True) -> Completed:
+    def upgrade(self, changes: Json, *flags: str, check: bool = True) -> Completed:
         """Merges `changes` into the values; a new `policy` replaces the old. Restarts nothing."""
         values = _merged(self.values, changes)
-        done = self.helm("upgrade", CHART, "--values", "-", stdin=json.dumps(values), check=check)
+        text = json.dumps(values)
+        done = self.helm("upgrade", CHART, "--values", "-", *flags, stdin=text, check=check)
         if done.returncode == 0:
             self.values = values
         return done
@@ -118,40 +126,23 @@ class Release:
 
     def new_token(self, bound_to: Json | None = None) -> str:
         """Replaces the replicas' token file. A token bound to an object dies with it."""
-        spec = {"boundObjectRef": bound_to} if bound_to else {}
-        path = f"{self._core}/serviceaccounts/{self.name}/token"
-        issued = self.cluster.api.request("POST", path, {"spec": spec}).checked()
-        token: str = issued["status"]["token"]
+        token = containers.token_of(self.cluster.api, self.namespace, self.name, bound_to)
         draft = self.token_file.with_suffix(".new")
         draft.write_text(token)
         draft.replace(self.token_file)
         return token
 
     def mount_volumes(self) -> dict[str, Path]:
-        """Writes or refreshes the pod's volumes with a kubelet's symlink swap; by mount path."""
-        spec = self.pod_spec()
-        volumes = {volume["name"]: volume for volume in spec.get("volumes", [])}
-        mounts = {}
-        for mount in spec["containers"][0].get("volumeMounts", []):
-            folder = mounts[mount["mountPath"]] = self.folder / mount["name"]
-            version = folder / unique("..version")
-            version.mkdir(parents=True)
-            for name, content in self._files_of(volumes[mount["name"]]).items():
-                (version / name).write_bytes(content)
-                if not (folder / name).is_symlink():
-                    (folder / name).symlink_to(f"..data/{name}")
-            (folder / "..next").symlink_to(version.name)
-            (folder / "..next").replace(folder / "..data")
-        return mounts
+        api = self.cluster.api
+        return containers.mount_volumes(api, self.namespace, self.pod_spec(), self.folder)
 
     def launch_replicas(self, count: int = 1, *flags: str) -> list[Serving]:
         """Starts replicas together, without waiting. `flags` override the Deployment's."""
-        verb, *args = self.pod_spec()["containers"][0]["args"]
+        api = self.cluster.api
+        verb, *args = containers.arguments_of(api, self.namespace, self.pod_spec(), self.folder)
         assert verb == "serve"
-        for mount_path, folder in self.mount_volumes().items():
-            args = [arg.replace(mount_path, str(folder)) for arg in args]
         kubeconfig = self.cluster.kubeconfig_for("replica", {"tokenFile": str(self.token_file)})
-        args += ["--kubeconfig", kubeconfig, *flags]
+        args += ["--kubeconfig", str(kubeconfig), *flags]
         new = [Serving(args, self.folder) for _ in range(count)]
         for replica in new:
             replica.program = [self.program]
@@ -208,10 +199,3 @@ class Release:
             (service["clusterIP"], self.values["service"]["port"]),
             lambda: [replica.port for replica in self.running() if replica.ready()],
         )
-
-    def _files_of(self, volume: Json) -> dict[str, bytes]:
-        if "secret" in volume:
-            secret = self.cluster.api.get(f"{self._core}/secrets/{volume['secret']['secretName']}")
-            return {name: base64.b64decode(text) for name, text in secret["data"].items()}
-        config = self.cluster.api.get(f"{self._core}/configmaps/{volume['configMap']['name']}")
-        return {name: text.encode() for name, text in config["data"].items()}

@@ -30,7 +30,7 @@ BACKLOG_FLAGS = ["--kube-api-burst=2"]
 def guarded_release(
     cluster: ControlPlane, values: Json | None = None, replicas: int = 2
 ) -> Release:
-    """Its hooks fail open, as by default, and OPERATOR has the operators' role."""
+    """Its hooks on pods fail open, as by default, and OPERATOR has the operators' role."""
     usual = {
         "guard": {"enabled": True},
         "webhook": {"failurePolicy": "Ignore"},

@@ -37,7 +37,7 @@ def recommended_values() -> Json:
 
 
 def readme_install() -> list[str]:
-    return _words(_block_on("README.md", "helm install"))
+    return _words(_block_on("README.md", "helm upgrade --install"))
 
 
 def kubelet_remedy(namespace: str, pod: str) -> list[str]:

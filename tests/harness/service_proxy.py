@@ -17,6 +17,7 @@ class ServiceProxy:
     def __init__(self, address: tuple[str, int], endpoints: Callable[[], list[int]]) -> None:
         self._endpoints = endpoints
         self._turn = itertools.count()
+        self._clients: list[socket.socket] = []
         self._listener = socket.create_server(address)
         self._thread = threading.Thread(target=self._accept, daemon=True)
         self._thread.start()
@@ -25,11 +26,15 @@ class ServiceProxy:
         self._listener.shutdown(socket.SHUT_RDWR)
         self._thread.join()
         self._listener.close()
+        for client in self._clients:
+            with contextlib.suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
 
     def _accept(self) -> None:
         with contextlib.suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
+                self._clients.append(client)
                 threading.Thread(target=self._forward, args=[client], daemon=True).start()
 
     def _forward(self, client: socket.socket) -> None:

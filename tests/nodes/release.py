@@ -12,7 +12,7 @@ NAMESPACE = "reprieve"
 
 
 def run_readme_command(
-    cluster: RealNodes, verb: str = "install", more: Sequence[str] = (), policy: Json | None = None
+    cluster: RealNodes, more: Sequence[str] = (), policy: Json | None = None
 ) -> None:
     """Waits for the rollout. Only what the page leaves to its reader is filled in.
 
@@ -20,14 +20,9 @@ def run_readme_command(
     """
     file = cluster.folder / "values.json"
     file.write_text(json.dumps({"policy": policy or {}}))
-    words = [
-        word.replace("REGISTRY", "localhost")
-        for word in readme_install()[2:]
-        if verb == "install" or word != "--create-namespace"
-    ]
-    run(
-        [tool("helm"), verb, *words, f"--values={file}", *more], env=cluster.environment(), cwd=ROOT
-    )
+    words = [word.replace("REGISTRY", "localhost") for word in readme_install()[1:]]
+    command = [str(tool("helm")), *words, f"--values={file}", *more]
+    run(command, env=cluster.environment(), cwd=ROOT, timeout=PATIENCE)
     wait_rollout(cluster)
 
 

@@ -88,7 +88,7 @@ def test_the_readmes_install_refuses_no_pod(cluster):
 def test_a_client_is_served_by_a_spare_and_then_by_the_same_container_as_before(cluster):
     """With the README's install as it is, but for one replica on the node that stays up."""
     on_steady = rf"--set=replicas=1,nodeSelector.kubernetes\.io/hostname={cluster.steady.name}"
-    run_readme_command(cluster, "upgrade", [on_steady])
+    run_readme_command(cluster, [on_steady])
     wait_until(lambda: len(cluster.pods(NAMESPACE)) == 1, "the old replicas to go", PATIENCE, 1)
     with cluster.scheduling_only_on(cluster.frail):
         deploy(cluster, "Deployment", "spared")
@@ -131,9 +131,9 @@ def test_a_rolling_upgrade_and_a_drain_miss_no_pod(cluster):
     keep_old_policy = ["--set=policy=null", f"--set-file=policyText={cluster.folder}/old.yaml"]
     with creations(cluster) as results:
         # The old replicas would refuse a policy that has the new fields.
-        run_readme_command(cluster, "upgrade", keep_old_policy)
+        run_readme_command(cluster, keep_old_policy)
         wait_until(lambda: len(cluster.pods(NAMESPACE)) == 2, "the old pods to go", PATIENCE, 1)
-        run_readme_command(cluster, "upgrade", policy=QUICK)
+        run_readme_command(cluster, policy=QUICK)
         drained = wait_until(lambda: leader(cluster), "a leader", 60, 1)["spec"]["nodeName"]
         cluster.kubectl("drain", drained)
         cluster.wait_serving(NAMESPACE, 2)
@@ -171,16 +171,16 @@ def test_a_replica_that_loses_the_api_server_is_no_longer_asked(cluster, followe
     ip(f"rule add {rule}")
     cut = time.time()
     changed = QUICK | {"defaults": QUICK["defaults"] | {"evictAfter": 120}}
-    run_readme_command(cluster, "upgrade", policy=changed)
+    run_readme_command(cluster, policy=changed)
     wait_until(
         lambda: {POLICY_SECONDS, 120} <= set(seconds_of_new_pods(cluster.api, 20)),
         "the replicas to disagree",
     )
     wait_admitting(cluster, 120, timeout=cut + 60 - time.time())
     print(f"new pods had the new policy {time.time() - cut:.0f} s after the cut")
-    assert serves(cluster.api.get(follower))
+    wait_until(lambda: not serves(cluster.api.get(follower)), "it to be unready", PATIENCE, 1)
     ip(f"rule del {rule}")
-    run_readme_command(cluster, "upgrade", policy=QUICK)
+    run_readme_command(cluster, policy=QUICK)
     wait_admitting(cluster)
 
 
@@ -342,7 +342,7 @@ def test_the_node_controller_takes_reprieves_taint_off(cluster, powered_off):
 
 
 def test_admission_works_on_the_hosts_network(cluster):
-    run_readme_command(cluster, "upgrade", ["--set=hostNetwork=true"], QUICK)
+    run_readme_command(cluster, ["--set=hostNetwork=true"], QUICK)
     addresses = {each["status"]["podIP"] for each in cluster.wait_serving(NAMESPACE, 2)}
     assert addresses == {machine.address for machine in cluster.machines}
     wait_until(lambda: len(cluster.pods(NAMESPACE)) == 2, "the old pods to go", PATIENCE, 1)
