@@ -4,6 +4,8 @@
 
 #include <bit>
 
+#include "base/json_writing.h"
+
 namespace reprieve {
 
 using Element = simdjson::dom::element;
@@ -170,10 +172,6 @@ std::optional<Json> JsonParser::parse_if_utf8(std::string_view text, size_t spar
   return JsonAccess::wrap(root);
 }
 
-std::string json_string(std::string_view text) {
-  std::string out;
-  append_json(out, text);
-  return out;
-}
+std::string json_string(std::string_view text) { return dump_json(JsonValue(text)); }
 
 }  // namespace reprieve

@@ -76,30 +76,6 @@ std::string shell_word(std::string_view text) {
   return out + "'";
 }
 
-void append_json(std::string& out, std::string_view text) {
-  static constexpr auto kEscaped = [] {
-    std::array<bool, 256> escaped{};
-    std::fill_n(escaped.begin(), 0x20, true);
-    escaped['"'] = escaped['\\'] = true;
-    return escaped;
-  }();
-  out += '"';
-  for (;;) {
-    const auto* const special =
-        std::find_if(text.begin(), text.end(), [](unsigned char byte) { return kEscaped[byte]; });
-    out.append(text.data(), special - text.begin());
-    if (special == text.end()) break;
-    if (*special >= 0x20) {
-      out += '\\';
-      out += *special;
-    } else {
-      out += fmt::format("\\u{:04x}", static_cast<int>(*special));
-    }
-    text = {special + 1, text.end()};
-  }
-  out += '"';
-}
-
 bool glob_matches(std::string_view pattern, std::string_view text) {
   size_t star =
       std::ranges::mismatch(

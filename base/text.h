@@ -34,9 +34,6 @@ std::string excerpt(std::string_view text);
 // One word for a POSIX shell.
 std::string shell_word(std::string_view text);
 
-// Appends a JSON string literal. `text` must be UTF-8.
-void append_json(std::string& out, std::string_view text);
-
 // `*` matches any run of characters; nothing else is special.
 bool glob_matches(std::string_view pattern, std::string_view text);
 

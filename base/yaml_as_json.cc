@@ -7,6 +7,7 @@
 #include <cmath>
 #include <unordered_set>
 
+#include "base/json.h"
 #include "base/text.h"
 
 namespace reprieve {
@@ -61,7 +62,7 @@ void write_scalar(const Yaml& node, std::string& out) {
       return;
     }
   }
-  append_json(out, text);
+  out += json_string(text);
 }
 
 void write_json(const Yaml& node, std::string& out) {
@@ -81,7 +82,7 @@ void write_json(const Yaml& node, std::string& out) {
     for (size_t left = node.entries.size(); left > 0; --left) {
       const Yaml::Entry& entry = node.entries[left - 1];
       if (!written.insert(entry.key).second) continue;
-      append_json(out += written.size() > 1 ? "," : "", entry.key);
+      out += (written.size() > 1 ? "," : "") + json_string(entry.key);
       write_json(*entry.value, out += ':');
     }
     out += '}';

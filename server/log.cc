@@ -7,9 +7,9 @@
 
 #include <algorithm>
 #include <atomic>
-#include <nlohmann/json.hpp>
 
 #include "base/io.h"
+#include "base/json_writing.h"
 #include "base/text.h"
 
 namespace reprieve {
@@ -24,8 +24,7 @@ class CountingSink : public spdlog::sinks::base_sink<spdlog::details::null_mutex
  public:
   explicit CountingSink(spdlog::details::thread_pool& queue) : queue_(queue) {
     out_.set_formatter(std::make_unique<spdlog::pattern_formatter>(
-        R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","msg":%v})",
-        spdlog::pattern_time_type::utc));
+        R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v)", spdlog::pattern_time_type::utc));
   }
 
   size_t written_or_dropped() const { return written_ + dropped_; }
@@ -33,7 +32,7 @@ class CountingSink : public spdlog::sinks::base_sink<spdlog::details::null_mutex
  protected:
   void sink_it_(const spdlog::details::log_msg& message) override {
     if (const size_t dropped = queue_.overrun_counter() - dropped_) {
-      const std::string notice = fmt::format(R"("log lines dropped","count":{})", dropped);
+      const std::string notice = fmt::format(R"("msg":"log lines dropped","count":{}}})", dropped);
       out_.log({"", spdlog::level::warn, notice});
       dropped_ += dropped;
     }
@@ -64,33 +63,23 @@ Log& the_log() {
   return log;
 }
 
-// File names, and errors that quote a file, need not be UTF-8.
-void append_value(std::string& line, std::string_view value) {
-  if (std::ranges::all_of(value, [](unsigned char byte) { return byte < 0x80; })) {
-    append_json(line, value);
-  } else {
-    line += nlohmann::json(value).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-  }
-}
-
 }  // namespace
 
 void log_at(LogLevel level, std::string_view message, std::span<const LogField> fields) {
   constexpr std::array kLevels{spdlog::level::info, spdlog::level::warn, spdlog::level::err};
-  std::string line;
-  line.reserve(384);
-  append_json(line, message);
+  JsonValue members = json_object(1 + fields.size());
+  put(members, "msg", message);
+  size_t bytes = 0;
   for (const auto& [name, value] : fields) {
     if (value.empty()) continue;
-    line.append(",\"").append(name).append("\":");
     // The queue counts lines and not bytes, so a line that is long already gets little more.
-    const size_t longest = line.size() < 2048 ? 1024 : 64;
-    if (value.size() > longest) {
-      append_value(line, printable(value, longest));
-    } else {
-      append_value(line, value);
-    }
+    const size_t longest = bytes < 2048 ? 1024 : 64;
+    put(members, name, value.size() > longest ? JsonValue(printable(value, longest)) : value);
+    bytes += std::min(value.size(), longest);
   }
+  // The sink opens the object, with the time and the level.
+  const std::string text = dump_json(members);
+  const std::string_view line = std::string_view(text).substr(1);
   ++the_log().logged;
   the_log().logger->log(kLevels.at(static_cast<size_t>(level)), spdlog::string_view_t(line));
 }

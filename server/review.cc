@@ -1,6 +1,7 @@
 #include "server/review.h"
 
 #include "base/io.h"
+#include "base/json_writing.h"
 #include "control/guard/guard_health.h"
 #include "kube/objects/objects.h"
 #include "kube/objects/patch.h"
@@ -15,21 +16,21 @@ Json required(Json parent, std::string_view key) {
   return value;
 }
 
-std::string json_strings(Json list) {
-  std::string out;
-  list.each([&](Json item) { append_json(out += out.empty() ? "" : ",", item.text()); });
-  return '[' + out + ']';
+JsonValue json_strings(Json list) {
+  JsonValue out = JsonValue::array();
+  list.each([&](Json item) { out.push_back(item.text()); });
+  return out;
 }
 
 std::string user_as_spec(Json user) {
-  std::string extra;
-  user["extra"].each_member([&](std::string_view key, Json values) {
-    append_json(extra += extra.empty() ? "" : ",", key);
-    extra += ':' + json_strings(values);
-  });
-  return R"({"user":)" + json_string(user["username"].text()) + R"(,"uid":)" +
-         json_string(user["uid"].text()) + R"(,"groups":)" + json_strings(user["groups"]) +
-         R"(,"extra":{)" + extra + "}}";
+  JsonValue spec = json_object(4);
+  put(spec, "user", user["username"].text());
+  put(spec, "uid", user["uid"].text());
+  put(spec, "groups", json_strings(user["groups"]));
+  JsonValue& extra = put(spec, "extra", JsonValue::object());
+  user["extra"].each_member(
+      [&](std::string_view key, Json values) { put(extra, key, json_strings(values)); });
+  return dump_json(spec);
 }
 
 Applied applied_by(std::string_view manager, Json pod) {
@@ -67,45 +68,48 @@ std::string messages(const Findings& findings, Action action) {
   return joined;
 }
 
-void write_audit(std::string& out, const Review& review, const AdmissionResult& result) {
+void put_audit(JsonValue& response, const Review& review, const AdmissionResult& result) {
   if (!result.change && result.findings.empty()) return;
-  append_json(out += R"(,"auditAnnotations":{"rule":)", result.rule);
+  JsonValue& notes = put(response, "auditAnnotations", json_object(4));
+  put(notes, "rule", result.rule);
   const auto note = [&](std::string_view key, const std::string& value) {
-    if (!value.empty()) append_json(out.append(",\"").append(key).append("\":"), printable(value));
+    if (!value.empty()) put(notes, key, printable(value));
   };
   if (result.change) note("would-patch", admission_patch(review.write->object.pod, *result.change));
   note("would-deny", messages(result.findings, Action::kDeny));
   note("would-warn", messages(result.findings, Action::kWarn));
-  out += '}';
 }
 
-std::string begin_response(const Review& review, bool allowed) {
-  std::string out;
-  out.reserve(1024);
-  out = R"({"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":)";
-  append_json(out, review.uid);
-  out += allowed ? R"(,"allowed":true)" : R"(,"allowed":false)";
-  return out;
+JsonValue new_response(const Review& review, bool allowed) {
+  JsonValue response = json_object(6);
+  put(response, "uid", review.uid);
+  put(response, "allowed", allowed);
+  return response;
 }
 
-void write_forbidden(std::string& out, std::string_view message) {
-  append_json(out += R"(,"status":{"code":403,"reason":"Forbidden","message":)", message);
-  out += '}';
+std::string review_text(JsonValue response) {
+  JsonValue review = json_object(3);
+  put(review, "apiVersion", "admission.k8s.io/v1");
+  put(review, "kind", "AdmissionReview");
+  put(review, "response", std::move(response));
+  return dump_json(review);
 }
 
-void write_enforcement(std::string& out, const Review& review, const AdmissionResult& result) {
-  if (result.denies()) write_forbidden(out, messages(result.findings, Action::kDeny));
+void put_forbidden(JsonValue& response, std::string_view message) {
+  put(response, "status", {{"code", 403}, {"reason", "Forbidden"}, {"message", message}});
+}
+
+void put_enforcement(JsonValue& response, const Review& review, const AdmissionResult& result) {
+  if (result.denies()) put_forbidden(response, messages(result.findings, Action::kDeny));
   if (result.change) {
-    out += R"(,"patchType":"JSONPatch","patch":")";
-    out += to_base64(admission_patch(review.write->object.pod, *result.change));
-    out += '"';
+    put(response, "patchType", "JSONPatch");
+    put(response, "patch", to_base64(admission_patch(review.write->object.pod, *result.change)));
   }
-  std::string warnings;
+  JsonValue warnings;
   for (const Finding& finding : result.findings) {
-    if (finding.action == Action::kWarn)
-      append_json(warnings += warnings.empty() ? "" : ",", finding.message());
+    if (finding.action == Action::kWarn) warnings.push_back(finding.message());
   }
-  if (!warnings.empty()) out += R"(,"warnings":[)" + warnings + ']';
+  if (!warnings.empty()) put(response, "warnings", std::move(warnings));
 }
 
 }  // namespace
@@ -179,16 +183,15 @@ Review read_review(Json root) {
 
 std::string write_response(const Review& review, const AdmissionResult& result) {
   const bool audits = result.mode == Mode::kAudit;
-  std::string out = begin_response(review, audits || !result.denies());
-  (audits ? write_audit : write_enforcement)(out, review, result);
-  out += "}}";
-  return out;
+  JsonValue response = new_response(review, audits || !result.denies());
+  (audits ? put_audit : put_enforcement)(response, review, result);
+  return review_text(std::move(response));
 }
 
 std::string write_refusal(const Review& review, std::string_view message) {
-  std::string out = begin_response(review, false);
-  write_forbidden(out, printable(message));
-  return out + "}}";
+  JsonValue response = new_response(review, false);
+  put_forbidden(response, printable(message));
+  return review_text(std::move(response));
 }
 
 }  // namespace reprieve

@@ -1,99 +1,69 @@
 #include "server/review_reader.h"
 
-#include <malloc.h>
-
 #include "kube/objects/objects.h"
 
 namespace reprieve {
 namespace {
 
-constexpr size_t kSmallBodyBytes = HttpLimits().small_body_bytes;
-// Faulting in a new parser's pages takes longer than parsing, so one is kept for reviews up to
-// the largest object that etcd stores.
-constexpr size_t kLargestForSpare = size_t{1536} << 10U;
-// A review that needs no more than this is judged outside the budget. So one that then waits for
-// the API server holds none of it.
-constexpr size_t kLightBytes = size_t{128} << 10U;
-
-// The factors here are those of the worst input. tests/pressure/test_memory_limit.py sends it.
-constexpr size_t kPerByteOfState = 40;
-
-// Tolerations past the limit are counted and not copied. Each pod's state is parsed as it is read.
-size_t bytes_to_read(std::span<char> body) {
-  constexpr size_t kTapeAndIndex = 14;
-  constexpr size_t kLargestState = size_t{256} << 10U;
-  const size_t most_tolerations = std::min(body.size() / 3, 2 * kMaxTolerations);
-  return body.size() * kTapeAndIndex + most_tolerations * sizeof(Toleration) +
-         std::min(body.size(), 2 * kLargestState) * kPerByteOfState;
-}
-
-// Settings are copied several times, and each toleration may have two findings.
-size_t bytes_to_judge(const EvictionSettings& settings) {
-  size_t bytes = settings.state.present() ? settings.state.text()->size() * kPerByteOfState : 0;
-  for (const auto* text : {&settings.evict, &settings.evict_after}) {
-    if (*text) bytes += (*text)->size() * 10;
-  }
-  for (const Toleration& entry : settings.tolerations) {
-    bytes +=
-        3000 + (entry.key.size() + entry.op.size() + entry.value.size() + entry.effect.size()) * 10;
-  }
-  return bytes;
-}
-
-size_t bytes_to_judge(const Review& review) {
+// Judging copies settings many times over, and may find fault with each toleration or taint.
+bool is_heavy(const Review& review) {
+  constexpr size_t kMostEntries = 64;
+  constexpr size_t kMostBytes = size_t{8} << 10U;
+  size_t entries = 0;
   size_t bytes = 0;
+  const auto add_text = [&](const std::optional<std::string>& text) {
+    bytes += text ? text->size() : 0;
+  };
+  const auto add_settings = [&](const EvictionSettings& settings) {
+    for (const auto* text : {&settings.evict, &settings.evict_after, &settings.state.text()})
+      add_text(*text);
+    entries += settings.tolerations.size();
+    for (const Toleration& entry : settings.tolerations)
+      bytes += entry.key.size() + entry.op.size() + entry.value.size() + entry.effect.size();
+  };
   if (const auto& write = review.write) {
-    bytes += bytes_to_judge(write->object.pod.settings);
-    if (const Pod* old = write->old()) bytes += bytes_to_judge(old->settings);
+    add_settings(write->object.pod.settings);
+    if (const Pod* old = write->old()) add_settings(old->settings);
   }
-  for (const auto* node : {&review.node, &review.old_node}) {
-    if (*node) bytes += (*node)->taints.size() * 2000;
-  }
-  if (review.config_map && review.config_map->policy)
-    bytes += review.config_map->policy->size() * 100;
-  return bytes;
+  for (const auto* node : {&review.node, &review.old_node})
+    entries += *node ? (*node)->taints.size() : 0;
+  if (review.config_map) add_text(review.config_map->policy);
+  return entries > kMostEntries || bytes > kMostBytes;
 }
 
 }  // namespace
 
-Review ReviewReader::parse(std::span<char> body) {
-  auto& [most, parsers] = body.size() <= kSmallBodyBytes ? small_ : large_;
-  std::unique_ptr<JsonParser> parser;  // One that is not kept is freed outside the lock.
+Review ReviewReader::parse_small(std::span<char> body) {
   std::unique_lock lock(spares_mutex_);
-  if (parsers.empty()) parsers.push_back(std::make_unique<JsonParser>());
-  parser = std::move(parsers.back());
-  parsers.pop_back();
+  if (spares_.empty()) spares_.push_back(std::make_unique<JsonParser>());
+  std::unique_ptr<JsonParser> parser = std::move(spares_.back());
+  spares_.pop_back();
   lock.unlock();
-  if (body.size() > kLargestForSpare) {
-    // This parse maps new pages, on top of the spare's and of those that glibc has kept from
-    // earlier reviews. The budget counts neither.
-    parser.reset();
-    malloc_trim(0);
-    return read_review(JsonParser().parse_in_place(body));
-  }
   Review review = read_review(parser->parse_in_place(body));
   lock.lock();
-  if (parsers.size() < most) parsers.push_back(std::move(parser));
+  spares_.push_back(std::move(parser));
   return review;
 }
 
-std::optional<Review> ReviewReader::read(const HttpRequest& request, MemoryBudget::Share& share) {
-  const std::span<char> body = request.body;
-  const bool small = body.size() <= kSmallBodyBytes;
-  if (!small && !share.take(bytes_to_read(body), request.deadline)) return std::nullopt;
-  std::optional<Review> review = parse(body);
-  const size_t needed = bytes_to_judge(*review);
-  if (needed <= kLightBytes) {
-    share.shrink_to(0);
-    return review;
+Review ReviewReader::parse_in_turn(std::span<char> body) {
+  // Faulting in a new parser's pages takes longer than parsing, so one is kept for reviews up to
+  // the largest object that etcd stores.
+  constexpr size_t kLargestForKeptParser = size_t{1536} << 10U;
+  return body.size() <= kLargestForKeptParser ? read_review(heavy_parser_.parse_in_place(body))
+                                              : read_review(JsonParser().parse_in_place(body));
+}
+
+std::optional<Review> ReviewReader::read(const HttpRequest& request, Places::Place& turn) {
+  if (request.body.size() <= HttpLimits().small_body_bytes) {
+    const Places::Place parsing = small_.take(request.deadline);
+    if (!parsing) return std::nullopt;
+    // A heavy one is parsed again in its turn, so that it holds nothing while it waits.
+    if (Review review = parse_small(request.body); !is_heavy(review)) return review;
   }
-  if (!share.try_grow_to(needed)) {
-    review.reset();  // Nothing large may wait outside the budget.
-    share.shrink_to(0);
-    if (!share.take(std::max(needed, bytes_to_read(body)), request.deadline)) return std::nullopt;
-    review = parse(body);
-  }
-  share.shrink_to(needed);
+  turn = heavy_.take(request.deadline);
+  if (!turn) return std::nullopt;
+  Review review = parse_in_turn(request.body);
+  if (!is_heavy(review)) turn.reset();
   return review;
 }
 

@@ -1,32 +1,28 @@
-// Turns bodies into reviews, so that all those being read and judged stay under one memory limit.
+// Turns bodies into reviews. Those that take much memory to parse or judge go one at a time.
 #pragma once
 
 #include "server/http/http.h"
-#include "server/http/memory_budget.h"
+#include "server/http/places.h"
 #include "server/review.h"
 
 namespace reprieve {
 
 class ReviewReader {
  public:
-  // Keep it until the review has been answered.
-  MemoryBudget::Share share() { return MemoryBudget::Share(memory_); }
-
-  // Any thread may call. Nothing if it waited in vain for its turn. Throws InputError.
-  std::optional<Review> read(const HttpRequest& request, MemoryBudget::Share& share);
+  // Any thread may call. Nothing if it waited in vain. A heavy review gets `turn`, which must be
+  // kept until it has been answered. Throws InputError.
+  std::optional<Review> read(const HttpRequest& request, Places::Place& turn);
 
  private:
-  // The last one returned is the next one used, so its buffers are still in the cache.
-  struct Spares {
-    size_t most;
-    std::vector<std::unique_ptr<JsonParser>> parsers;
-  };
-  Review parse(std::span<char> body);
+  Review parse_small(std::span<char> body);
+  Review parse_in_turn(std::span<char> body);
 
-  MemoryBudget memory_{size_t{96} << 20U};
+  Places small_{8};
   std::mutex spares_mutex_;
-  Spares small_{8};
-  Spares large_{1};
+  // The last one returned is the next one used, so its buffers are still in the cache.
+  std::vector<std::unique_ptr<JsonParser>> spares_;
+  Places heavy_{1};
+  JsonParser heavy_parser_;
 };
 
 }  // namespace reprieve

@@ -36,8 +36,8 @@ std::string_view decision_of(const AdmissionResult& result) {
 HttpResponse Webhook::handle(Hook hook, const HttpRequest& request) {
   const auto started = Clock::now();
   try {
-    auto share = reader_.share();
-    std::optional<Review> review = reader_.read(request, share);
+    Places::Place turn;
+    std::optional<Review> review = reader_.read(request, turn);
     if (!review) {
       metrics_.refused("busy");
       return HttpResponse{503, "too many large reviews at once\n"};

@@ -106,9 +106,11 @@ shutdownDelaySeconds: 5
 # More flags for `reprieve serve`.
 extraArgs: []
 
-# The memory limit, unless set here, is 256Mi, or 512Mi with the reconciler or the guard. There is
-# no CPU limit, because throttling would delay every pod's creation.
+# The limit leaves a quarter spare for the worst mix of requests, on the leader of 150,000 pods. There
+# is no CPU limit, because throttling would delay every pod's creation.
 resources:
+  limits:
+    memory: 1Gi
   requests:
     cpu: 50m
     memory: 64Mi

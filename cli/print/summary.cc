@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
+#include "base/json_writing.h"
 #include "base/text.h"
 #include "cli/print/exit_status.h"
 #include "cli/print/output.h"
@@ -58,7 +58,7 @@ std::string outcome_json(const Outcome& outcome, std::string_view result,
   out["cautions"] = JsonValue::array();
   for (const Caution each : cautions)
     out["cautions"].push_back(kCautionNames.at(static_cast<size_t>(each)));
-  return out.dump(-1, ' ', false, JsonValue::error_handler_t::replace);
+  return dump_json(out);
 }
 
 }  // namespace
@@ -114,11 +114,10 @@ void Summary::add_failure(const std::string& what, std::string_view why) {
   not_changed_.emplace_back(what, why);
   if (!as_json_) return;
   const size_t slash = what.find('/');
-  json_pods_.push_back(JsonValue{
-      {"namespace", what.substr(0, slash)},
-      {"name", what.substr(slash + 1)},
-      {"result", "failed"},
-      {"note", why}}.dump(-1, ' ', false, JsonValue::error_handler_t::replace));
+  json_pods_.push_back(dump_json(JsonValue{{"namespace", what.substr(0, slash)},
+                                           {"name", what.substr(slash + 1)},
+                                           {"result", "failed"},
+                                           {"note", why}}));
 }
 
 void Summary::clear_close_calls(const std::function<bool(const std::string&)>& is_safe) {

@@ -1,8 +1,8 @@
 #include "control/cache/watched_cluster.h"
 
-#include <nlohmann/json.hpp>
 #include <utility>
 
+#include "base/json_writing.h"
 #include "kube/client/watch.h"
 
 namespace reprieve {
@@ -39,8 +39,7 @@ void WatchedCluster::keep(Api& api, const std::string& path, ClusterCache::Resou
   const auto unreadable = [&](const UnreadableObject& object) {
     say(object.text());
     const nlohmann::json gone{{"metadata", {{"namespace", object.ns}, {"name", object.name}}}};
-    give(&ClusterCache::deleted,
-         JsonParser().parse(gone.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)));
+    give(&ClusterCache::deleted, JsonParser().parse(dump_json(gone)));
   };
   std::string last_error;
   follow(

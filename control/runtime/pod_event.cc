@@ -1,7 +1,6 @@
 #include "control/runtime/pod_event.h"
 
-#include <nlohmann/json.hpp>
-
+#include "base/json_writing.h"
 #include "base/text.h"
 
 namespace reprieve {
@@ -32,7 +31,7 @@ void write_event(Api& api, const PodEvent& event, const std::stop_token& stop) {
     // The message may quote an answer that is not UTF-8.
     api.send({.path = core_path("events", is_node ? "default" : event.pod.ns),
               .method = "POST",
-              .body = object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
+              .body = dump_json(object),
               .timeout = std::chrono::seconds(10),
               .stop = stop});
   } catch (const ApiError& error) {

@@ -4,11 +4,11 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <nlohmann/json.hpp>
 #include <random>
 #include <thread>
 
 #include "base/json.h"
+#include "base/json_writing.h"
 
 namespace reprieve {
 namespace {
@@ -74,7 +74,7 @@ class Candidate {
           value.empty() ? nlohmann::json() : nlohmann::json(value);
     take(api_.send({.path = path_,
                     .method = "PATCH",
-                    .body = patch.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace),
+                    .body = dump_json(patch),
                     .content_type = kMergePatch,
                     .timeout = timeout,
                     .attempts = 1,

@@ -1,7 +1,8 @@
 #include "kube/objects/outage_object.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
+
+#include "base/json_writing.h"
 
 namespace reprieve {
 namespace {
@@ -107,7 +108,7 @@ std::string outage_object(const Outage& outage) {
       {"metadata", std::move(metadata)},
       {"spec", {{"node", outage.node}, {"began", format_time(outage.began)}}},
       {"status", status_object(outage)}};
-  return object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return dump_json(object);
 }
 
 }  // namespace reprieve

@@ -1,20 +1,17 @@
 #include "kube/objects/patch.h"
 
-#include "base/json.h"
+#include "base/json_writing.h"
 
 namespace reprieve {
 namespace {
 
 class PatchWriter {
  public:
-  PatchWriter() { out_.reserve(512); }
-
-  // Paths are Reprieve's own text, and need no escaping. `value` is JSON.
-  void add(std::string_view op, std::string_view path, std::string_view value = {}) {
-    out_.append(out_.size() > 1 ? R"(,{"op":")" : R"({"op":")").append(op);
-    out_.append(R"(","path":")").append(path).push_back('"');
-    if (!value.empty()) out_.append(R"(,"value":)").append(value);
-    out_ += '}';
+  void add(std::string_view op, std::string_view path, JsonValue value = {}) {
+    JsonValue& step = steps_.emplace_back(json_object(3));
+    put(step, "op", op);
+    put(step, "path", path);
+    if (!value.is_null()) put(step, "value", std::move(value));
   }
 
   void tolerations(const Pod& pod, const Tolerations& after) {
@@ -24,11 +21,10 @@ class PatchWriter {
     for (const Toleration& entry : after)
       kept += kept != before.end() && kept->same_entry(entry) ? 1 : 0;
     if ((before.empty() || kept != before.end()) && !after.empty()) {
-      if (!pod.facts.has_spec) add("add", "/spec", "{}");
-      std::string list;
-      for (const Toleration& entry : after)
-        list += (list.empty() ? "[" : ",") + toleration_json(entry);
-      add("add", "/spec/tolerations", list + "]");
+      if (!pod.facts.has_spec) add("add", "/spec", JsonValue::object());
+      JsonValue list = JsonValue::array();
+      for (const Toleration& entry : after) list.push_back(toleration_json(entry));
+      add("add", "/spec/tolerations", std::move(list));
       return;
     }
     size_t old = 0;
@@ -39,7 +35,7 @@ class PatchWriter {
       if (!existing) {
         add("add", path, toleration_json(after[i]));
       } else if (after[i].seconds) {
-        add("add", path + "/tolerationSeconds", std::to_string(*after[i].seconds));
+        add("add", path + "/tolerationSeconds", *after[i].seconds);
       } else {
         add("remove", path + "/tolerationSeconds");
       }
@@ -52,11 +48,11 @@ class PatchWriter {
       if (before == after) return;
       if (!after) return add("remove", path);
       if (!has_parent) {
-        if (!pod.facts.has_metadata) add("add", "/metadata", "{}");
-        add("add", "/metadata/annotations", "{}");
+        if (!pod.facts.has_metadata) add("add", "/metadata", JsonValue::object());
+        add("add", "/metadata/annotations", JsonValue::object());
         has_parent = true;
       }
-      add("add", path, json_string(*after));
+      add("add", path, *after);
     };
     const EvictionSettings& now = pod.settings;
     write("/metadata/annotations/reprieve~1evict", now.evict, next.evict);
@@ -67,21 +63,21 @@ class PatchWriter {
   std::string finish(const Pod& pod, const EvictionSettings& next) && {
     tolerations(pod, next.tolerations);
     annotations(pod, next);
-    out_ += ']';
-    return std::move(out_);
+    return dump_json(steps_);
   }
 
  private:
-  static std::string toleration_json(const Toleration& entry) {
-    std::string out = R"({"key":)" + json_string(entry.key);
-    if (!entry.op.empty()) append_json(out += R"(,"operator":)", entry.op);
-    if (!entry.value.empty()) append_json(out += R"(,"value":)", entry.value);
-    if (!entry.effect.empty()) append_json(out += R"(,"effect":)", entry.effect);
-    if (entry.seconds) out += R"(,"tolerationSeconds":)" + std::to_string(*entry.seconds);
-    return out + "}";
+  static JsonValue toleration_json(const Toleration& entry) {
+    JsonValue out = json_object(5);
+    put(out, "key", entry.key);
+    if (!entry.op.empty()) put(out, "operator", entry.op);
+    if (!entry.value.empty()) put(out, "value", entry.value);
+    if (!entry.effect.empty()) put(out, "effect", entry.effect);
+    if (entry.seconds) put(out, "tolerationSeconds", *entry.seconds);
+    return out;
   }
 
-  std::string out_ = "[";
+  JsonValue steps_ = JsonValue::array();
 };
 
 }  // namespace
@@ -92,8 +88,8 @@ std::string admission_patch(const Pod& pod, const EvictionSettings& next) {
 
 std::string conditional_patch(const LivePod& pod, const EvictionSettings& next) {
   PatchWriter writer;
-  writer.add("test", "/metadata/uid", json_string(pod.uid));
-  writer.add("replace", "/metadata/resourceVersion", json_string(pod.resource_version));
+  writer.add("test", "/metadata/uid", pod.uid);
+  writer.add("replace", "/metadata/resourceVersion", pod.resource_version);
   return std::move(writer).finish(pod, next);
 }
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
+#include "base/json_writing.h"
 #include "kube/objects/objects.h"
 #include "kube/objects/selector.h"
 
@@ -134,7 +134,7 @@ std::string exception_patch(const Pause& pause, bool has_list, const PauseSelect
        step("test", "/metadata/generation", pause.generation),
        has_list ? step("add", "/spec/except/-", object)
                 : step("add", "/spec/except", nlohmann::json::array({object}))});
-  return steps.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return dump_json(steps);
 }
 
 std::string pause_object(const Pause& pause) {
@@ -152,7 +152,7 @@ std::string pause_object(const Pause& pause) {
                               {"kind", "Pause"},
                               {"metadata", std::move(metadata)},
                               {"spec", std::move(spec)}};
-  return object.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return dump_json(object);
 }
 
 }  // namespace reprieve

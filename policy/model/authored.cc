@@ -1,15 +1,13 @@
 #include "policy/model/authored.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "base/json.h"
+#include "base/json_writing.h"
 #include "policy/model/toleration.h"
 
 namespace reprieve {
 namespace {
-
-using Members = nlohmann::ordered_json;
 
 std::optional<Replaced<std::string>> read_replaced_text(Json pair) {
   const auto text = [](Json value) { return value ? std::optional(value.string()) : std::nullopt; };
@@ -18,23 +16,19 @@ std::optional<Replaced<std::string>> read_replaced_text(Json pair) {
 }
 
 template <typename Value>
-Members with_pair(Members object, const Replaced<Value>& pair) {
+JsonValue with_pair(JsonValue object, const Replaced<Value>& pair) {
   if (pair.was) object["was"] = *pair.was;
   if (pair.is) object["is"] = *pair.is;
   return object;
 }
 
-void add_times(Members& object, const char* name, const TimeByTaint& times) {
+void add_times(JsonValue& object, const char* name, const TimeByTaint& times) {
   nlohmann::json sorted;
   for (const auto& [key, time] : times) {
     auto& seconds = sorted[std::string(short_taint_name(key))];
     if (!time.is_never()) seconds = time.seconds();
   }
   if (!times.empty()) object[name] = sorted;
-}
-
-std::string members_text(const Members& object) {
-  return object.dump(-1, ' ', false, Members::error_handler_t::replace);
 }
 
 }  // namespace
@@ -69,29 +63,29 @@ LastChange read_last_change(Json object) {
           object["by"].string(), object["reason"].string()};
 }
 
-std::string format_authored(const Authored& authored) {
-  Members object = Members::object();
-  if (authored.evict) object["evict"] = with_pair(Members::object(), *authored.evict);
+JsonValue authored_json(const Authored& authored) {
+  JsonValue object = JsonValue::object();
+  if (authored.evict) object["evict"] = with_pair(JsonValue::object(), *authored.evict);
   if (authored.evict_after)
-    object["evictAfter"] = with_pair(Members::object(), *authored.evict_after);
-  if (!authored.times) return members_text(object);
-  object["seconds"] = Members::array();
+    object["evictAfter"] = with_pair(JsonValue::object(), *authored.evict_after);
+  if (!authored.times) return object;
+  object["seconds"] = JsonValue::array();
   for (const auto& [place, pair] : authored.times->seconds) {
-    Members entry{{"for", place.first}};
+    JsonValue entry{{"for", place.first}};
     if (place.second != 0) entry["later"] = place.second;
     object["seconds"].push_back(with_pair(std::move(entry), pair));
   }
   add_times(object, "set", authored.times->set);
   add_times(object, "kept", authored.times->kept);
   add_times(object, "overridden", authored.times->overridden);
-  return members_text(object);
+  return object;
 }
 
-std::string format_last_change(const LastChange& change) {
-  Members object{{"command", change.command}, {"at", change.at}};
+JsonValue last_change_json(const LastChange& change) {
+  JsonValue object{{"command", change.command}, {"at", change.at}};
   if (!change.by.empty()) object["by"] = change.by;
   if (!change.reason.empty()) object["reason"] = change.reason;
-  return members_text(object);
+  return object;
 }
 
 }  // namespace reprieve

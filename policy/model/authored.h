@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <nlohmann/json_fwd.hpp>
 #include <vector>
 
 #include "base/duration.h"
@@ -64,7 +65,7 @@ TimeByTaint read_times(Json members);
 Authored read_authored(Json object);
 LastChange read_last_change(Json object);
 
-std::string format_authored(const Authored& authored);
-std::string format_last_change(const LastChange& change);
+nlohmann::ordered_json authored_json(const Authored& authored);
+nlohmann::ordered_json last_change_json(const LastChange& change);
 
 }  // namespace reprieve

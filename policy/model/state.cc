@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/json.h"
+#include "base/json_writing.h"
 #include "policy/model/toleration.h"
 
 namespace reprieve {
@@ -75,66 +76,56 @@ State read_state(Json root) {
   return state;
 }
 
-void write_seconds(std::string& out, std::optional<int64_t> seconds) {
-  out += seconds ? std::to_string(*seconds) : "null";
+JsonValue seconds_json(std::optional<int64_t> seconds) {
+  return seconds ? JsonValue(*seconds) : JsonValue();
 }
 
-void write_times(std::string& out, std::string_view name, const TimeByTaint& times) {
+void put_times(JsonValue& object, std::string_view name, const TimeByTaint& times) {
   if (times.empty()) return;
-  out.append(",\"").append(name).append("\":{");
-  for (const auto& [key, time] : times) {
-    append_json(out, short_taint_name(key));
-    out += ':';
-    write_seconds(out, time.field());
-    out += ',';
-  }
-  out.back() = '}';
+  JsonValue& members = put(object, name, json_object(times.size()));
+  for (const auto& [key, time] : times)
+    put(members, short_taint_name(key), seconds_json(time.field()));
 }
 
-// Written without a tree, because every pod creation waits for it.
+// Annotations are compared as text, so another order of members would have every pod rewritten.
 std::string format_state(const State& state) {
-  std::string out;
-  out.reserve(128);
-  out = R"({"v":1)";
-  if (!state.rule.empty()) append_json(out += R"(,"rule":)", state.rule);
-  write_times(out, "set", state.set);
-  write_times(out, "kept", state.kept);
-  write_times(out, "overridden", state.overridden);
-  write_times(out, "clamped", state.clamped);
-  write_times(out, "granted", state.granted);
-  if (state.held) out += R"(,"held":true)";
-  if (state.held_by_policy) out += R"(,"heldByPolicy":true)";
+  JsonValue out = json_object(8);
+  put(out, "v", 1);
+  if (!state.rule.empty()) put(out, "rule", state.rule);
+  put_times(out, "set", state.set);
+  put_times(out, "kept", state.kept);
+  put_times(out, "overridden", state.overridden);
+  put_times(out, "clamped", state.clamped);
+  put_times(out, "granted", state.granted);
+  if (state.held) put(out, "held", true);
+  if (state.held_by_policy) put(out, "heldByPolicy", true);
   if (!state.restore.empty()) {
-    out += R"(,"restore":{)";
+    JsonValue& restore = put(out, "restore", json_object(state.restore.size()));
     for (const auto& [pattern, values] : state.restore) {
-      append_json(out, pattern);
-      out += ":[";
-      for (size_t i = 0; i < values.size(); ++i) write_seconds(out += i > 0 ? "," : "", values[i]);
-      out += "],";
+      JsonValue& list = put(restore, pattern, JsonValue::array());
+      for (const auto& seconds : values) list.push_back(seconds_json(seconds));
     }
-    out.back() = '}';
   }
   if (const auto& move = state.move) {
-    append_json(out += R"(,"move":{"phase":)", kPhaseNames.at(static_cast<size_t>(move->phase)));
-    write_seconds(out += R"(,"at":)", move->at);
-    write_seconds(out += R"(,"deadline":)", move->deadline);
-    out += '}';
+    put(out, "move",
+        {{"phase", kPhaseNames.at(static_cast<size_t>(move->phase))},
+         {"at", move->at},
+         {"deadline", move->deadline}});
   }
   if (const auto& moved = state.moved) {
-    write_seconds(out += R"(,"armed":)", moved->armed);
-    write_seconds(out += R"(,"restored":)", moved->restored);
-    write_seconds(out += R"(,"deadline":)", moved->deadline);
+    put(out, "armed", moved->armed);
+    put(out, "restored", moved->restored);
+    put(out, "deadline", moved->deadline);
   }
   // `armed` is the last time that a timer could start, which a move takes over.
-  if (state.released) {
-    write_seconds(out += state.move || state.moved ? R"(,"released":)" : R"(,"armed":)",
-                  state.released);
-  }
-  if (state.edited) write_seconds(out += R"(,"edited":)", state.edited);
-  if (state.merged) out += R"(,"merged":true)";
-  if (state.authored != Authored()) out += R"(,"authored":)" + format_authored(state.authored);
-  if (state.last_change) out += R"(,"changed":)" + format_last_change(*state.last_change);
-  return std::move(out += state.unknown) + '}';
+  if (state.released) put(out, state.move || state.moved ? "released" : "armed", *state.released);
+  if (state.edited) put(out, "edited", *state.edited);
+  if (state.merged) put(out, "merged", true);
+  if (state.authored != Authored()) put(out, "authored", authored_json(state.authored));
+  if (state.last_change) put(out, "changed", last_change_json(*state.last_change));
+  std::string text = dump_json(out);
+  text.insert(text.size() - 1, state.unknown);
+  return text;
 }
 
 }  // namespace

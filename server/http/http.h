@@ -21,12 +21,15 @@ struct HttpLimits {
   size_t escaped_body_bytes = size_t{20} << 20U;
   // The names and values of the headers together. server/http/library.h limits each line.
   size_t header_bytes = size_t{8} << 10U;
-  // What TLS may read in a row with no byte of a body: a head, and the record in which it ends.
+  // The bytes that may come in a row with none of a body, such as a head or trailers.
   size_t framing_bytes = size_t{26} << 10U;
-  // Bodies above `small_body_bytes` share `large_body_budget`.
-  size_t small_body_bytes = size_t{32} << 10U;
-  size_t large_body_budget = size_t{28} << 20U;
+  // Only `large_bodies` requests at a time are read past `small_body_bytes`.
+  size_t small_body_bytes = size_t{128} << 10U;
+  size_t large_bodies = 4;
   size_t connections = 512;
+  // At that limit, one that has been idle for this long gives way. A client that has only just
+  // connected, or been answered, may be about to send a request.
+  Clock::duration gives_way_after = std::chrono::seconds(1);
   Clock::duration handshake = std::chrono::seconds(10);
   // From the first byte of a request to the last.
   Clock::duration request = std::chrono::seconds(10);
@@ -40,7 +43,7 @@ struct HttpLimits {
 struct HttpRequest {
   std::span<char> body;      // The JSON parser's padding can be read after it.
   std::string_view timeout;  // The query parameter that the API server adds.
-  // Until when the handler may wait for memory.
+  // Until when the handler may wait for its turn.
   Clock::time_point deadline;
 };
 

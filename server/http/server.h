@@ -1,21 +1,16 @@
 // An HTTP or HTTPS listener on cpp-httplib.
 #pragma once
 
-#include <atomic>
 #include <thread>
 
-#include "server/http/body.h"
-
-namespace httplib {
-class Server;
-}
+#include "server/http/http.h"
 
 namespace reprieve {
 
 class HttpServer {
  public:
   // Listens at once on HOST:PORT; no host means every address. Throws InputError.
-  HttpServer(std::string_view address, HttpService service);
+  HttpServer(std::string_view address, const HttpService& service);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   // Stops accepting, finishes the requests under way, and closes the rest.
@@ -25,17 +20,16 @@ class HttpServer {
   std::string address() const { return host_ + ':' + std::to_string(port_); }
   int port() const { return port_; }
   // From now on, answers ask their clients to reconnect, which takes them to another replica.
-  void drain() { draining_ = true; }
+  void drain();
 
  private:
-  bool try_listen(const std::string& host);
+  class Listener;
 
-  const HttpService service_;
+  bool try_listen(const std::string& host, const HttpService& service);
+
   std::string host_;  // As it was written.
   int port_;
-  std::atomic<bool> draining_ = false;
-  HttpBody::Budget bodies_;
-  std::unique_ptr<httplib::Server> server_;
+  std::unique_ptr<Listener> listener_;
   std::jthread acceptor_;
 };
 

@@ -203,19 +203,6 @@ def test_a_policy_change_restarts_no_pod() -> None:
     assert changed["Deployment/reprieve"] == render({})["Deployment/reprieve"]
 
 
-@pytest.mark.parametrize(
-    ("values", "limit"),
-    [
-        ({}, "256Mi"),
-        ({"reconcile": {"enabled": True}}, "512Mi"),
-        ({"guard": {"enabled": True}}, "512Mi"),
-        ({"resources": {"limits": {"memory": "1Gi"}}}, "1Gi"),
-    ],
-)
-def test_memory_limit(values: Json, limit: str) -> None:
-    assert pod_of(render(values))["containers"][0]["resources"]["limits"] == {"memory": limit}
-
-
 def test_openshift_can_choose_the_user_or_unset_both_contexts() -> None:
     assert "runAsUser" not in template({}).stdout
     spec = pod_of(render({"podSecurityContext": None, "securityContext": None}))

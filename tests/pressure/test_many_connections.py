@@ -1,12 +1,8 @@
 """Hundreds of connections: kept, idle, new, and past the limit."""
 
-import contextlib
 import threading
-from collections.abc import Callable
 
-import pytest
-
-from harness import Server, wait_until
+from harness import Server
 from pressure.wire import MOST_CONNECTIONS, Caller, Callers, at_once, post, refusals, review
 
 
@@ -36,12 +32,6 @@ def burst(server: Server, callers: Callers, count: int) -> list[Caller]:
     return at_once(join_in, range(count))
 
 
-def unless_refused(connect: Callable[[], Caller]) -> Caller | None:
-    with contextlib.suppress(OSError):
-        return connect()
-    return None
-
-
 def test_from_500_connections_up_to_the_limit(server: Server, callers: Callers) -> None:
     """One test, because opening the connections is most of its time."""
     kept = burst(server, callers, 500)
@@ -49,18 +39,32 @@ def test_from_500_connections_up_to_the_limit(server: Server, callers: Callers) 
     kept += callers.many(MOST_CONNECTIONS - len(kept))
     assert refusals(server) == 0
 
-    with pytest.raises(OSError, match=r"EOF|reset|pipe"):
-        callers.new()
-    assert refusals(server, reason="connections") == 1
+    # The first two have been idle for longest, but a review begins on one.
+    for caller in kept[2:]:
+        caller.mutate()
+    body = review()
+    begun, request = kept[0], post(body)
+    begun.send(request[:20])
+    callers.used()
+    assert kept[1].closed_by_server()
+    assert refusals(server) == refusals(server, reason="connections") == 1
     assert probes_answer(server)
-    for caller in kept:
+    begun.send(request[20:])
+    begun.expect_patch(body)
+    for caller in kept[2:]:
         caller.mutate()
 
-    # At the limit, a client that has never asked anything gives way to a new one.
-    kept.pop().close()
-    silent = wait_until(lambda: unless_refused(callers.new), "the closed connection's place")
-    wait_until(lambda: unless_refused(callers.used), "the silent connection's place")
-    assert silent.closed_by_server()
+
+def test_calls_past_the_limit_wait_their_turn(server: Server) -> None:
+    together = threading.Barrier(2 * MOST_CONNECTIONS)
+    shared = Callers(server)
+
+    def call(_: int) -> None:
+        together.wait()
+        shared.used().close()
+
+    at_once(call, range(together.parties))
+    assert probes_answer(server)
 
 
 def test_connections_wait_in_the_backlog_of_a_paused_server(
@@ -72,10 +76,10 @@ def test_connections_wait_in_the_backlog_of_a_paused_server(
             callers.plain()
     finally:
         server.process.thaw()
-    wait_until(lambda: unless_refused(callers.used), "a review")
+    callers.used()
 
 
 def test_one_connection_carries_a_thousand_reviews(callers: Callers) -> None:
-    caller = wait_until(lambda: unless_refused(callers.new), "the last test's connections to go")
+    caller = callers.new()
     for _ in range(1000):
         caller.mutate()

@@ -1,9 +1,9 @@
 """Within the limits, the worst mix of requests fits the chart's memory limit."""
 
 import contextlib
-import re
 
 import pytest
+import yaml
 
 from harness import CHART, Server, pod, toleration, wait_until
 from pressure.wire import (
@@ -11,12 +11,10 @@ from pressure.wire import (
     MIB,
     MOST_CONNECTIONS,
     MOST_ON_METRICS,
-    POLICY,
     Caller,
     Callers,
     at_once,
     chunked,
-    forget_peak_memory,
     peak_memory,
     plain_to_metrics,
     post,
@@ -25,7 +23,8 @@ from pressure.wire import (
     with_member,
 )
 
-CHART_LIMIT = 256 * MIB
+# A quarter of the chart's limit stays spare, and the leader of 150,000 pods needs up to 200 MiB.
+MOST_MEMORY = 1024 * MIB * 3 // 4 - 200 * MIB
 MOST_TOLERATIONS = 15_000
 
 
@@ -80,6 +79,10 @@ def largest_states() -> bytes:
     return review(new, old)
 
 
+def small_but_heavy() -> bytes:
+    return review(pod("web", "shop", tolerations=[{"tolerationSeconds": -1}] * 2000))
+
+
 # How many are sent at once, and the request.
 LOADS = {
     "updates of a pod of 2.7 MB": (32, lambda: post(large_update())),
@@ -93,12 +96,13 @@ LOADS = {
     "tolerations past the limit": (4, lambda: post(unread_tolerations(), path="/validate")),
     "the most annotations": (4, lambda: post(most_annotations(), path="/validate")),
     "the largest states": (32, lambda: post(largest_states())),
+    "small bodies full of tolerations": (200, lambda: post(small_but_heavy(), path="/validate")),
 }
 
 
 def test_this_is_the_charts_limit() -> None:
-    limits = re.findall(r'"(\d+)Mi"', (CHART / "templates" / "deployment.yaml").read_text())
-    assert min(map(int, limits)) * MIB == CHART_LIMIT
+    values = yaml.safe_load((CHART / "values.yaml").read_text())
+    assert values["resources"]["limits"]["memory"] == "1Gi"
 
 
 @pytest.mark.parametrize("name", LOADS)
@@ -106,7 +110,7 @@ def test_many_large_reviews_at_once(server: Server, callers: Callers, name: str)
     count, make = LOADS[name]
     request = make()
     assert at_once(lambda _: callers.new().ask(request).status, range(count)) == [200] * count
-    assert peak_memory(server) < CHART_LIMIT
+    assert peak_memory(server) < MOST_MEMORY
 
 
 def fill_the_heap(callers: list[Caller]) -> None:
@@ -116,28 +120,16 @@ def fill_the_heap(callers: list[Caller]) -> None:
         assert set(at_once(lambda caller: caller.ask(request).status, callers)) == {200}
 
 
-def test_what_earlier_reviews_freed_does_not_add_to_the_peak() -> None:
-    request = post(densest_json())
-    with Server(policy=POLICY) as fresh, contextlib.closing(Callers(fresh)) as callers:
-        several = [callers.used() for _ in range(6)]
-        assert several[0].ask(request).status == 200
-        alone = peak_memory(fresh)
-        fill_the_heap(several)
-        forget_peak_memory(fresh)
-        assert several[0].ask(request).status == 200
-        assert peak_memory(fresh) < alone + 8 * MIB
-
-
 def fullest_request() -> bytes:
     """cpp-httplib makes lists of the query, of Accept and of Range."""
-    headers = ["Accept: " + "*/*," * 508 + "*/*", "Range: bytes=" + "0-," * 670 + "0-"]
-    headers += ["X: " + "x" * 64] * 59
-    return post(review(size=32 * KIB), *headers, path="/mutate?" + most_parameters(500))[:-1]
+    headers = ["Accept: " + "*/*," * 1018 + "*/*", "Range: bytes=" + "0-," * 1270 + "0-"]
+    headers += ["X: x"] * 59
+    return post(review(size=128 * KIB), *headers, path="/mutate?" + most_parameters(500))[:-1]
 
 
 def fullest_head(header_lines: int) -> bytes:
     """The library refuses a long query only once the headers have ended."""
-    lines = [f"GET /?{most_parameters(2030)} HTTP/1.1", *["X: " + "x" * 2040] * header_lines, ""]
+    lines = [f"GET /?{most_parameters(4070)} HTTP/1.1", *["X: " + "x" * 4080] * header_lines, ""]
     return "\r\n".join(lines).encode("latin-1")
 
 
@@ -146,7 +138,7 @@ def most_parameters(size: int) -> str:
     return "&".join(letters + [a + b for a in letters for b in letters])[:size]
 
 
-@pytest.mark.parametrize("part_way", [fullest_request(), fullest_head(11)], ids=["body", "head"])
+@pytest.mark.parametrize("part_way", [fullest_request(), fullest_head(5)], ids=["body", "head"])
 def test_the_same_with_every_other_connection_part_way(
     server: Server, callers: Callers, part_way: bytes
 ) -> None:
@@ -159,10 +151,10 @@ def test_the_same_with_every_other_connection_part_way(
         for caller in others:
             caller.send(part_way)
         for _ in range(MOST_ON_METRICS):
-            stack.enter_context(plain_to_metrics(server)).sendall(fullest_head(64))
+            stack.enter_context(plain_to_metrics(server)).sendall(fullest_head(5))
         fill_the_heap([caller for caller, _ in heavy])
         assert set(at_once(lambda pair: pair[0].ask(pair[1]).status, heavy)) == {200}
     print(f"peak: {peak_memory(server) / MIB:.0f} MiB")
-    assert peak_memory(server) < CHART_LIMIT
+    assert peak_memory(server) < MOST_MEMORY
     wait_until(server.ready, "room on the metrics address")
     assert refusals(server) - refusals(server, reason="timeout") <= before

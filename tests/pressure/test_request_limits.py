@@ -52,10 +52,11 @@ SERVED = {
     ),
     "a chunked body of 8 MiB": chunked(BODY.ljust(8 * MIB)),
     "chunks of one byte": chunked(BODY, piece=1),
-    "the largest small body": post(BODY.ljust(32 * KIB)),
-    "the smallest large body": post(BODY.ljust(32 * KIB + 1)),
+    "the largest small body": post(BODY.ljust(128 * KIB)),
+    "the smallest large body": post(BODY.ljust(128 * KIB + 1)),
     "headers of 8 KiB": with_headers_of(8 * KIB),
-    "a line of 2 KiB": with_line_of(2 * KIB),
+    "a line of 4 KiB": with_line_of(4 * KIB),
+    "a bearer token of 2,025 bytes": post(BODY, "Authorization: Bearer " + "x" * 2025),
     "64 headers": with_header_lines(64),
     "10,240 levels of JSON": post(nested(10_240)),
     "header names in lower case": post(BODY).replace(b"Content-", b"content-"),
@@ -82,7 +83,7 @@ REFUSED = {
     "a chunked body past 8 MiB": (chunked(BODY.ljust(8 * MIB + 1)), 413, "larger than 8388608"),
     "a compressed body": (post(gzip.compress(BODY), "Content-Encoding: gzip"), 415, "compressed"),
     "headers past 8 KiB": (with_headers_of(8 * KIB + 1), 431, "8192 bytes"),
-    "a line past 2 KiB": (with_line_of(2 * KIB + 1), 400, "longer than 2048 bytes"),
+    "a line past 4 KiB": (with_line_of(4 * KIB + 1), 400, "longer than 4096 bytes"),
     "65 headers": (with_header_lines(65), 400, "more than 64 headers"),
     "a long request line": (post(BODY, path="/mutate?" + "a&" * 256), 414, "512 bytes"),
     "no length": (head() + BODY, 411, "Content-Length"),
@@ -116,6 +117,7 @@ ENDLESS = {
     "body": (head(f"Content-Length: {2**40}"), b" " * MIB, 413),
     "list of chunks": (head("Transfer-Encoding: chunked"), b"4\r\n    \r\n" * 120_000, 413),
     "chunk": (head("Transfer-Encoding: chunked") + b"ffffffffff\r\n", b" " * MIB, 413),
+    "chunk of a negative size": (head("Transfer-Encoding: chunked") + b"-2\r\n", b" " * MIB, 413),
     "size of a chunk": (head("Transfer-Encoding: chunked"), b"0" * MIB, 400),
     "list of trailers": (head("Transfer-Encoding: chunked") + b"0\r\n", b"X: a\r\n" * 200_000, 431),
     "compressed body": (
@@ -196,6 +198,14 @@ def test_a_client_that_expects_100_continue_gets_it(caller: Caller) -> None:
     assert caller.ask(head(f"Content-Length: {len(BODY)}", "Expect: 100-continue")).status == 100
     caller.send(BODY)
     caller.expect_patch(BODY)
+
+
+def test_a_percent_encoded_header_adds_none_to_the_answer(caller: Caller) -> None:
+    """cpp-httplib 0.43.2 decodes values after it has checked them."""
+    caller.send(post(BODY, "X: a%0d%0aInjected: yes", "Connection: a%0d%0aInjected: yes"))
+    caller.expect_patch(BODY)
+    assert "Injected" not in caller.headers
+    caller.mutate()
 
 
 def test_a_wrong_method_is_told_the_right_one(caller: Caller) -> None:

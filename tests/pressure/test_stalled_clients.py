@@ -12,6 +12,7 @@ from pressure.wire import (
     Caller,
     Callers,
     chunked,
+    head,
     plain_to_metrics,
     post,
     refusals,
@@ -26,6 +27,7 @@ STALLS = {
     "before the body": SMALL[:-10_000],
     "in a small body": SMALL[:-1],
     "in a large body": post(review(size=8 * MIB))[:100_000],
+    "in the longest body": head(f"Content-Length: {20 * MIB}") + b" " * 1000,
     "in a chunked body": chunked(review(size=MIB))[:100_000],
 }
 HALF_A_HELLO = b"\x16\x03\x01\x02\x00\x01"
@@ -72,6 +74,15 @@ def test_stalled_clients_are_dropped_and_starve_no_one(server: Server, callers: 
     assert refusals(server, reason="handshake") == len(no_handshake)
     for caller in idle:
         caller.mutate()
+
+
+def test_unfinished_large_bodies_do_not_delay_a_review_of_100_kb(server: Server) -> None:
+    before = refusals(server)
+    with contextlib.closing(Callers(server)) as callers:
+        for _ in range(4):
+            callers.new().send(head(f"Content-Length: {20 * MIB}") + b" " * (19 * MIB))
+        callers.new().mutate(review(size=100_000))
+        assert refusals(server) == before
 
 
 def test_a_client_that_reads_no_answers_holds_up_no_other(callers: Callers) -> None:

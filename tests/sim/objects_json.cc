@@ -20,7 +20,7 @@ class Writer {
     return value.empty() ? *this : name(key).raw("\"").raw(value).raw("\",");
   }
   Writer& text(std::string_view key, const std::optional<std::string>& value) {
-    if (value) append_json(name(key).out_, *value);
+    if (value) name(key).raw(json_string(*value));
     return raw(value ? "," : "");
   }
   Writer& time(std::string_view key, std::optional<Time> value) {

@@ -6,7 +6,6 @@
 #include <future>
 
 #include "certs/x509.h"
-#include "server/http/body.h"
 #include "server/http/server.h"
 
 namespace reprieve {
@@ -121,31 +120,51 @@ TEST_CASE("a handler that waits") {
   CHECK(waiter.receive() == "200 wait\n");
 }
 
-TEST_CASE("large bodies share a budget") {
-  HttpBody::Budget budget(
-      {.escaped_body_bytes = 100, .small_body_bytes = 10, .large_body_budget = 200});
-  const auto at_once = Clock::now();
-  const auto fits = [&](size_t size) {
-    return HttpBody(budget, size, at_once).append(std::string(size, ' '));
-  };
-  std::optional<HttpBody> first(std::in_place, budget, 110, at_once);
-  HttpBody second(budget, 110, at_once);
+TEST_CASE("at the limit, a new connection waits for a review, and an idle one gives way") {
+  std::promise<void> entered;
+  std::promise<void> released;
+  HttpService service = echo_service([&](const std::string& body) {
+    if (body != "wait") return;
+    entered.set_value();
+    released.get_future().wait();
+  });
+  service.limits.connections = 1;
+  service.limits.gives_way_after = 200ms;
+  std::atomic<int> gave_way = 0;
+  service.refused = [&](std::string_view reason) { gave_way += reason == "connections" ? 1 : 100; };
+  const HttpServer server("127.0.0.1:0", service);
+  HttpCaller first(server);
+  first.send("wait");
+  entered.get_future().wait();
+  auto second = std::async(std::launch::async, [&] { return HttpCaller(server).ask("b"); });
+  CHECK(second.wait_for(500ms) == std::future_status::timeout);
+  released.set_value();
+  CHECK(first.receive() == "200 wait\n");
+  CHECK(second.get() == "200 b\n");
+  CHECK(first.closed_by_server());
+  CHECK(gave_way == 1);
+}
 
-  SUBCASE("bodies that stall hold only what has come") {
-    CHECK(first->append(std::string(11, ' ')));
-    CHECK(second.append(std::string(11, ' ')));
-    CHECK(fits(110));
-  }
-  SUBCASE("bodies that are part way when it runs out can finish") {
-    CHECK(first->append(std::string(60, ' ')));
-    CHECK(second.append(std::string(60, ' ')));
-    CHECK(first->append(std::string(50, ' ')));
-    CHECK(second.append(std::string(50, ' ')));
-    CHECK_FALSE(fits(11));
-    CHECK(fits(10));
-    first.reset();
-    CHECK(fits(11));
-  }
+TEST_CASE("large bodies take turns, and small ones do not wait for them") {
+  std::promise<void> entered;
+  std::promise<void> released;
+  HttpService service = echo_service([&](const std::string& body) {
+    if (body != "large wait") return;
+    entered.set_value();
+    released.get_future().wait();
+  });
+  service.limits.small_body_bytes = 5;
+  service.limits.large_bodies = 1;
+  service.limits.request = 3s;
+  const HttpServer server("127.0.0.1:0", service);
+  HttpCaller first(server);
+  first.send("large wait");
+  entered.get_future().wait();
+  CHECK(HttpCaller(server).ask("small") == "200 small\n");
+  CHECK(HttpCaller(server).ask("larger") == "503 too many large reviews at once\n");
+  released.set_value();
+  CHECK(first.receive() == "200 large wait\n");
+  CHECK(HttpCaller(server).ask("larger") == "200 larger\n");
 }
 
 }  // namespace

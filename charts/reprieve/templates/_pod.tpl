@@ -95,8 +95,7 @@ containers:
     # A bad policy at start then shows in `kubectl describe pod`.
     terminationMessagePolicy: FallbackToLogsOnError
     resources:
-      {{- $limit := ternary "256Mi" "512Mi" (empty (include "reprieve.hasLeader" .)) }}
-      {{- mergeOverwrite (dict "limits" (dict "memory" $limit)) (.Values.resources | default dict) | toYaml | nindent 6 }}
+      {{- toYaml .Values.resources | nindent 6 }}
     {{- with .Values.securityContext }}
     securityContext:
       {{- toYaml . | nindent 6 }}
