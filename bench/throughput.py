@@ -11,8 +11,8 @@ from bench.contenders import Contenders
 from bench.measure import Load, Timing, in_turns, median, median_rate, rate_ratios, right_answer
 
 # The review, its connections and its rounds.
-_RUNS = [("2 KB", 64, 3), ("10 KB", 64, 7), ("1 MB", 8, 3)]
-_TARGETS = {"10 KB": {"Go": 2, "OPA": 10}}
+_RUNS = [("2 KB", 64, 7), ("10 KB", 64, 7), ("1 MB", 8, 3)]
+_TARGETS = {"2 KB": {"Go": 1}, "10 KB": {"Go": 2, "OPA": 10}}
 
 
 def _row(name: str, timings: list[Timing]) -> list[str]:

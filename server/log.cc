@@ -3,10 +3,10 @@
 #include <spdlog/async.h>
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/base_sink.h>
-#include <spdlog/sinks/stdout_sinks.h>
 
 #include <algorithm>
 #include <atomic>
+#include <utility>
 
 #include "base/io.h"
 #include "base/json_writing.h"
@@ -18,14 +18,12 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t kBacklogLines = 4096;
+constexpr size_t kBatchBytes = size_t{16} << 10U;
 
 // Standard error, with a line that counts those which the queue has dropped.
 class CountingSink : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
-  explicit CountingSink(spdlog::details::thread_pool& queue) : queue_(queue) {
-    out_.set_formatter(std::make_unique<spdlog::pattern_formatter>(
-        R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v)", spdlog::pattern_time_type::utc));
-  }
+  explicit CountingSink(spdlog::details::thread_pool& queue) : queue_(queue) {}
 
   size_t written_or_dropped() const { return written_ + dropped_; }
 
@@ -33,17 +31,27 @@ class CountingSink : public spdlog::sinks::base_sink<spdlog::details::null_mutex
   void sink_it_(const spdlog::details::log_msg& message) override {
     if (const size_t dropped = queue_.overrun_counter() - dropped_) {
       const std::string notice = fmt::format(R"("msg":"log lines dropped","count":{}}})", dropped);
-      out_.log({"", spdlog::level::warn, notice});
+      format_.format({"", spdlog::level::warn, notice}, batch_);
       dropped_ += dropped;
     }
-    out_.log(message);
-    ++written_;
+    format_.format(message, batch_);
+    ++batched_;
+    const bool is_last = queue_.queue_size() == 0;
+    if (!is_last && batch_.size() < kBatchBytes) return;
+    static_cast<void>(std::fwrite(batch_.data(), 1, batch_.size(), stderr));
+    batch_.clear();
+    written_ += std::exchange(batched_, 0);
+    // Waking this thread and writing cost more than the line itself, so let a few gather.
+    if (is_last) std::this_thread::sleep_for(1ms);
   }
   void flush_() override {}
 
  private:
   spdlog::details::thread_pool& queue_;
-  spdlog::sinks::stderr_sink_st out_;
+  spdlog::pattern_formatter format_{R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l",%v)",
+                                    spdlog::pattern_time_type::utc};
+  spdlog::memory_buf_t batch_;
+  size_t batched_ = 0;
   std::atomic<size_t> written_ = 0;
   std::atomic<size_t> dropped_ = 0;
 };

@@ -128,7 +128,7 @@ HttpService probe_service(const Metrics& metrics, const std::function<bool()>& r
                      return HttpResponse{200, metrics.scrape(),
                                          "text/plain; version=0.0.4; charset=utf-8"};
                    }}},
-          .limits = {.connections = 32}};
+          .limits = {.connections = 32, .abandoned = 500ms}};
 }
 
 HttpService review_service(Webhook& webhook, PolicySource& policy, const ServingIdentity& identity,

@@ -50,12 +50,11 @@ bool Connection::wait_idle(Clock::time_point since) {
   return false;
 }
 
-bool Connection::give_way() {
+bool Connection::give_way(Clock::duration least) {
   Clock::time_point since = idle_since_;
   int unread = 0;
-  if (since == kGaveWay || since > Clock::now() - service_.limits.gives_way_after ||
-      ioctl(socket_, FIONREAD, &unread) != 0 || unread > 0 ||
-      !idle_since_.compare_exchange_strong(since, kGaveWay)) {
+  if (since == kGaveWay || since > Clock::now() - least || ioctl(socket_, FIONREAD, &unread) != 0 ||
+      unread > 0 || !idle_since_.compare_exchange_strong(since, kGaveWay)) {
     return false;
   }
   shutdown(socket_, SHUT_RDWR);

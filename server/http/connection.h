@@ -33,10 +33,11 @@ class Connection final : public httplib::Stream {
   Clock::time_point deadline() const { return deadline_; }
   Clock::duration age() const { return Clock::now() - accepted_; }
 
-  // Any thread may call these. One that is busy is idle since the end of time.
+  // Any thread may call these.
+  static constexpr Clock::time_point kBusy = Clock::time_point::max();
   Clock::time_point idle_since() const { return idle_since_; }
-  // Ends the connection, unless a request has begun or it has not been idle for long.
-  bool give_way();
+  // Ends the connection, unless a request has begun or it has been idle for less than `least`.
+  bool give_way(Clock::duration least);
 
   ssize_t read(char* into, size_t size) override;
   ssize_t write(const char* bytes, size_t size) override;
@@ -54,7 +55,6 @@ class Connection final : public httplib::Stream {
 #endif
 
  private:
-  static constexpr Clock::time_point kBusy = Clock::time_point::max();
   static constexpr Clock::time_point kGaveWay = Clock::time_point::min();
 
   bool wait_for(short event) const;

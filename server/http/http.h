@@ -27,9 +27,10 @@ struct HttpLimits {
   size_t small_body_bytes = size_t{128} << 10U;
   size_t large_bodies = 4;
   size_t connections = 512;
-  // At that limit, one that has been idle for this long gives way. A client that has only just
-  // connected, or been answered, may be about to send a request.
-  Clock::duration gives_way_after = std::chrono::seconds(1);
+  // At that limit the longest idle gives way, once no connection has stirred for `quiet`, or it has
+  // been idle for `abandoned`. In a burst, an API server can take seconds to use one that it has.
+  Clock::duration quiet = std::chrono::seconds(2);
+  Clock::duration abandoned = std::chrono::seconds(10);
   Clock::duration handshake = std::chrono::seconds(10);
   // From the first byte of a request to the last.
   Clock::duration request = std::chrono::seconds(10);

@@ -11,19 +11,33 @@ constexpr std::chrono::milliseconds kBetweenLooksForIdle{20};
 HttpSessions::~HttpSessions() {
   std::unique_lock lock(mutex_);
   while (!open_.empty()) {
-    for (Running& each : open_) each.session.connection().give_way();
+    // One that has only just connected, or been answered, may be about to send a request.
+    for (Running& each : open_) each.session.connection().give_way(std::chrono::seconds(1));
     one_finished_.wait_for(lock, kBetweenLooksForIdle);
   }
+}
+
+void HttpSessions::make_room() {
+  const HttpLimits& limits = shared_.service.limits;
+  const auto now = Clock::now();
+  Connection* longest_idle = &open_.front().session.connection();
+  bool is_quiet = true;
+  for (Running& each : open_) {
+    Connection& connection = each.session.connection();
+    const Clock::time_point since = connection.idle_since();
+    // One that is giving way already comes first, so no second one has to.
+    if (since < longest_idle->idle_since()) longest_idle = &connection;
+    is_quiet = is_quiet && (since <= now - limits.quiet || since == Connection::kBusy);
+  }
+  if (longest_idle->give_way(is_quiet ? limits.quiet : limits.abandoned))
+    shared_.service.refused("connections");
 }
 
 void HttpSessions::admit(int socket) {
   const HttpService& service = shared_.service;
   std::unique_lock lock(mutex_);
   while (open_.size() >= service.limits.connections) {
-    // One that is giving way already comes first, so no second one has to.
-    const auto longest_idle = std::ranges::min_element(
-        open_, {}, [](Running& each) { return each.session.connection().idle_since(); });
-    if (longest_idle->session.connection().give_way()) service.refused("connections");
+    make_room();
     one_finished_.wait_for(lock, kBetweenLooksForIdle);
   }
   const auto running = open_.emplace(open_.end(), socket, shared_);

@@ -27,6 +27,7 @@ class HttpSessions {
     std::jthread thread;
   };
 
+  void make_room();
   void finish(std::list<Running>::iterator running);
 
   HttpShared& shared_;

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-import select
+import selectors
 import socket
 import threading
 from collections.abc import Callable
@@ -18,7 +18,7 @@ class ServiceProxy:
         self._endpoints = endpoints
         self._turn = itertools.count()
         self._clients: list[socket.socket] = []
-        self._listener = socket.create_server(address)
+        self._listener = socket.create_server(address, backlog=socket.SOMAXCONN)
         self._thread = threading.Thread(target=self._accept, daemon=True)
         self._thread.start()
 
@@ -46,10 +46,12 @@ class ServiceProxy:
 
 
 def _copy(peers: dict[socket.socket, socket.socket]) -> None:
+    ends = selectors.PollSelector()
     for end in peers:
         end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        ends.register(end, selectors.EVENT_READ, end)
     while True:
-        for source in select.select(list(peers), [], [])[0]:
-            if not (data := source.recv(65536)):
+        for ready, _ in ends.select():
+            if not (data := ready.data.recv(65536)):
                 return
-            peers[source].sendall(data)
+            peers[ready.data].sendall(data)

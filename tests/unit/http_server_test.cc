@@ -129,7 +129,7 @@ TEST_CASE("at the limit, a new connection waits for a review, and an idle one gi
     released.get_future().wait();
   });
   service.limits.connections = 1;
-  service.limits.gives_way_after = 200ms;
+  service.limits.quiet = 200ms;
   std::atomic<int> gave_way = 0;
   service.refused = [&](std::string_view reason) { gave_way += reason == "connections" ? 1 : 100; };
   const HttpServer server("127.0.0.1:0", service);
