@@ -73,6 +73,7 @@ class LeaderLoop {
     if (guard_) guard_->loop().hold_back_until(replica.notes.holds_back_until());
   }
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): the log gives nlohmann_json nothing to refuse.
   ~LeaderLoop() {
     replica_.notes.set("", {});
     replica_.metrics.leading(false);

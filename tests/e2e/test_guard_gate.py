@@ -142,11 +142,20 @@ def test_a_job_sees_each_eviction_as_a_disruption(release: Release, site: Site) 
     assert told.startswith(f"[pause-ended] Evicted from node {second} for its taint {OUTAGE}")
 
 
-def test_with_reprieve_down_kubernetes_evicts_as_it_always_did(
+def test_with_reprieve_down_a_pod_stays_unless_the_policy_only_audits(
     release: Release, site: Site
 ) -> None:
     node = site.add_node()
-    site.add_pod("web", node)
+    site.add_pod("kept", node)
     kill_replicas(release)
-    due = site.fail(node) + 2
+    site.fail(node)
+    site.wait_tried(["kept"])
+    site.wait_controller_idle()
+    assert not site.gone()
+
+    release.upgrade({"policy": {"mode": "audit"}})
+    wait_until(lambda: site.try_as_controller("kept").ok, "the gate to fail open")
+    other = site.add_node()
+    site.add_pod("web", other)
+    due = site.fail(other) + 2
     assert site.evictions.wait("web") >= due

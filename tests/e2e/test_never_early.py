@@ -41,7 +41,7 @@ def only_for(name, unreachable):
     """A policy that writes to one pod."""
     times = {"not-ready": HOUR, "unreachable": unreachable}
     rule = {"match": {"podSelector": {"matchLabels": {"name": name}}}, "evictAfter": times}
-    return policy(mode="audit", rules=[{**rule, "mode": "enforce"}])
+    return policy(rules=[rule, {"mode": "audit"}])
 
 
 def test_a_swap_of_the_built_in_taints_leaves_the_first_timer_standing(fleet, tmp_path):

@@ -40,13 +40,15 @@ def test_going_from_a_hold_to_audit_releases_the_pods(fleet, serve, by):
     if by == "sync":
         fleet.reprieve("sync", "--policy", str(server.policy_file), "--yes")
 
-    for name, seconds in [("plain", 60), ("own", 45)]:
+    for name, seconds in [("plain", 300), ("own", 45)]:
         wait_until(
             lambda n=name, s=seconds: fleet.seconds(n, UNREACHABLE) == s, f"{name}'s release"
         )
     assert fleet.seconds("by-hand", UNREACHABLE) is None
     fleet.reprieve("release", "by-hand")
-    assert fleet.seconds("by-hand", UNREACHABLE) == 60
+    if by == "sync":
+        fleet.reprieve("sync", "--policy", str(server.policy_file), "--yes")
+    wait_until(lambda: fleet.seconds("by-hand", UNREACHABLE) == 300, "its author's time")
 
 
 def test_a_pod_with_no_room_for_a_state_is_not_suspended(fleet, api, serve):

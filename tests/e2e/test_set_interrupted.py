@@ -43,7 +43,8 @@ def test_killed_after_any_step_it_evicts_nothing_early_and_finishes_when_run_aga
 
         assert unfinished(fleet) == set(phases)
         assert (
-            "3 pods; see kubectl reprieve schedule" in fleet.reprieve("status", check=False).stdout
+            "3 pods; their retimes were interrupted; run kubectl reprieve sync"
+            in fleet.reprieve("status", check=False).stdout
         )
         fleet.assert_stay_past(failed + 7, *phases)
         in_time(failed + 14, "the second run")
