@@ -187,7 +187,7 @@ def test_helm_template_on_standard_input(check):
     rendered = run([tool("helm"), "template", "reprieve", CHART, "-n", "ops"]).stdout
     done = check("-", stdin=rendered)
     assert " Deployment ops/reprieve: rule defaults, " in done.stdout
-    assert done.stdout.splitlines()[-1].startswith("1 object checked, 0 findings, ")
+    assert done.stdout.splitlines()[-1].startswith("2 objects checked, 0 findings, ")
     assert done.returncode == 0
 
 
