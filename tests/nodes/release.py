@@ -3,12 +3,13 @@
 import json
 from collections.abc import Sequence
 
-from harness import ROOT, Json, run, tool
+from harness import ROOT, Json, run, toleration, tool
 from harness.pages import readme_install
 from nodes.cluster import PATIENCE, RealNodes
 from nodes.machine import Machine
 
 NAMESPACE = "reprieve"
+MAINTENANCE = "example.com/maintenance"
 
 
 def run_readme_command(
@@ -16,10 +17,11 @@ def run_readme_command(
 ) -> None:
     """Waits for the rollout. Only what the page leaves to its reader is filled in.
 
-    `policy` is merged into the recommended one.
+    `policy` is merged into the recommended one. The replicas tolerate MAINTENANCE, since with two
+    nodes they would have nowhere to go.
     """
     file = cluster.folder / "values.json"
-    file.write_text(json.dumps({"policy": policy or {}}))
+    file.write_text(json.dumps({"policy": policy or {}, "tolerations": [toleration(MAINTENANCE)]}))
     words = [word.replace("REGISTRY", "localhost") for word in readme_install()[1:]]
     command = [str(tool("helm")), *words, f"--values={file}", *more]
     run(command, env=cluster.environment(), cwd=ROOT, timeout=PATIENCE)

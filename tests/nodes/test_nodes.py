@@ -25,11 +25,17 @@ from harness.waiting import repeating
 from harness.zones import ZONE, budget
 from nodes.cluster import PATIENCE, RealNodes
 from nodes.machine import BUILT, ip
-from nodes.release import NAMESPACE, leader, replace_replica, run_readme_command, wait_rollout
+from nodes.release import (
+    MAINTENANCE,
+    NAMESPACE,
+    leader,
+    replace_replica,
+    run_readme_command,
+    wait_rollout,
+)
 from nodes.workloads import container_of, deploy, seconds_of_new_pods, who_answers
 
 POLICY_SECONDS, KUBERNETES_SECONDS = 60, 300
-MAINTENANCE = "example.com/maintenance"
 # Beside the recommended policy, for the tests of evictions: they need not wait for five minutes,
 # and no spare stands in for an evicted pod.
 QUICK = {
