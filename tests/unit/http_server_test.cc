@@ -62,6 +62,20 @@ HttpService echo_service(const std::function<void(const std::string&)>& on_body)
           .tls = [tls] { return std::shared_ptr(tls); }};
 }
 
+// Its handler stays in the request with that body until it is released.
+struct HeldHandler {
+  HttpService service(const std::string& held) {
+    return echo_service([this, held](const std::string& body) {
+      if (body != held) return;
+      entered.set_value();
+      released.get_future().wait();
+    });
+  }
+
+  std::promise<void> entered;
+  std::promise<void> released;
+};
+
 TEST_CASE("an idle connection is closed, used or not") {
   HttpService service = echo_service([](const std::string&) {});
   service.limits.idle = 1s;
@@ -96,18 +110,12 @@ TEST_CASE("a handler that throws gives a 500") {
 }
 
 TEST_CASE("a handler that waits") {
-  std::promise<void> entered;
-  std::promise<void> released;
-  auto server =
-      std::make_unique<HttpServer>("127.0.0.1:0", echo_service([&](const std::string& body) {
-                                     if (body != "wait") return;
-                                     entered.set_value();
-                                     released.get_future().wait();
-                                   }));
+  HeldHandler handler;
+  auto server = std::make_unique<HttpServer>("127.0.0.1:0", handler.service("wait"));
   std::jthread stopping;
   HttpCaller waiter(*server);
   waiter.send("wait");
-  entered.get_future().wait();
+  handler.entered.get_future().wait();
   HttpCaller other(*server);
   CHECK(other.ask("a") == "200 a\n");
 
@@ -116,18 +124,13 @@ TEST_CASE("a handler that waits") {
     stopping = std::jthread([&] { server.reset(); });
     CHECK(other.closed_by_server());
   }
-  released.set_value();
+  handler.released.set_value();
   CHECK(waiter.receive() == "200 wait\n");
 }
 
 TEST_CASE("at the limit, a new connection waits for a review, and an idle one gives way") {
-  std::promise<void> entered;
-  std::promise<void> released;
-  HttpService service = echo_service([&](const std::string& body) {
-    if (body != "wait") return;
-    entered.set_value();
-    released.get_future().wait();
-  });
+  HeldHandler handler;
+  HttpService service = handler.service("wait");
   service.limits.connections = 1;
   service.limits.quiet = 200ms;
   std::atomic<int> gave_way = 0;
@@ -135,10 +138,10 @@ TEST_CASE("at the limit, a new connection waits for a review, and an idle one gi
   const HttpServer server("127.0.0.1:0", service);
   HttpCaller first(server);
   first.send("wait");
-  entered.get_future().wait();
+  handler.entered.get_future().wait();
   auto second = std::async(std::launch::async, [&] { return HttpCaller(server).ask("b"); });
   CHECK(second.wait_for(500ms) == std::future_status::timeout);
-  released.set_value();
+  handler.released.set_value();
   CHECK(first.receive() == "200 wait\n");
   CHECK(second.get() == "200 b\n");
   CHECK(first.closed_by_server());
@@ -146,23 +149,18 @@ TEST_CASE("at the limit, a new connection waits for a review, and an idle one gi
 }
 
 TEST_CASE("large bodies take turns, and small ones do not wait for them") {
-  std::promise<void> entered;
-  std::promise<void> released;
-  HttpService service = echo_service([&](const std::string& body) {
-    if (body != "large wait") return;
-    entered.set_value();
-    released.get_future().wait();
-  });
+  HeldHandler handler;
+  HttpService service = handler.service("large wait");
   service.limits.small_body_bytes = 5;
   service.limits.large_bodies = 1;
   service.limits.request = 3s;
   const HttpServer server("127.0.0.1:0", service);
   HttpCaller first(server);
   first.send("large wait");
-  entered.get_future().wait();
+  handler.entered.get_future().wait();
   CHECK(HttpCaller(server).ask("small") == "200 small\n");
   CHECK(HttpCaller(server).ask("larger") == "503 too many large reviews at once\n");
-  released.set_value();
+  handler.released.set_value();
   CHECK(first.receive() == "200 large wait\n");
   CHECK(HttpCaller(server).ask("larger") == "200 larger\n");
 }

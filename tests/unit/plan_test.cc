@@ -26,6 +26,28 @@ std::string show_plan(const Plan& plan) {
   return how + ": " + show(draft.resting.tolerations);
 }
 
+struct SyncRow {
+  std::string name;
+  const char* policy;
+  const char* pod;
+  const char* node;
+  std::string plan;
+  bool allow_earlier = false;
+};
+
+void check_sync_plans(const std::vector<SyncRow>& rows) {
+  for (const SyncRow& row : rows) {
+    INFO(row.name);
+    const Policy policy = parse_policy(policy_text(row.policy));
+    const Selector everywhere;
+    const PolicyView view{policy, everywhere};
+    CHECK_EQ(
+        show_plan(plan_by_policy(live_pod(row.pod), view,
+                                 {kTainted + 100, node_with(row.node).get()}, row.allow_earlier)),
+        row.plan);
+  }
+}
+
 }  // namespace
 
 TEST_CASE("set --evict-after 600, 100 s after the taint") {
@@ -62,14 +84,6 @@ TEST_CASE("set --evict-after 600, 100 s after the taint") {
 }
 
 TEST_CASE("sync, 100 s after the taint") {
-  struct Row {
-    std::string name;
-    const char* policy;
-    const char* pod;
-    const char* node;
-    std::string plan;
-    bool allow_earlier = false;
-  };
   const char* usual = "not-ready@300 unreachable@300";
   const char* longer = "defaults: {evictAfter: 600}";
   const char* zero = "defaults: {evictAfter: 0s}";
@@ -78,7 +92,7 @@ TEST_CASE("sync, 100 s after the taint") {
       R"({"node.kubernetes.io/not-ready":[300],"node.kubernetes.io/unreachable":[300]}})";
   const std::string too_early =
       "refused: the policy would bring its eviction forward to 1970-01-02T03:48:20Z";
-  const std::vector<Row> rows{
+  const std::vector<SyncRow> rows{
       {"at the policy", "", usual, "unreachable@0", "nothing"},
       {"a healthy node", zero, usual, "", "write: not-ready@0 unreachable@0"},
       {"longer", longer, usual, "unreachable@0", "move to 600: not-ready@600 unreachable@600"},
@@ -119,16 +133,7 @@ TEST_CASE("sync, 100 s after the taint") {
        "rules: [{name: a, match: {namespaceSelector: {matchLabels: {a: b}}}}]", usual, "",
        "refused: its namespace's labels cannot be read"},
   };
-  for (const Row& row : rows) {
-    INFO(row.name);
-    const Policy policy = parse_policy(policy_text(row.policy));
-    const Selector everywhere;
-    const PolicyView view{policy, everywhere};
-    CHECK_EQ(
-        show_plan(plan_by_policy(live_pod(row.pod), view,
-                                 {kTainted + 100, node_with(row.node).get()}, row.allow_earlier)),
-        row.plan);
-  }
+  check_sync_plans(rows);
 }
 
 TEST_CASE(
@@ -224,26 +229,19 @@ TEST_CASE("a probe's ten years do not stay on an entry that another has pushed b
 }
 
 TEST_CASE("the way back") {
-  struct Row {
-    std::string name;
-    const char* policy;
-    const char* pod;
-    const char* node;
-    std::string plan;
-  };
   const char* short_times =
       R"(not-ready@60 unreachable@60 +state={"v":1,"set":{"not-ready":60,"unreachable":60}})";
   const char* long_times =
       R"(not-ready@900 unreachable@900 +state={"v":1,"set":{"not-ready":900,"unreachable":900}})";
-  const char* audit = "mode: audit, defaults: {evictAfter: 60, max: 90}";
-  const std::vector<Row> rows{
+  const char* audit = "mode: audit\ndefaults: {evictAfter: 60, max: 90}";
+  std::vector<SyncRow> rows{
       {"the API server's times come back", audit, short_times, "",
        "write: not-ready@300 unreachable@300"},
-      {"as the policy says they are", "mode: audit, builtinSeconds: 40", short_times, "",
+      {"as the policy says they are", "mode: audit\nbuiltinSeconds: 40", short_times, "",
        "write: not-ready@40 unreachable@40"},
-      {"under a rule with no mode too", "mode: audit, rules: [{evictAfter: 5}]", short_times, "",
+      {"under a rule with no mode too", "mode: audit\nrules: [{evictAfter: 5}]", short_times, "",
        "write: not-ready@300 unreachable@300"},
-      {"a rule's own audit writes nothing", "mode: audit, rules: [{mode: audit}]", short_times, "",
+      {"a rule's own audit writes nothing", "mode: audit\nrules: [{mode: audit}]", short_times, "",
        "left: its rule only audits"},
       {"a pod that was never changed gets nothing", audit, "+evict-after=1h", "",
        "left: its rule only audits"},
@@ -266,16 +264,8 @@ TEST_CASE("the way back") {
        R"(not-ready@900 a@900 +evict-after=15m +state={"v":1,"set":{"not-ready":900},"kept":{"a":900}})",
        "", "nothing"},
   };
-  for (const Row& row : rows) {
-    INFO(row.name);
-    const Policy policy =
-        parse_policy(fmt::format("{{apiVersion: reprieve/v1, kind: Policy, {}}}", row.policy));
-    const NodeRef node = node_with(row.node);
-    const Selector everywhere;
-    CHECK_EQ(show_plan(plan_by_policy(live_pod(row.pod), {policy, everywhere},
-                                      {kTainted + 100, node.get()}, true)),
-             row.plan);
-  }
+  for (SyncRow& row : rows) row.allow_earlier = true;  // The way back must ignore it.
+  check_sync_plans(rows);
 }
 
 }  // namespace reprieve::notation
