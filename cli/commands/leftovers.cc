@@ -45,11 +45,7 @@ void nudge_forgotten(Api& api, LivePod& pod, const Namespace* ns, bool dry_run) 
 }
 
 void open_silent_node(Api& api, const std::string& name) {
-  const auto stored = read_stored_node(api, name);
-  if (!stored) return;
-  Taints taints = stored->node.taints;
-  std::erase_if(taints, [](const Taint& taint) { return taint.key == kSilentTaint; });
-  write_taints(api, *stored, taints);
+  if (const auto stored = read_stored_node(api, name)) write_silent_taint(api, *stored, false, {});
 }
 
 }  // namespace

@@ -98,4 +98,12 @@ void add_fence(Api& api, const StoredNode& stored, std::string_view by,
   write_taints(api, stored, taints, stop);
 }
 
+void write_silent_taint(Api& api, const StoredNode& stored, bool is_silent,
+                        const std::stop_token& stop) {
+  Taints taints = stored.node.taints;
+  std::erase_if(taints, [](const Taint& taint) { return taint.key == kSilentTaint; });
+  if (is_silent) taints.push_back({std::string(kSilentTaint), "", std::string(kNoSchedule)});
+  write_taints(api, stored, taints, stop);
+}
+
 }  // namespace reprieve

@@ -38,4 +38,8 @@ void add_early_taint(Api& api, const StoredNode& stored, const std::stop_token& 
 void remove_taint(Api& api, const StoredNode& stored, const Taint& taint,
                   const std::stop_token& stop);
 
+// Puts on, or takes off, the NoSchedule taint of a silent node.
+void write_silent_taint(Api& api, const StoredNode& stored, bool is_silent,
+                        const std::stop_token& stop);
+
 }  // namespace reprieve

@@ -31,10 +31,7 @@ void SilenceTainter::write(const std::string& name, bool adds) {
             (adds && !lease_is_still(api, name, lease, stop))) {
           return std::nullopt;
         }
-        Taints taints = stored->node.taints;
-        std::erase_if(taints, [](const Taint& taint) { return taint.key == kSilentTaint; });
-        if (adds) taints.push_back({std::string(kSilentTaint), "", std::string(kNoSchedule)});
-        write_taints(api, *stored, taints, stop);
+        write_silent_taint(api, *stored, adds, stop);
         return stored->node;
       },
       [this, name, adds](const std::optional<Node>& written, const ApiError* failure) {

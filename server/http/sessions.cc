@@ -1,7 +1,7 @@
 #include "server/http/sessions.h"
 
-#include <algorithm>
 #include <system_error>
+#include <utility>
 
 namespace reprieve {
 
