@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -66,10 +65,10 @@ EvictAfter parse_duration(std::string_view text) {
   while (!rest.empty()) {
     const std::string_view digits = take_until(rest, rest.find_first_not_of(kNumeric));
     const std::string_view name = bare ? "s" : take_until(rest, rest.find_first_of(kNumeric));
-    const auto* unit = std::ranges::find(kUnits, name, &Unit::name);
+    const Unit* unit = first_with(kUnits, name, &Unit::name);
     double number = 0;
     const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
-    if (unit == kUnits.end() || error != std::errc() || end != digits.end()) {
+    if (unit == nullptr || error != std::errc() || end != digits.end()) {
       refuse_duration(text, kHint);
     }
     total += static_cast<long double>(number) * unit->seconds;
@@ -95,6 +94,9 @@ Time parse_typed_time(std::string_view text) {
   std::string whole(text);
   if (const size_t point = whole.find('.'); point != std::string::npos)
     whole.erase(point, whole.find_first_not_of("0123456789", point + 1) - point);
+  // Only glibc's %z reads Z or a colon.
+  if (whole.ends_with('Z')) whole.replace(whole.size() - 1, 1, "+0000");
+  if (whole.size() == 25 && whole[22] == ':') whole.erase(22, 1);
   std::tm parts{};
   const char* rest = strptime(whole.c_str(), "%Y-%m-%dT%H:%M:%S%z", &parts);
   const Time offset = parts.tm_gmtoff;

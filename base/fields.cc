@@ -3,12 +3,24 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
+
+#include "base/io.h"
 
 namespace reprieve::yaml_fields {
 
 void reject(const Entry& at, std::string_view cause) {
   throw InputError(fmt::format("{}: {}", printable(at.key, 80), cause), at.line);
+}
+
+void read_documents(const std::string& file, const std::string& name,
+                    const std::function<void(const Entry&)>& visit) {
+  reading(file, [&] {
+    read_yaml(as_yaml(read_file(file)), [&](const Yaml& document) {
+      visit({name, document.line, std::make_shared<Yaml>(document)});
+    });
+  });
 }
 
 const Entry* given(const Entry& map, std::string_view key) {
@@ -42,7 +54,7 @@ const std::vector<Entry>& entries_of(const Entry& map) {
 
 void expect_fields(const Entry& map, std::span<const std::string_view> known) {
   for (const Entry& entry : entries_of(map)) {
-    if (std::ranges::find(known, entry.key) != known.end()) continue;
+    if (contains(known, entry.key)) continue;
     const std::string_view near = nearest(entry.key, known);
     const std::string hint = entry.key.find_first_of(near) == std::string::npos
                                  ? "the fields are: " + joined(known)
@@ -64,11 +76,7 @@ const std::string& text_of(const Entry& entry) {
   return entry.value->text;
 }
 
-std::vector<std::string> texts_of(const Entry& list) {
-  std::vector<std::string> texts;
-  for (const Entry& item : items_of(list)) texts.push_back(text_of(item));
-  return texts;
-}
+std::vector<std::string> texts_of(const Entry& list) { return mapped(items_of(list), text_of); }
 
 size_t index_of(const Entry& entry, std::span<const std::string_view> names) {
   const auto found = std::ranges::find(names, text_of(entry));

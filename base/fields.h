@@ -2,7 +2,7 @@
 // line.
 #pragma once
 
-#include <span>
+#include <functional>
 
 #include "base/duration.h"
 #include "base/text.h"
@@ -14,6 +14,10 @@ using Entry = Yaml::Entry;
 using Names = std::initializer_list<std::string_view>;
 
 [[noreturn]] void reject(const Entry& at, std::string_view cause);
+
+// Calls `visit` with each document of a file, as an entry with that name. Errors name the file.
+void read_documents(const std::string& file, const std::string& name,
+                    const std::function<void(const Entry&)>& visit);
 
 // Null if absent. A field with nothing after its colon counts as absent.
 const Entry* given(const Entry& map, std::string_view key);

@@ -72,11 +72,7 @@ std::string read_file(const std::string& path, size_t limit) {
 }
 
 std::string read_named_file(const std::string& path) {
-  try {
-    return read_file(path);
-  } catch (const InputError& error) {
-    throw InputError(error.in(path));
-  }
+  return reading(path, [&] { return read_file(path); });
 }
 
 bool is_absent(const std::string& path) {

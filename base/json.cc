@@ -142,12 +142,11 @@ JsonParser::JsonParser() : buffers_(std::make_unique<Buffers>()) {
 
 JsonParser::~JsonParser() = default;
 
-Json JsonParser::parse(std::string_view text, size_t spare) {
-  if (const auto root = parse_if_utf8(text, spare)) return *root;
+Json JsonParser::parse(const std::string& text) {
+  if (const auto root = parse_if_utf8(text, text.capacity() - text.size())) return *root;
   std::string copy;
   copy.reserve(text.size() + kPadding);
-  mend_utf8(copy.assign(text));
-  return parse_if_utf8(copy, kPadding).value();
+  return parse_in_place(copy.assign(text));
 }
 
 Json JsonParser::parse_in_place(std::span<char> padded) {

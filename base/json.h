@@ -37,6 +37,14 @@ class Json {
   void each(Visit visit) const {
     visit_items(std::ref(visit));
   }
+  // What `read` makes of each item of an array.
+  template <typename Read>
+  auto map(Read read) const {
+    std::vector<std::decay_t<std::invoke_result_t<Read, Json>>> all;
+    each([&](Json item) { all.push_back(std::invoke(read, item)); });
+    return all;
+  }
+  std::vector<std::string> strings() const { return map(&Json::string); }
   // Calls `visit(key, value)` for each member of an object.
   template <typename Visit>
   void each_member(Visit visit) const {
@@ -65,9 +73,7 @@ class JsonParser {
   ~JsonParser();
   // A byte that is not UTF-8 reads as "?": the API server passes on those in managedFields. Throws
   // InputError.
-  Json parse(const std::string& text) { return parse(text, text.capacity() - text.size()); }
-  // For text that has `spare` readable bytes after it.
-  Json parse(std::string_view text, size_t spare);
+  Json parse(const std::string& text);
   // Needs kPadding readable bytes after the text, and writes each "?" into it.
   Json parse_in_place(std::span<char> padded);
 
@@ -76,6 +82,19 @@ class JsonParser {
 
   struct Buffers;
   std::unique_ptr<Buffers> buffers_;
+};
+
+// A document that has a parser of its own. Views of its parts last as long as it does.
+class JsonDocument : public Json {
+ public:
+  JsonDocument() = default;
+  // Throws InputError.
+  explicit JsonDocument(const std::string& text) : parser_(std::make_unique<JsonParser>()) {
+    Json::operator=(parser_->parse(text));
+  }
+
+ private:
+  std::unique_ptr<JsonParser> parser_;
 };
 
 // A JSON string literal.

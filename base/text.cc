@@ -93,6 +93,24 @@ bool any_glob(std::span<const std::string> patterns, std::string_view text) {
   return std::ranges::any_of(patterns, [&](const auto& each) { return glob_matches(each, text); });
 }
 
+std::string lower_case(std::string_view text) {
+  std::string out;
+  for (const unsigned char c : text) out += static_cast<char>(std::tolower(c));
+  return out;
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpace) + 1);
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts(1);
+  for (const char c : text) c == separator ? void(parts.emplace_back()) : parts.back().push_back(c);
+  return parts;
+}
+
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);

@@ -12,7 +12,8 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "base/ranges.h"
 
 namespace reprieve {
 
@@ -64,8 +65,15 @@ bool glob_matches(std::string_view pattern, std::string_view text);
 bool any_glob(std::span<const std::string> patterns, std::string_view text);
 
 inline bool is_one_of(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, text) != words.end();
+  return contains(words, text);
 }
+
+// These handle only ASCII.
+std::string lower_case(std::string_view text);
+std::string_view trimmed(std::string_view text);
+
+// Empty text has one part, which is empty.
+std::vector<std::string> split(std::string_view text, char separator);
 
 // The Levenshtein distance, ignoring case.
 size_t edit_distance(std::string_view a, std::string_view b);
@@ -93,13 +101,29 @@ std::string first_few(const Names& names, size_t most, std::string_view separato
                      shown < names.size() ? fmt::format(" and {} more", names.size() - shown) : "");
 }
 
+// What `read` returns. Its InputError gets the name of `source`, such as a file.
+template <typename Read>
+auto reading(std::string_view source, Read read) {
+  try {
+    return read();
+  } catch (const InputError& error) {
+    throw InputError(error.in(source));
+  }
+}
+
 // What `parse` makes of a flag's value. Its error names the flag.
 template <typename Parse>
 auto parse_flag(std::string_view flag, const std::string& text, Parse parse) {
+  return reading(flag, [&] { return parse(text); });
+}
+
+// What `read` returns, or nothing if it throws InputError.
+template <typename Read>
+auto if_readable(Read read) -> std::optional<decltype(read())> {
   try {
-    return parse(text);
-  } catch (const InputError& error) {
-    throw InputError(error.in(flag));
+    return read();
+  } catch (const InputError&) {
+    return std::nullopt;
   }
 }
 

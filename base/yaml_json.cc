@@ -16,16 +16,13 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
+// Only at the start of a line, where a file that `cat` joined to another began.
 std::string without_byte_order_marks(std::string_view text) {
   std::string out;
-  out.reserve(text.size());
-  while (!text.empty()) {
-    if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-    const size_t line_end = text.find('\n');
-    const std::string_view line =
-        text.substr(0, line_end == std::string_view::npos ? line_end : line_end + 1);
-    out += line;
-    text.remove_prefix(line.size());
+  for (size_t at = 0; at < text.size(); out += text[at++]) {
+    const bool begins_line = at == 0 || text[at - 1] == '\n';
+    if (begins_line && text.substr(at).starts_with(kByteOrderMark)) at += kByteOrderMark.size();
+    if (at == text.size()) break;
   }
   return out;
 }

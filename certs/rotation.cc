@@ -16,7 +16,7 @@ bool is_due(const std::string& certificate, int64_t now) {
 }
 
 bool is_usable(const KeyPair& pair, int64_t now) {
-  return key_matches(pair) && now < validity_of(pair.certificate).until;
+  return fault_of(pair).empty() && now < validity_of(pair.certificate).until;
 }
 
 }  // namespace

@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <cctype>
 #include <ctime>
+#include <string_view>
+#include <utility>
 
 namespace reprieve {
 namespace {
@@ -172,10 +174,13 @@ std::vector<std::string> split_bundle(const std::string& bundle) {
   return texts;
 }
 
-bool key_matches(const KeyPair& pair) {
+std::string_view fault_of(const KeyPair& pair) {
   const Certificate certificate = read_certificate(pair.certificate);
   const Key key = read_key(pair.key);
-  return quietly(certificate && key && X509_check_private_key(certificate.get(), key.get()) == 1);
+  if (!certificate) return "the certificate is not whole PEM";
+  if (!key) return "the key is not whole, unencrypted PEM";
+  const bool matches = quietly(X509_check_private_key(certificate.get(), key.get()) == 1);
+  return matches ? "" : "the key does not match the certificate";
 }
 
 bool is_signed_by(const std::string& certificate, const std::string& issuer) {
@@ -193,11 +198,10 @@ bool covers_names(const std::string& certificate, const std::vector<std::string>
 }
 
 std::shared_ptr<SSL_CTX> make_server_context(const KeyPair& pair, const std::string& client_ca) {
+  const std::string fault(fault_of(pair));
+  require(fault.empty(), fault);
   const auto chain = read_certificates(pair.certificate);
-  require(!chain.empty(), "the certificate is not whole PEM");
   const Key key = read_key(pair.key);
-  require(key != nullptr, "the key is not whole, unencrypted PEM");
-  require(key_matches(pair), "the key does not match the certificate");
 
   std::shared_ptr<SSL_CTX> shared(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
   SSL_CTX* context = shared.get();

@@ -7,6 +7,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace reprieve {
@@ -41,8 +42,9 @@ KeyPair make_serving_pair(const KeyPair* issuer, const std::vector<std::string>&
 Validity validity_of(const std::string& certificate);
 // The certificates of a bundle, each as PEM; none if it is damaged.
 std::vector<std::string> split_bundle(const std::string& bundle);
+// Why the two cannot be used together. Empty if they can.
+std::string_view fault_of(const KeyPair& pair);
 // These are false, and do not throw, for text that cannot be read.
-bool key_matches(const KeyPair& pair);
 bool is_signed_by(const std::string& certificate, const std::string& issuer);
 bool covers_names(const std::string& certificate, const std::vector<std::string>& names);
 

@@ -1,10 +1,22 @@
 #include "report/affected_workloads.h"
 
-#include <algorithm>
+#include <tuple>
 
 #include "policy/model/pod.h"
 
 namespace reprieve {
+
+std::optional<Cause> AffectedWorkload::cause_among_replicas(std::string_view code) const {
+  if (code == kNotReadyYet) {
+    return Cause{{code, "it replaces a pod of a failed node, and is Pending or not Ready"},
+                 ns + '/' + replicas.value().first_starting,
+                 replicas.value().starting};
+  }
+  if (code != kSpareNotCreated) return std::nullopt;
+  return Cause{{code, "a pod is set aside, and no spare has been created. Usually a quota is full"},
+               ns + '/' + workload,
+               replicas.value().missing_spares()};
+}
 
 AffectedWorkload& AffectedWorkloads::workload_for(const Pod& pod) {
   const auto [known, is_new] = position_.try_emplace(workload_key(pod), all_.size());

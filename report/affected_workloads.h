@@ -13,6 +13,13 @@ namespace reprieve {
 inline constexpr std::string_view kNotReadyYet = "not-ready-yet";
 inline constexpr std::string_view kSpareNotCreated = "spare-not-created";
 
+// A concern, or what holds up a replacement, with all the pods that have it.
+struct Cause {
+  Concern concern;      // Of the example, which is from the workload that is hit worst.
+  std::string example;  // NAMESPACE/NAME
+  size_t pods = 0;
+};
+
 struct AffectedWorkload {
   std::string ns;
   std::string workload;
@@ -48,6 +55,9 @@ struct AffectedWorkload {
     size_t all() const { return running + stuck + unbound + missing_spares(); }
   };
   std::optional<Replicas> replicas;
+
+  // For the codes that come from its replicas, and not from a pod that was hit. Otherwise nothing.
+  std::optional<Cause> cause_among_replicas(std::string_view code) const;
 
   bool loses_all() const {
     return replicas && evicted > set_aside + awaiting_spare &&

@@ -1,6 +1,7 @@
 #include "report/behind_pauses.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "report/forecast.h"
 
@@ -27,9 +28,7 @@ void add(BehindPause& behind, const Verdict& found, Time now) {
 // Visits the selected pods that a pause could be keeping from an eviction, or has kept from one.
 void visit_pausable(const CommandView& view,
                     const std::function<void(const LivePod&, const Verdict&)>& visit) {
-  const PodStore& pods = view.selection().pods();
-  pods.for_each([&](PodStore::Id id) {
-    const LivePod pod = pods.get(id);
+  view.selection().pods().for_each([&](PodStore::Id, const LivePod& pod) {
     if (pod.facts.terminating || !view.get().guards(pod.ns)) return;
     const Verdict found = verdict(pod, view.get());
     if (found.node && !found.fenced && !is_deleted_by_daemon_set(pod, found.taints()) &&
@@ -56,8 +55,7 @@ std::vector<PauseInForce> pauses_in_force(const CommandView& view) {
 }
 
 Pauses scheduled_pauses(const ClusterView& view) {
-  Pauses all = *view.pauses;
-  std::erase_if(all, [&](const Pause& pause) { return !pause.is_scheduled(view.now); });
+  Pauses all = filtered(*view.pauses, [&](auto& pause) { return pause.is_scheduled(view.now); });
   std::ranges::stable_sort(all, {}, &Pause::start);
   return all;
 }
@@ -65,9 +63,8 @@ Pauses scheduled_pauses(const ClusterView& view) {
 EffectOfResume effect_of_resume(const CommandView& view, const Pauses& ending,
                                 const PauseSelection& only) {
   const Time now = view.get().now;
-  Pauses remaining = *view.get().pauses;
-  std::erase_if(remaining, [&](const Pause& pause) {
-    return !pause.in_force(now) || std::ranges::count(ending, pause.name, &Pause::name) > 0;
+  const Pauses remaining = filtered(*view.get().pauses, [&](const Pause& pause) {
+    return pause.in_force(now) && !contains(ending, pause.name, &Pause::name);
   });
   EffectOfResume effect;
   visit_pausable(view, [&](const LivePod& pod, const Verdict& found) {

@@ -1,5 +1,8 @@
 #include "report/command_view.h"
 
+#include <algorithm>
+#include <functional>
+
 #include "control/guard/guard_health.h"
 #include "control/guard/outages.h"
 #include "control/guard/pauses.h"
@@ -86,17 +89,12 @@ void CommandView::read_guard() {
     view_.guard = GuardState::kNoGate;
   view_.unread.outages = fails([&] {
     std::vector<Outage> open = list_open_outages(api, {}, ListFrom::kCache);
+    std::ranges::sort(open, {}, &Outage::began);
     stored_.clear();
-    for (Outage& each : open) {
-      if (each.is_verifiable()) stored_.emplace(each.node, std::make_shared<const Outage>(each));
-    }
+    for (const Outage& each : filtered(open, &Outage::is_verifiable))
+      stored_[each.node] = std::make_shared<const Outage>(each);
   });
-  view_.outage = [this](const std::string& node) -> OutageRef {
-    const auto [first, end] = stored_.equal_range(node);
-    const auto newest = std::max_element(
-        first, end, [](auto& a, auto& b) { return a.second->began < b.second->began; });
-    return newest == end ? nullptr : newest->second;
-  };
+  view_.outage = [this](const std::string& node) { return value_in(stored_, node); };
   if (!asked_for_policy_) read_policy_if_any({}, "");
   view_.unread.policy = !has_policy_;
   view_.now = api.now();

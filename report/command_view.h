@@ -1,6 +1,8 @@
 // The view of the cluster for a command, which reads it once, and only as much as it needs.
 #pragma once
 
+#include <unordered_map>
+
 #include "report/installation.h"
 #include "report/selection.h"
 
@@ -40,7 +42,7 @@ class CommandView {
   std::optional<Installation> installation_;
   bool asked_for_policy_ = false;
   bool has_policy_ = false;
-  std::unordered_multimap<std::string, OutageRef> stored_;  // By node.
+  std::unordered_map<std::string, OutageRef> stored_;  // The newest of each node.
   ClusterView view_;
 };
 

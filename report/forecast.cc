@@ -37,21 +37,16 @@ KnownNodes read_known_nodes(const CommandView& view, bool supposes_a_taint) {
 }
 
 std::string TrippedPause::text() const {
-  switch (outcome) {
-    case Outcome::kBegins:
-      return fmt::format("{}. That pauses {} {}.", pause.reason, pause.scope.description(),
-                         pause.until
-                             ? "for up to " + EvictAfter(*pause.until - pause.created).text()
-                             : "until the group is healthy");
-    case Outcome::kInForce:
-      return pause.reason + ". Its Pause is in force.";
-    case Outcome::kSpent:
-      return pause.reason +
-             ". Its Pause has ended, and does not return until the group is healthy.";
-    case Outcome::kAudited:
-      return pause.reason + ". In audit mode that is only logged.";
-  }
-  return "";
+  // In the order of Outcome, after the first.
+  constexpr std::array kEndings{
+      "Its Pause is in force",
+      "Its Pause has ended, and does not return until the group is healthy",
+      "In audit mode that is only logged"};
+  if (outcome != Outcome::kBegins)
+    return fmt::format("{}. {}.", pause.reason, kEndings.at(static_cast<size_t>(outcome) - 1));
+  return fmt::format("{}. That pauses {} {}.", pause.reason, pause.scope.description(),
+                     pause.until ? "for up to " + EvictAfter(*pause.until - pause.created).text()
+                                 : "until the group is healthy");
 }
 
 SupposedCluster::SupposedCluster(const ClusterView& real, KnownNodes known,
@@ -71,7 +66,7 @@ SupposedCluster::SupposedCluster(const ClusterView& real, KnownNodes known,
   if (known_.are_all) outlooks_ = taint_outlooks(known_.nodes, view_, known_.leaders);
   view_.node = [this](const std::string& name) {
     const NodeRef selected = tainted_.contains(name) ? nullptr : real_.node(name);
-    return selected || !known_.nodes.contains(name) ? selected : known_.nodes.at(name);
+    return selected ? selected : value_in(known_.nodes, name);
   };
   view_.outage = [this](const std::string& name) {
     const auto found = tainted_.find(name);
@@ -133,7 +128,7 @@ std::vector<TrippedPause> SupposedCluster::add_automatic_pauses(const Selection&
       add_pod(pod["spec"]["nodeName"].string(), [&] { return read_live_pod(pod); });
     };
     // What cannot be read is not counted by the leader either.
-    list(selection.caller().api, core_path("pods"), keep, {}, [](const UnreadableObject&) {});
+    list(selection.caller().api, {core_path("pods")}, keep, skip_unreadable);
   }
   NodeGroups groups(policy.guard.auto_pauses);
   for (const auto& [name, node] : nodes) groups.add(*node, troubles.at(name));
@@ -146,7 +141,7 @@ std::vector<TrippedPause> SupposedCluster::add_automatic_pauses(const Selection&
     const auto is_in_force = [&](const Pause& pause) {
       return pause.group == key && pause.in_force(now);
     };
-    if (const auto begins = std::ranges::find(owed, key, &Pause::group); begins != owed.end()) {
+    if (const Pause* begins = first_with(owed, key, &Pause::group)) {
       tripped.push_back({*begins, policy.defaults.mode == Mode::kAudit ? kAudited : kBegins});
       if (tripped.back().outcome == kBegins) pauses.push_back(*begins);
     } else {

@@ -10,6 +10,7 @@
 #include "control/guard/pauses.h"
 #include "kube/client/api.h"
 #include "kube/objects/objects.h"
+#include "kube/objects/resources.h"
 #include "policy/guard/outage_book.h"
 #include "policy/model/labels.h"
 #include "report/selection.h"
@@ -51,10 +52,9 @@ std::vector<FlappingNode> flapping_nodes(const std::vector<Outage>& outages, Tim
     FlappingNode& total = by_node[outage.node];
     total = {outage.node, total.outages + 1, total.seconds_down + outage.length(now), outage.began};
   }
-  std::vector<FlappingNode> found;
-  for (const auto& [node, total] : by_node) {
-    if (total.outages >= kOutagesOfAFlappingNode) found.push_back(total);
-  }
+  std::erase_if(by_node,
+                [](const auto& each) { return each.second.outages < kOutagesOfAFlappingNode; });
+  auto found = mapped(by_node, [](const auto& each) { return each.second; });
   std::ranges::stable_sort(found, std::greater(), &FlappingNode::outages);
   return found;
 }
@@ -64,17 +64,15 @@ class WorkloadFilter {
  public:
   WorkloadFilter(const Caller& caller, const SelectOptions& select)
       : ns_(namespace_of(select, caller)),
-        takes_all_(select.names.empty() && select.selector.empty()) {
-    for (const std::string& word : select.names) named_.push_back(WorkloadName::parse(word));
+        takes_all_(select.names.empty() && select.selector.empty()),
+        named_(mapped(select.names, WorkloadName::parse)) {
     if (select.selector.empty() && std::ranges::none_of(named_, &WorkloadName::is_pod)) return;
     SelectOptions on_any_node = select;
     on_any_node.nodes.clear();
     on_any_node.node_selector.clear();
     const Selection present(caller, on_any_node, {.nodes = false});
-    present.pods().for_each([&](PodStore::Id id) {
-      const LivePod pod = present.pods().get(id);
-      of_present_pods_.insert(workload_key(pod));
-    });
+    present.pods().for_each(
+        [&](auto, const LivePod& pod) { of_present_pods_.insert(workload_key(pod)); });
   }
 
   bool takes_everything() const { return takes_all_ && ns_.empty(); }
@@ -108,16 +106,15 @@ class NodeFilter {
   }
 
   bool takes(const Outage& outage) {
-    constexpr std::string_view kZone = "topology.kubernetes.io/zone";
     if (!names_.empty() && !names_.contains(outage.node)) return false;
     if (const auto found = matches_.find(outage.node); found != matches_.end())
       return found->second;
     if (std::ranges::any_of(selector_,
-                            [&](const Requirement& each) { return each.key != kZone; })) {
+                            [&](const Requirement& each) { return each.key != kZoneLabel; })) {
       ++unknown;
       return false;
     }
-    return selects(selector_, outage.zone.empty() ? Labels() : Labels{{kZone, outage.zone}});
+    return selects(selector_, outage.zone.empty() ? Labels() : Labels{{kZoneLabel, outage.zone}});
   }
 
   size_t unknown = 0;
@@ -134,7 +131,7 @@ void keep_selected_workloads(Outage& outage, const WorkloadFilter& filter, Histo
     const bool is_named = name != OutageBook::kOtherWorkloads;
     if (is_named ? filter.takes(name) : filter.takes_everything()) return false;
     (is_named ? history.unselected : history.unnamed) +=
-        counts.by_kubernetes + counts.by_reprieve + counts.kept + counts.lost;
+        counts.evicted() + counts.kept + counts.lost;
     return true;
   });
 }
@@ -185,16 +182,16 @@ History read_history(const Caller& caller, const SelectOptions& select, EvictAft
   NodeFilter nodes(caller, select);
   std::set<std::string> seen;
   std::vector<Outage> outages;
-  visit_outages(
-      caller.api,
-      [&](Outage outage) {
-        if (outage.ended.value_or(history.now) < history.since ||
-            !seen.insert(outage.name).second || !nodes.takes(outage))
-          return;
-        keep_selected_workloads(outage, workloads, history);
-        outages.push_back(std::move(outage));
-      },
-      [&](const UnreadableObject& object) { caller.warn("Outage " + object.text()); });
+  const auto keep = [&](Json object) {
+    Outage outage = read_outage(object);
+    if (outage.ended.value_or(history.now) < history.since || !seen.insert(outage.name).second ||
+        !nodes.takes(outage))
+      return;
+    keep_selected_workloads(outage, workloads, history);
+    outages.push_back(std::move(outage));
+  };
+  visit_outages(caller.api, {}, "", ListFrom::kCache, keep,
+                [&](const UnreadableObject& object) { caller.warn("Outage " + object.text()); });
   if (nodes.unknown > 0) {
     caller.warn(fmt::format(
         "--node-selector leaves out the outages of nodes whose labels cannot be read any more: {}",

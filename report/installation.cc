@@ -3,25 +3,16 @@
 #include <fmt/format.h>
 
 #include <functional>
-#include <sstream>
 
 #include "base/io.h"
 #include "base/text.h"
+#include "control/guard/guard_health.h"
 #include "kube/client/list.h"
 #include "kube/objects/objects.h"
 #include "policy/rules/policy.h"
 
 namespace reprieve {
 namespace {
-
-// Throws InputError with the file and the line.
-Policy load_policy_file(const std::string& path) {
-  try {
-    return parse_policy(read_file(path));
-  } catch (const InputError& error) {
-    throw InputError(error.in(path));
-  }
-}
 
 // Passes the restricted Pod Security level, and a quota that requires requests and limits.
 constexpr std::string_view kProbePod = R"({"apiVersion":"v1","kind":"Pod",
@@ -38,25 +29,23 @@ bool is_refusal(const ApiError& error) {
 // Operators may patch pods but not create them. The webhook is called only for an update that
 // touches one of its annotations.
 Answer probe_by_update(Api& api, const std::string& ns, const ApiError& refusal) {
+  const auto page = api.get({with_query(core_path("pods", ns), {{"limit", "1"}})});
   Json pod;
-  const Answer page = api.send({.path = with_query(core_path("pods", ns), {{"limit", "1"}})});
-  JsonParser parser;
-  parser.parse(page.body)["items"].each([&](Json object) { pod = object["metadata"]; });
+  page["items"].each([&](Json object) { pod = object["metadata"]; });
   if (!pod) throw refusal;
-  return api.send(
-      {.path = with_query(core_path("pods", ns, pod["name"].text()), {{"dryRun", "All"}}),
-       .method = "PATCH",
-       .body = fmt::format(R"({{"metadata":{{"annotations":{{"{}":"true","{}":"{}"}}}}}})",
-                           kProbeAnnotation, kEvictAnnotation,
-                           pod["annotations"][kEvictAnnotation].text() == "true" ? "1" : "true"),
-       .content_type = kMergePatch});
+  const std::string patch = fmt::format(
+      R"({{"metadata":{{"annotations":{{"{}":"true","{}":"{}"}}}}}})", kProbeAnnotation,
+      kEvictAnnotation, pod["annotations"][kEvictAnnotation].text() == "true" ? "1" : "true");
+  const std::string path =
+      with_query(core_path("pods", ns, pod["name"].text()), {{"dryRun", "All"}});
+  return api.send(Call().write("PATCH", path, patch, kMergePatch));
 }
 
-Policy read_config_map(Api& api, const ObjectName& name) {
-  const Answer answer = api.send({.path = core_path("configmaps", name.ns, name.name)});
+Policy read_config_map(Api& api, const std::string& namespace_and_name) {
+  const ObjectName name = ObjectName::parse(namespace_and_name);
+  const auto config_map = api.get({core_path("configmaps", name.ns, name.name)});
   try {
-    JsonParser parser;
-    const Json text = parser.parse(answer.body)["data"][kPolicyKey];
+    const Json text = config_map["data"][kPolicyKey];
     if (!text) throw InputError("the ConfigMap has no such key");
     return parse_policy(text.text());
   } catch (const InputError& error) {
@@ -66,48 +55,30 @@ Policy read_config_map(Api& api, const ObjectName& name) {
 
 }  // namespace
 
-std::string Probe::field(const std::string& name) const {
-  if (answers.empty() || !answers.begin()->second.contains(name)) return "";
-  return answers.begin()->second.at(name);
-}
-
 Installation::Installation(Caller caller, const std::string& ns) : caller_(std::move(caller)) {
-  unless_forbidden([&] { read_registration(); });
-  unless_forbidden([&] { read_namespaces(ns); });
-}
-
-void Installation::read_registration() {
   bool found = false;
-  list(
-      caller_.api,
-      with_query("/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
-                 {{"labelSelector", "app.kubernetes.io/name=reprieve"}}),
-      [&](Json configuration) {
-        found = true;
-        const Json source = configuration["metadata"]["annotations"]["reprieve/policy-configmap"];
-        if (source) config_maps_.insert(source.string());
-        configuration["webhooks"].each(
-            [&](Json webhook) { sent_.push_back(read_selector(webhook["namespaceSelector"])); });
-      },
-      {}, [&](const UnreadableObject& object) { caller_.warn(object.text()); });
-  registered_ = found;
-}
+  const auto keep_hooks = [&](Json configuration) {
+    found = true;
+    const Json source = configuration["metadata"]["annotations"]["reprieve/policy-configmap"];
+    if (source) config_maps_.insert(source.string());
+    configuration["webhooks"].each(
+        [&](Json webhook) { sent_.push_back(read_selector(webhook["namespaceSelector"])); });
+  };
+  const auto warn = [&](const UnreadableObject& object) { caller_.warn(object.text()); };
+  if (unless_forbidden(
+          [&] { list_registered(caller_.api, "mutatingwebhookconfigurations", keep_hooks, warn); }))
+    registered_ = found;
 
-void Installation::read_namespaces(const std::string& ns) {
   const auto keep = [&](Json object) { namespaces_.put(object); };
   const auto skip = [&](const UnreadableObject& object) {
-    caller_.warn(object.text());
+    warn(object);
     unreadable_namespaces_.insert(object.name);
   };
-  if (ns.empty()) {
-    list(caller_.api, core_path("namespaces"), keep, {}, skip);
-  } else if (const auto body = caller_.api.find({.path = core_path("namespaces", "", ns)})) {
-    try {
-      keep(JsonParser().parse(*body));
-    } catch (const InputError& error) {
-      skip({.name = ns, .cause = error.what()});
-    }
-  }
+  const std::string path = core_path("namespaces", "", ns);
+  unless_forbidden([&] {
+    ns.empty() ? void(list(caller_.api, {path}, keep, skip))
+               : visit_if_found(caller_.api, path, keep, skip);
+  });
 }
 
 const Selector& Installation::selector_for(const std::string& ns) const {
@@ -148,11 +119,9 @@ Probe Installation::probe(const std::string& ns) const {
   Answer answer;
   try {
     try {
-      answer =
-          caller_.api.send({.path = with_query(core_path("pods", probe.ns), {{"dryRun", "All"}}),
-                            .method = "POST",
-                            .body = std::string(kProbePod)});
-      probe.injected = read_live_pod(JsonParser().parse(answer.body)).settings.tolerations;
+      const std::string path = with_query(core_path("pods", probe.ns), {{"dryRun", "All"}});
+      answer = caller_.api.send(Call().write("POST", path, std::string(kProbePod)));
+      probe.injected = read_live_pod(JsonDocument(answer.body)).settings.tolerations;
     } catch (const ApiError& error) {
       if (!is_refusal(error)) throw;
       answer = probe_by_update(caller_.api, probe.ns, error);
@@ -164,8 +133,7 @@ Probe Installation::probe(const std::string& ns) const {
   for (const std::string& warning : answer.warnings) {
     if (!warning.starts_with("[probe] ")) continue;
     std::map<std::string, std::string> fields;
-    std::istringstream words(warning);
-    for (std::string word; words >> word;) {
+    for (const std::string& word : split(warning, ' ')) {
       fields[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
     }
     if (fields.contains("hook")) probe.answers[fields["hook"]] = fields;
@@ -176,28 +144,22 @@ Probe Installation::probe(const std::string& ns) const {
 }
 
 Policy Installation::policy(const PolicyOptions& options, const std::function<Probe()>& ask) const {
-  if (!options.file.empty()) return load_policy_file(options.file);
-  if (!options.config_map.empty())
-    return read_config_map(caller_.api, ObjectName::parse(options.config_map));
+  if (!options.file.empty())
+    return reading(options.file, [&] { return parse_policy(read_file(options.file)); });
+  if (!options.config_map.empty()) return read_config_map(caller_.api, options.config_map);
   if (config_maps_.size() > 1) {
     throw InputError(
         fmt::format("Reprieve is installed more than once, with the policies {} and {}. Choose one "
                     "with --policy-configmap",
                     *config_maps_.begin(), *config_maps_.rbegin()));
   }
-  if (!config_maps_.empty())
-    return read_config_map(caller_.api, ObjectName::parse(*config_maps_.begin()));
+  if (!config_maps_.empty()) return read_config_map(caller_.api, *config_maps_.begin());
   const Probe probe = ask();
-  if (!probe.field("source").empty())
-    return read_config_map(caller_.api, ObjectName::parse(probe.field("source")));
+  if (!probe.field("source").empty()) return read_config_map(caller_.api, probe.field("source"));
   if (probe.field("policy") == Policy().hash) return {};
   throw InputError(probe.answers.empty()
                        ? "no policy was found in the cluster. Give --policy or --policy-configmap"
                        : "the webhook reads its policy from a file. Give a copy with --policy");
-}
-
-PolicyView Installation::view(const Policy& policy, const Pod& pod) const {
-  return {policy, selector_for(pod.ns), namespaces_.find(pod.ns)};
 }
 
 }  // namespace reprieve

@@ -1,6 +1,7 @@
 // What a cluster shows of the Reprieve in it: its registration, its answers and its policy.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 
@@ -23,7 +24,9 @@ struct Probe {
   bool refused = false;  // By RBAC or by another admission policy: Reprieve never refuses one.
 
   // Empty if no hook answered.
-  std::string field(const std::string& name) const;
+  std::string field(const std::string& name) const {
+    return answers.empty() ? "" : value_in(answers.begin()->second, name);
+  }
 };
 
 // The policy's ConfigMap was read, and has a mistake.
@@ -51,13 +54,13 @@ class Installation {
   bool is_sent(const std::string& ns) const;
   // The namespaceSelector of a hook that takes this namespace. If none does, the first hook's.
   const Selector& selector_for(const std::string& ns) const;
-  PolicyView view(const Policy& policy, const Pod& pod) const;
+  PolicyView view(const Policy& policy, const Pod& pod) const {
+    return {policy, selector_for(pod.ns), namespaces_.find(pod.ns)};
+  }
   // The namespaces that the policy singles out, and whose pods no hook is sent.
   std::vector<std::string> covered_but_not_sent(const Policy& policy) const;
 
  private:
-  void read_registration();
-  void read_namespaces(const std::string& ns);
   std::string covered_namespace() const;
 
   const Caller caller_;

@@ -71,7 +71,7 @@ std::optional<NextStep> step_for(const ScheduleReport& report, const AffectedWor
 }
 
 NextStep stop_evictions(const ScheduleReport& report, std::string purpose) {
-  const std::string scope = report.selection.ns().empty() ? "-A" : "-n " + report.selection.ns();
+  const std::string scope = report.selection.scope_flag();
   if (report.view().guard == GuardState::kOn)
     return {std::move(purpose), "kubectl reprieve pause " + scope + " --for 2h",
             Right::kCreatePauses};

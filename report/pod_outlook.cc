@@ -32,8 +32,7 @@ class Prospector {
  private:
   void add(Concern concern) { one_.concerns.push_back(std::move(concern)); }
   const Concern* find(std::string_view code) const {
-    const auto found = std::ranges::find(one_.concerns, code, &Concern::code);
-    return found == one_.concerns.end() ? nullptr : &*found;
+    return first_with(one_.concerns, code, &Concern::code);
   }
 
   // Nothing if the pod has no spare, and gets none before it is evicted.

@@ -21,9 +21,7 @@ std::string lacks(std::string_view field, const std::vector<std::string>& patter
 
 std::string unlisted(std::string_view field, const std::vector<std::string>& patterns,
                      std::string_view value) {
-  const auto lists = [&](const std::string& pattern) { return glob_matches(pattern, value); };
-  return patterns.empty() || std::ranges::any_of(patterns, lists) ? ""
-                                                                  : lacks(field, patterns, value);
+  return patterns.empty() || any_glob(patterns, value) ? "" : lacks(field, patterns, value);
 }
 
 std::string unowned(const Match& match, const Pod& pod) {

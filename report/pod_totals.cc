@@ -35,14 +35,12 @@ void add_way_back(PodTotals& totals, const LivePod& pod, const ClusterView& view
 // `hit` has the workloads that a failed node has cost a pod.
 SomeNames workloads_down(std::map<std::string, ReplicaCounts> hit, const CommandView& view,
                          const Fences& fences) {
-  const PodStore& pods = view.selection().pods();
-  pods.for_each([&](PodStore::Id id) {
-    if (hit.empty()) return;
-    const LivePod pod = pods.get(id);
+  if (hit.empty()) return {};
+  view.selection().pods().for_each([&](PodStore::Id, const LivePod& pod) {
     if (const auto found = hit.find(workload_key(pod)); found != hit.end())
       found->second.add({pod, view.get().node(pod.node).get(), fences});
   });
-  SomeNames down;
+  SomeNames down{"workload"};
   for (const auto& [workload, replicas] : hit) {
     if (replicas.is_down()) down.add(workload);
   }
@@ -56,7 +54,7 @@ void SomeNames::add(const std::string& name) {
   if (++count <= kMostNames) first.push_back(name);
 }
 
-std::string SomeNames::text(std::string_view what, std::string_view noun) const {
+std::string SomeNames::text(std::string_view what) const {
   return fmt::format("{}; {}: {}{}", counted(count, noun), what, joined(first),
                      count > first.size() ? ", ..." : "");
 }
@@ -84,8 +82,7 @@ PodTotals total_pods(const CommandView& view, const NodesByName& nodes, Surround
   for (const auto& [name, node] : nodes) fences.node_changed(name, node.get());
   std::map<std::string, ReplicaCounts> hit;
   std::optional<std::optional<std::set<std::string>>> owners;
-  selection.pods().for_each([&](PodStore::Id id) {
-    const LivePod pod = selection.pods().get(id);
+  selection.pods().for_each([&](PodStore::Id, const LivePod& pod) {
     const Verdict found = verdict(pod, view.get());
     if (found.way == Verdict::Way::kByForce) {
       totals.awaiting_force.add(pod.key() + (found.pause != nullptr

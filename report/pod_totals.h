@@ -11,12 +11,13 @@ namespace reprieve {
 
 // A count, and the first few names.
 struct SomeNames {
+  std::string_view noun = "pod";
   size_t count = 0;
   std::vector<std::string> first;
 
   void add(const std::string& name);
   // "2 pods; WHAT: shop/a, shop/b"
-  std::string text(std::string_view what, std::string_view noun = "pod") const;
+  std::string text(std::string_view what) const;
 };
 
 struct PodTotals {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <array>
+#include <chrono>
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"
@@ -25,13 +27,10 @@ const std::string& Rights::note(Right right) {
   review["spec"]["resourceAttributes"] = {
       {"verb", verb}, {"group", group}, {"resource", resource}, {"namespace", of_pods ? ns_ : ""}};
   try {
-    const Answer answer =
-        api_.send({.path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-                   .method = "POST",
-                   .body = review.dump(),
-                   .timeout = std::chrono::seconds(1),
-                   .attempts = 1});
-    if (JsonParser().parse(answer.body)["status"]["allowed"].flag()) return known->second;
+    const Call terms{.timeout = std::chrono::seconds(1), .attempts = 1};
+    const char* path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+    if (api_.get(terms.write("POST", path, review.dump()))["status"]["allowed"].flag())
+      return known->second;
   } catch (const std::runtime_error&) {
     return known->second;  // The message is worth showing without it.
   }

@@ -14,6 +14,14 @@ std::optional<WhatIf> on_chosen_nodes(const std::optional<Taint>& taint,
   return WhatIf{*taint, [&](const std::string& node) { return selection.on_chosen_node(node); }};
 }
 
+std::string_view code_of(const Cause& cause) { return cause.concern.code; }
+
+// The first to be added with a code is its example.
+void add_cause(std::vector<Cause>& causes, const Cause& cause) {
+  Cause* known = first_with(causes, code_of(cause), code_of);
+  known != nullptr ? void(known->pods += cause.pods) : causes.push_back(cause);
+}
+
 }  // namespace
 
 ScheduleReport::ScheduleReport(const CommandView& view, const std::optional<Taint>& supposed,
@@ -53,8 +61,7 @@ ScheduleReport::ScheduleReport(const CommandView& view, const std::optional<Tain
 
 PodOutlook ScheduleReport::outlook(Id id) const {
   PodOutlook one = outlook_of(selection.pods().get(id), cluster_, surroundings_);
-  const bool waits_for_budget =
-      std::ranges::count(one.concerns, "budget-delays", &Concern::code) > 0;
+  const bool waits_for_budget = contains(one.concerns, "budget-delays", &Concern::code);
   if (auto breach = one.will_be_evicted() && !waits_for_budget ? breach_by(one.pod) : std::nullopt)
     one.concerns.push_back(*std::move(breach));
   return one;
@@ -74,12 +81,12 @@ void ScheduleReport::add_pod(Id id, AffectedWorkloads& affected, std::set<std::s
     affected.add_replaced(pod);
   }
   const auto held_up_by = one.replacement ? one.replacement->held_up_by : std::vector<Concern>();
-  for (const Concern& cause : held_up_by) count_cause(cause, pod);
+  for (const Concern& cause : held_up_by) add_cause(causes, {cause, pod.key(), 1});
   if (!one.concerns.empty()) with_concerns.push_back(id);
   for (const Concern& concern : one.concerns) {
     note(pod.uid + concern.text);
-    if (std::ranges::count(held_up_by, concern.text, &Concern::text) == 0)
-      count_cause(concern, pod);
+    if (!contains(held_up_by, concern.text, &Concern::text))
+      add_cause(causes, {concern, pod.key(), 1});
   }
   if (!one.node || !one.node->is_in_trouble()) return;
   const bool is_held = pod.is_running() && one.state().any_hold() && !one.deadline &&
@@ -90,6 +97,7 @@ void ScheduleReport::add_pod(Id id, AffectedWorkloads& affected, std::set<std::s
     untainted_nodes.insert(pod.node);
   if (one.taint_outlook != nullptr) nodes_by_outlook[*one.taint_outlook].insert(pod.node);
   if (!one.deadline) return;
+  if (one.deadline->why != Doubt::kNone) ++doubts[one.deadline->why];
   (one.will_be_evicted() ? pending : paused).push_back({one.deadline->nominal, id});
   const bool counts_from_now = one.awaits_taint || what_if;
   note(fmt::format("{} {} {} {}", pod.uid, one.will_be_evicted(),
@@ -97,59 +105,39 @@ void ScheduleReport::add_pod(Id id, AffectedWorkloads& affected, std::set<std::s
                    static_cast<int>(one.deadline->why)));
 }
 
-void ScheduleReport::count_cause(const Concern& concern, const LivePod& pod) {
-  const auto known =
-      std::ranges::find(causes, concern.code, [](const Cause& each) { return each.concern.code; });
-  ++(known != causes.end() ? *known : causes.emplace_back(Cause{concern, pod.key()})).pods;
-}
-
 void ScheduleReport::count_replicas(const Selection* whole, AffectedWorkloads& affected) {
   BudgetTally* budgets = pending.empty() ? nullptr : surroundings_.budgets();
-  const PodStore& pods = (whole != nullptr ? *whole : selection).pods();
-  pods.for_each([&](Id id) {
-    const LivePod pod = pods.get(id);
+  (whole != nullptr ? *whole : selection).pods().for_each([&](Id, const LivePod& pod) {
     const NodeRef node = view().node(pod.node);
     const Forecast found = node && node->is_in_trouble() ? cluster_.forecast(pod) : Forecast();
     if (found.will_be_evicted() && budgets != nullptr) budgets->add_eviction(pod);
     if (whole != nullptr) affected.add_replica(pod, found);
   });
+  if (budgets == nullptr || budgets->empty()) return;
   budgets_ = budgets;
   for (const auto& [deadline, id] : pending) {
     if (!breach_by(selection.pods().get(id))) continue;
     const PodOutlook one = outlook(id);
     if (one.concerns.back().code != "breaks-budget") continue;
     if (one.concerns.size() == 1) with_concerns.push_back(id);
-    count_cause(one.concerns.back(), one.pod);
+    add_cause(causes, {one.concerns.back(), one.pod.key(), 1});
   }
 }
 
 void ScheduleReport::order_causes() {
-  std::vector<Cause> others = std::exchange(causes, {});
-  const auto code_of = [](const Cause& each) { return each.concern.code; };
+  const std::vector<Cause> counted = std::exchange(causes, {});
   for (const AffectedWorkload& workload : workloads) {
     for (const auto& [code, id] : workload.held_up_by) {
-      auto cause = std::ranges::find(causes, code, code_of);
-      const bool is_new = cause == causes.end();
-      if (is_new) cause = causes.insert(cause, Cause{Concern{code}});
-      if (code == kNotReadyYet) {
-        cause->pods += workload.replicas.value().starting;
-        if (is_new) cause->example = workload.ns + '/' + workload.replicas.value().first_starting;
-        cause->concern.text = "it replaces a pod of a failed node, and is Pending or not Ready";
-      } else if (code == kSpareNotCreated) {
-        cause->pods += workload.replicas.value().missing_spares();
-        if (is_new) cause->example = workload.ns + '/' + workload.workload;
-        cause->concern.text =
-            "a pod is set aside, and no spare has been created. Usually a quota is full";
-      } else if (is_new) {
+      if (const auto cause = workload.cause_among_replicas(code)) {
+        add_cause(causes, *cause);
+      } else if (!contains(causes, code, code_of)) {
         const PodOutlook one = outlook(id);
-        const auto counted = std::ranges::find(others, code, code_of);
-        *cause = {*std::ranges::find(one.replacement.value().held_up_by, code, &Concern::code),
-                  one.pod.key(), counted->pods};
-        others.erase(counted);
+        causes.push_back(
+            {*first_with(one.replacement.value().held_up_by, code, &Concern::code), one.pod.key()});
       }
     }
   }
-  causes.insert(causes.end(), others.begin(), others.end());
+  for (const Cause& cause : counted) add_cause(causes, cause);
 }
 
 }  // namespace reprieve

@@ -37,13 +37,6 @@ struct TroubledNodes {
 TroubledNodes find_troubled_nodes(const SupposedCluster& cluster,
                                   const std::set<std::string>& evicting);
 
-// A concern, or what holds up a replacement, with all the pods that have it.
-struct Cause {
-  Concern concern;      // Of the example, which is from the workload that is hit worst.
-  std::string example;  // NAMESPACE/NAME
-  size_t pods = 0;
-};
-
 struct NextStep {
   std::string purpose;  // "If the taint is a mistake, stop the evictions"
   std::string command;
@@ -86,6 +79,7 @@ class ScheduleReport {
   std::vector<Due> paused;   // These are not among the pending.
   std::vector<Id> held;      // On tainted nodes.
   std::vector<Id> with_concerns;
+  std::map<Doubt, size_t> doubts;  // How many of the deadlines are not exact, by why.
 
   const std::vector<PauseInForce> pauses;
   std::vector<TrippedPause> tripped;
@@ -94,7 +88,6 @@ class ScheduleReport {
 
  private:
   void add_pod(Id id, AffectedWorkloads& affected, std::set<std::string>& evicting);
-  void count_cause(const Concern& concern, const LivePod& pod);
   void count_replicas(const Selection* whole, AffectedWorkloads& affected);
   std::optional<Concern> breach_by(const LivePod& pod) const;
   void order_causes();

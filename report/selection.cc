@@ -56,17 +56,23 @@ Selection::Selection(Caller caller, SelectOptions options, Needs needs)
   }
 }
 
+void Selection::keep_node(Json object) {
+  nodes_[object["metadata"]["name"].string()] = std::make_shared<const Node>(read_node(object));
+}
+
+void Selection::skip_node(const UnreadableObject& node) {
+  has_all_nodes_ = false;
+  caller_.warn("node " + node.text());
+}
+
 void Selection::list_nodes(const std::string& selector) {
-  const auto keep = [&](Json object) {
-    auto node = std::make_shared<const Node>(read_node(object));
-    nodes_[node->name] = node;
-  };
-  list(caller_.api, with_query(core_path("nodes"), {{"labelSelector", selector}}), keep, {},
-       [&](const UnreadableObject& node) {
-         has_all_nodes_ = false;
-         caller_.warn("node " + node.text());
-       });
+  list(caller_.api, {with_query(core_path("nodes"), {{"labelSelector", selector}})},
+       std::bind_front(&Selection::keep_node, this), std::bind_front(&Selection::skip_node, this));
   has_listed_nodes_ = selector.empty();
+}
+
+bool Selection::wants(const Pod& pod) const {
+  return (needs_.every_node || on_chosen_node(pod.node)) && (named_.empty() || is_asked_for(pod));
 }
 
 void Selection::choose_nodes() {
@@ -86,9 +92,7 @@ void Selection::read_pods() {
   std::set<WorkloadName> unmatched = named_;
   const auto keep = [&](Json object) {
     const LivePod pod = read_live_pod(object);
-    if ((!needs_.every_node && !on_chosen_node(pod.node)) ||
-        (!named_.empty() && !is_asked_for(pod)))
-      return;
+    if (!wants(pod)) return;
     pods_.put(pod);
     std::erase_if(unmatched, [&](const WorkloadName& each) { return each.has(pod); });
   };
@@ -100,19 +104,12 @@ void Selection::read_pods() {
     // Without its cache, which a paged list may not use, the API server reads every pod each time.
     const bool one_node = !needs_.every_node && chosen_nodes_ && chosen_nodes_->size() == 1;
     const std::string fields = one_node ? "spec.nodeName=" + *chosen_nodes_->begin() : "";
-    list(caller_.api,
-         with_query(core_path("pods", ns_),
-                    {{"labelSelector", options_.selector}, {"fieldSelector", fields}}),
-         keep, {}, unreadable);
+    const std::string path = with_query(
+        core_path("pods", ns_), {{"labelSelector", options_.selector}, {"fieldSelector", fields}});
+    list(caller_.api, {path}, keep, unreadable);
   } else {
-    for (const WorkloadName& pod : named_) {
-      const auto body = caller_.api.find({.path = core_path("pods", ns_, pod.name)});
-      try {
-        if (body) keep(JsonParser().parse(*body));
-      } catch (const InputError& error) {
-        unreadable({ns_, pod.name, error.what()});
-      }
-    }
+    for (const WorkloadName& pod : named_)
+      visit_if_found(caller_.api, core_path("pods", ns_, pod.name), keep, unreadable);
   }
   for (const WorkloadName& each : unmatched) {
     missing_[ns_ + '/' + (each.is_pod() ? each.name : each.text())] =
@@ -127,22 +124,10 @@ void Selection::read_nodes() {
                 [&](const std::string& name) { return name.empty() || nodes_.contains(name); });
   if (wanted.size() > kFewNodes) return list_nodes("");
   for (const std::string& name : wanted) {
-    try {
-      nodes_[name] = get_node(caller_.api, name);
-    } catch (const InputError& error) {
-      has_all_nodes_ = false;
-      caller_.warn("node " + UnreadableObject{"", name, error.what()}.text());
-    }
+    visit_if_found(caller_.api, core_path("nodes", "", name),
+                   std::bind_front(&Selection::keep_node, this),
+                   std::bind_front(&Selection::skip_node, this));
   }
-}
-
-std::string Selection::where() const {
-  return ns_.empty() ? "in any namespace" : "in namespace " + ns_;
-}
-
-NodeRef Selection::node(const std::string& name) const {
-  const auto found = nodes_.find(name);
-  return found == nodes_.end() ? nullptr : found->second;
 }
 
 std::optional<NodesByName> Selection::every_node() const {
@@ -179,8 +164,8 @@ bool Selection::still_selects(const LivePod& pod) const {
     return true;
   bool found = false;
   list(caller_.api,
-       with_query(only_named(core_path("pods", pod.ns), pod.name),
-                  {{"labelSelector", options_.selector}}),
+       {with_query(only_named(core_path("pods", pod.ns), pod.name),
+                   {{"labelSelector", options_.selector}})},
        [&](Json) { found = true; });
   return found;
 }
@@ -188,7 +173,7 @@ bool Selection::still_selects(const LivePod& pod) const {
 bool list_if_allowed(const Caller& caller, const std::string& path,
                      const std::function<void(Json)>& visit) {
   return unless_forbidden([&] {
-    list(caller.api, path, visit, {},
+    list(caller.api, {path}, visit,
          [&](const UnreadableObject& object) { caller.warn(object.text()); });
   });
 }
@@ -204,18 +189,13 @@ bool Selection::is_asked_for(const Pod& pod) const {
          std::ranges::any_of(named_, [&](const WorkloadName& each) { return each.has(pod); });
 }
 
-OutageRef Selection::seen_outage(const std::string& node) const {
-  const auto found = seen_outages_.find(node);
-  return found == seen_outages_.end() ? nullptr : found->second;
-}
-
 void Selection::refresh(const ClusterCache& cache) {
   const auto parsed = [](const std::string& text) {
     return text.empty() ? Selector() : parse_selector_syntax(text);
   };
   const Selector of_pods = parsed(options_.selector);
   const Selector of_nodes = parsed(options_.node_selector);
-  nodes_ = {cache.nodes().begin(), cache.nodes().end()};
+  nodes_ = cache.nodes();
   has_listed_nodes_ = true;
   if (!of_nodes.empty()) {
     chosen_nodes_.emplace();
@@ -232,8 +212,7 @@ void Selection::refresh(const ClusterCache& cache) {
   const auto keep = [&](PodStore::Id id) {
     if (!needs_.every_node && !on_chosen_node(cache.pods().node(id))) return;
     const LivePod pod = cache.pods().get(id);
-    if (!selects(of_pods, pod.labels) || (!named_.empty() && !is_asked_for(pod))) return;
-    pods_.put(pod);
+    if (selects(of_pods, pod.labels) && wants(pod)) pods_.put(pod);
   };
   if (ns_.empty()) return cache.pods().for_each(keep);
   for (const PodStore::Id id : cache.pods_in(ns_)) keep(id);

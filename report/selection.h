@@ -1,8 +1,10 @@
 // The pods that a command is pointed at, with their nodes.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
+#include <unordered_map>
 
 #include "base/json.h"
 #include "control/cache/cluster_cache.h"
@@ -50,12 +52,14 @@ class Selection {
   // Empty for every namespace.
   const std::string& ns() const { return ns_; }
   // "in namespace shop", "in any namespace"
-  std::string where() const;
+  std::string where() const { return ns_.empty() ? "in any namespace" : "in namespace " + ns_; }
+  // "-n shop", "-A"
+  std::string scope_flag() const { return ns_.empty() ? "-A" : "-n " + ns_; }
 
-  NodeRef node(const std::string& name) const;
+  NodeRef node(const std::string& name) const { return value_in(nodes_, name); }
   bool on_chosen_node(const std::string& name) const;
   // Those that were read, which are at least the selected pods'.
-  NodesByName nodes() const { return {nodes_.begin(), nodes_.end()}; }
+  const NodesByName& nodes() const { return nodes_; }
   // All of the cluster's, listed now unless they were before. Nothing if RBAC forbids that.
   std::optional<NodesByName> every_node() const;
   bool has_listed_nodes() const { return has_listed_nodes_; }
@@ -68,7 +72,7 @@ class Selection {
   // Selects again from what a watch has, with no call of the API. Throws InputError.
   void refresh(const ClusterCache& cache);
   // What that watch has seen of the node. Null without one.
-  OutageRef seen_outage(const std::string& node) const;
+  OutageRef seen_outage(const std::string& node) const { return value_in(seen_outages_, node); }
   // Whether a pod that was edited or replaced since would still be selected. Throws ApiError.
   bool still_selects(const LivePod& pod) const;
 
@@ -77,6 +81,9 @@ class Selection {
   void read_pods();
   void read_nodes();
   void list_nodes(const std::string& selector);
+  void keep_node(Json object);
+  void skip_node(const UnreadableObject& node);
+  bool wants(const Pod& pod) const;
 
   const Caller caller_;
   const SelectOptions options_;
@@ -87,7 +94,7 @@ class Selection {
   std::set<WorkloadName> named_;
   Gaps missing_;
   Gaps unreadable_;
-  std::unordered_map<std::string, NodeRef> nodes_;
+  NodesByName nodes_;
   bool has_all_nodes_ = true;
   bool has_listed_nodes_ = false;
   std::unordered_map<std::string, OutageRef> seen_outages_;

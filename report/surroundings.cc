@@ -148,7 +148,7 @@ const Owners* Surroundings::owners_of(const std::string& set) {
     std::set<std::string> wanted;
     const PodStore& pods = selection_.pods();
     pods.for_each([&](PodStore::Id id) { wanted.insert(pods.replica_set(id)); });
-    owners_.merge(list_owners(api, selection_.ns(), wanted, {}));
+    owners_.merge(list_owners(api, selection_.ns(), wanted));
   };
   const bool is_known =
       owners_.contains(set) ||
@@ -166,11 +166,11 @@ SpareTerms Surroundings::spare_terms_of(const LivePod& pod, const ClusterView& v
   terms.refusal =
       owners != nullptr && read_once("what selects the pods that may get spares", list_all)
           ? objection_to_spare(pod, *owners, neighbours_[pod.ns])
-          : NoSpare::kUnread;
+          : kSpareUnread;
   const NodeRef node = view.node(pod.node);
   if (!terms.refusal && node && node->is_down() &&
       was_bound_late(pod, course_of(*node, view.now).since)) {
-    terms.refusal = NoSpare::kBoundLate;
+    terms.refusal = kBoundLate;
   }
   return terms;
 }

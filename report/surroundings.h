@@ -27,6 +27,8 @@ class BudgetTally {
  public:
   void add_budget(const std::string& ns, DisruptionBudget budget);
 
+  bool empty() const { return budgets_.empty(); }
+
   // The name of a budget that covers the pod. Empty if none does.
   std::string budget_of(const Pod& pod) const;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "report/schedule_report.h"
@@ -9,7 +10,6 @@
 namespace reprieve {
 namespace {
 
-constexpr std::string_view kZoneLabel = "topology.kubernetes.io/zone";
 // A mistaken taint may have evicted all of a node's pods already, so a new one counts in any case.
 constexpr Time kTaintIsNewFor = 600;
 

@@ -1,6 +1,8 @@
 #include "report/write_planner.h"
 
 #include <algorithm>
+#include <array>
+#include <functional>
 
 #include "control/guard/guard_health.h"
 #include "policy/change/policy_plan.h"
@@ -78,8 +80,7 @@ Plan WritePlanner::plan(const LivePod& pod, const NodeRef& node) const {
 std::vector<WritePlanner::Change> WritePlanner::plan_all(
     const std::function<void(PodStore::Id, LivePod, const Plan&)>& visit) const {
   std::vector<Change> changes;
-  selection_.pods().for_each([&](PodStore::Id id) {
-    LivePod pod = selection_.pods().get(id);
+  selection_.pods().for_each([&](PodStore::Id id, LivePod pod) {
     const Plan planned = plan(pod, selection_.node(pod.node));
     const auto& had = planned.old_deadline;
     const Time last = planned.new_deadline ? INT64_MAX - 1 : INT64_MAX;

@@ -32,10 +32,6 @@ std::jthread keep_reloading(std::function<void()> reload) {
   });
 }
 
-constexpr std::array kConfigurations{
-    "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
-    "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"};
-
 auto secret_keys(Material& material) {
   return std::array{std::pair{"ca.crt", &material.bundle},
                     std::pair{"ca.key", &material.ca_key},
@@ -60,38 +56,22 @@ std::string secret_patch(Material material, std::string_view version) {
   return patch.dump();
 }
 
-Call short_call(std::string path, const std::stop_token& stop, std::string_view patch_type = {},
-                std::string patch = {}) {
-  return {.path = std::move(path),
-          .method = patch_type.empty() ? "GET" : "PATCH",
-          .body = std::move(patch),
-          .content_type = patch_type,
-          .timeout = 5s,
-          .attempts = 1,
-          .stop = stop};
+void show_expiry(Metrics& metrics, const char* which, const std::string& certificate) {
+  metrics.set({"reprieve_certificate_expiry_timestamp_seconds",
+               "When a certificate in use expires.",
+               {{"certificate", which}}},
+              static_cast<double>(validity_of(certificate).until));
 }
 
 class CertificateKeeper {
  public:
   CertificateKeeper(Api& api, SecretSettings settings, ServingIdentity& identity, Metrics& metrics)
       : api_(api), settings_(std::move(settings)), identity_(identity), metrics_(metrics) {
-    std::vector watched{
-        only_named(core_path("secrets", settings_.secret.ns), settings_.secret.name)};
-    if (!settings_.webhook_configuration.empty()) {
-      for (const char* collection : kConfigurations) {
-        watched.push_back(only_named(collection, settings_.webhook_configuration));
-      }
-    }
-    for (const std::string& path : watched) {
-      watches_.emplace_back([this, path](const std::stop_token& stop) {
-        const auto on_change = [this](Json) { wake(); };
-        follow(api_, path,
-               {.changed = on_change,
-                .deleted = on_change,
-                .listed = [this] { wake(); },
-                .lists_after_break = true},
-               stop);
-      });
+    watch(only_named(core_path("secrets", settings_.secret.ns), settings_.secret.name));
+    if (settings_.webhook_configuration.empty()) return;
+    for (const char* kind : {"mutatingwebhookconfigurations", "validatingwebhookconfigurations"}) {
+      configurations_.push_back(group_path("admissionregistration.k8s.io/v1", kind));
+      watch(only_named(configurations_.back(), settings_.webhook_configuration));
     }
   }
 
@@ -99,17 +79,16 @@ class CertificateKeeper {
     const int64_t shortest_life =
         std::min(settings_.rotation.serving_lifetime, settings_.rotation.ca_lifetime);
     const Clock::duration interval = std::min<Clock::duration>(shortest_life * 50ms, 60s);
+    const Call terms{.timeout = 5s, .attempts = 1, .stop = stop};
     std::string last_error;
     // The sleep keeps a fight with another writer of caBundle from flooding the API server.
     do {
       Clock::duration wait = interval;
       try {
-        keep_secret(stop);
+        keep_secret(terms);
         bool published = true;
-        if (!settings_.webhook_configuration.empty()) {
-          for (const char* collection : kConfigurations)
-            published = publish(collection, stop) && published;
-        }
+        for (const std::string& collection : configurations_)
+          published &= publish(collection, terms);
         published_since_ = published ? published_since_.value_or(Clock::now())
                                      : std::optional<Clock::time_point>();
         last_error.clear();
@@ -128,11 +107,19 @@ class CertificateKeeper {
   }
 
  private:
-  void keep_secret(const std::stop_token& stop) {
+  void watch(const std::string& path) {
+    const auto wake = [this](auto...) {
+      const std::lock_guard lock(mutex_);
+      something_changed_ = true;
+      woken_.notify_one();
+    };
+    watches_.push_back(start_following(
+        api_, path, {.changed = wake, .deleted = wake, .listed = wake, .lists_after_break = true}));
+  }
+
+  void keep_secret(const Call& terms) {
     const std::string path = core_path("secrets", settings_.secret.ns, settings_.secret.name);
-    JsonParser parser;
-    const Json secret = parser.parse(
-        api_.find_or_create(short_call(path, stop), "v1", "Secret", settings_.secret.name));
+    const auto secret = api_.find_or_create(terms.at(path), "v1", "Secret", settings_.secret.name);
     const Material stored = read_material(secret);
     const Time now = api_.now();
     // A lost Secret is written back from memory, so that the CA does not change.
@@ -147,8 +134,8 @@ class CertificateKeeper {
     if (next != stored) {
       // If the write is refused, what is stored still serves until it expires.
       if (!identity_.context() && can_serve(stored, settings_.rotation, now)) adopt(stored);
-      api_.send(short_call(path, stop, kMergePatch,
-                           secret_patch(next, secret["metadata"]["resourceVersion"].text())));
+      const std::string patch = secret_patch(next, secret["metadata"]["resourceVersion"].text());
+      api_.send(terms.write("PATCH", path, patch, kMergePatch));
       log_info("certificates written", {{"secret", settings_.secret.text()}});
     }
     adopt(std::move(next));
@@ -158,18 +145,16 @@ class CertificateKeeper {
     if (material.bundle != material_.bundle) published_since_.reset();
     material_ = std::move(material);
     identity_.use(material_.serving);
-    metrics_.certificate_expires("ca", validity_of(material_.bundle).until);
+    show_expiry(metrics_, "ca", material_.bundle);
   }
 
   // True if the configuration had the bundle already, or does not exist.
-  bool publish(const std::string& collection, const std::stop_token& stop) {
+  bool publish(const std::string& collection, const Call& terms) {
     const std::string path = collection + '/' + url_escape(settings_.webhook_configuration);
-    const auto body = api_.find(short_call(path, stop));
+    const auto configuration = api_.find(terms.at(path));
     // Helm creates the configuration after the Deployment, and someone may remove it for good. That
     // must not hold up a new CA until the old one expires.
-    if (!body) return true;
-    JsonParser parser;
-    const Json configuration = parser.parse(*body);
+    if (!configuration) return true;
     const std::string bundle = to_base64(material_.bundle);
     auto patch = nlohmann::json::array();
     patch.push_back({{"op", "replace"},
@@ -185,21 +170,16 @@ class CertificateKeeper {
       ++index;
     });
     if (patch.size() == 1) return true;
-    api_.send(short_call(path, stop, kJsonPatch, patch.dump()));
+    api_.send(terms.write("PATCH", path, patch.dump(), kJsonPatch));
     log_info("caBundle written", {{"configuration", path}});
     return false;
-  }
-
-  void wake() {
-    const std::lock_guard lock(mutex_);
-    something_changed_ = true;
-    woken_.notify_one();
   }
 
   Api& api_;
   const SecretSettings settings_;
   ServingIdentity& identity_;
   Metrics& metrics_;
+  std::vector<std::string> configurations_;  // Their collections.
   Material material_;
   // Since when both configurations have been seen with the present bundle.
   std::optional<Clock::time_point> published_since_;
@@ -232,7 +212,7 @@ void ServingIdentity::install(const KeyPair& pair, const std::string& client_ca)
   context_ = make_server_context(pair, client_ca);
   pair_ = pair;
   const Time expires = validity_of(pair.certificate).until;
-  metrics_.certificate_expires("serving", expires);
+  show_expiry(metrics_, "serving", pair.certificate);
   log_info("certificate loaded", {{"expires", format_time(expires)}});
   if (expires < std::time(nullptr)) log_error("the certificate has expired");
 }

@@ -1,5 +1,6 @@
 #include "server/leader_metrics.h"
 
+#include <algorithm>
 #include <array>
 
 namespace reprieve {
@@ -67,18 +68,13 @@ void add_leader_metrics(Metrics& metrics, bool has_guard) {
 LeaderMetrics::LeaderMetrics(ClusterCache& cache, Metrics& metrics, bool with_totals)
     : Listener(cache), metrics_(metrics), with_totals_(with_totals), census_(cache) {
   for (const bool is_failure : {true, false}) observe_outage(metrics, is_failure, std::nullopt);
-}
-
-void LeaderMetrics::begin_term() {
   metrics_.set(leader_gauge(), 1);
   view_is_stale(true);
 }
 
-void LeaderMetrics::end_term() {
+LeaderMetrics::~LeaderMetrics() {
   metrics_.set(leader_gauge(), 0);
   view_is_stale(false);
-  for (Gauges* shown : {&pod_gauges_, &node_gauges_, &guard_gauges_, &task_gauges_})
-    replace(*shown, {});
 }
 
 void LeaderMetrics::view_is_stale(bool stale) { metrics_.set(stale_gauge(), stale ? 1 : 0); }
@@ -89,30 +85,35 @@ void LeaderMetrics::guard_did(const GuardEvent& event) {
   if (event.counter != nullptr) metrics_.count(guard_series(*event.counter, event.code));
 }
 
-void LeaderMetrics::replace(Gauges& shown, Gauges next) {
-  for (const auto& [gauge, value] : next) metrics_.set(gauge, value);
-  for (const auto& [gauge, value] : shown) {
-    if (!next.contains(gauge)) metrics_.remove(gauge);
+void LeaderMetrics::show(Time now, const GuardLoop* guard,
+                         const std::map<LeaderTask, std::string>& failing) {
+  if (cache().complete()) show_pods();
+  add_flapping_nodes(now);
+  if (guard != nullptr && guard->counts()) add_guard(*guard->counts());
+  for (size_t i = 0; guard != nullptr && i < kLeaderTaskNames.size(); ++i) {
+    gauges_.add({"reprieve_guard_failing",
+                 "1 for a task that the leader is failing to do.",
+                 {{"task", std::string(kLeaderTaskNames.at(i))}}},
+                failing.contains(static_cast<LeaderTask>(i)));
   }
-  shown = std::move(next);
+  gauges_.show();
 }
 
 void LeaderMetrics::show_pods() {
-  Gauges gauges;
-  std::map<PodCensus::Kind, double> totals;
+  using enum PodCensus::Kind;
+  std::map<PodCensus::Kind, size_t> totals;
   for (const auto& [group, pods] : census_.counts()) {
-    gauges[census_series(group)] = static_cast<double>(pods);
-    totals[group.kind] += static_cast<double>(pods);
+    pod_gauges_.add(census_series(group), pods);
+    totals[group.kind] += pods;
   }
   if (with_totals_) {
-    gauges[{"reprieve_pods_pending_eviction", "Pods whose timer is running."}] =
-        totals[PodCensus::Kind::kPending];
-    gauges[{"reprieve_pods_held", "Pods held by annotation or policy."}] =
-        totals[PodCensus::Kind::kHeld];
-    gauges[{"reprieve_pods_unfinished", "Pods in the middle of a retime."}] =
-        static_cast<double>(census_.unfinished_retimes());
+    pod_gauges_.add({"reprieve_pods_pending_eviction", "Pods whose timer is running."},
+                    totals[kPending]);
+    pod_gauges_.add({"reprieve_pods_held", "Pods held by annotation or policy."}, totals[kHeld]);
+    pod_gauges_.add({"reprieve_pods_unfinished", "Pods in the middle of a retime."},
+                    census_.unfinished_retimes());
   }
-  replace(pod_gauges_, std::move(gauges));
+  pod_gauges_.show();
 }
 
 void LeaderMetrics::outage_changed(const OutageRef& record, bool /*urgent*/) {
@@ -121,72 +122,50 @@ void LeaderMetrics::outage_changed(const OutageRef& record, bool /*urgent*/) {
   // unknown.
   if (!ended || record->how_ended == Outage::End::kUnseen) return;
   observe_outage(metrics_, record->is_failure(), static_cast<double>(*ended - record->began));
-  if (record->how_ended != Outage::End::kRecovered) return;
-  recoveries_.emplace_back(*ended, record->node);
-  ++recoveries_by_node_[record->node];
+  if (record->how_ended == Outage::End::kRecovered) recoveries_.emplace_back(*ended, record->node);
 }
 
-void LeaderMetrics::show_flapping_nodes(Time now) {
+void LeaderMetrics::add_flapping_nodes(Time now) {
   constexpr Time kWindow = 3600;
   constexpr size_t kMostNodes = 100;
-  for (; !recoveries_.empty() && recoveries_.front().first + kWindow < now;
-       recoveries_.pop_front()) {
-    const std::string& node = recoveries_.front().second;
-    if (--recoveries_by_node_[node] == 0) recoveries_by_node_.erase(node);
-  }
-  Gauges gauges;
-  for (const auto& [node, count] : recoveries_by_node_) {
-    if (count < kOutagesOfAFlappingNode || gauges.size() == kMostNodes) continue;
-    gauges[{"reprieve_flapping_node_outages",
-            "How often a node has come back within an hour, if that is three times or more.",
-            {{"node", node}}}] = static_cast<double>(count);
-  }
-  replace(node_gauges_, std::move(gauges));
-}
-
-void LeaderMetrics::show_guard(const GuardLoop::Counts& counts) {
-  constexpr size_t kMostPauses = 100;
-  Gauges gauges;
-  const auto set = [&](const char* name, const char* help, const Series::Labels& labels,
-                       auto value) {
-    gauges[{name, help, labels}] = static_cast<double>(value);
-  };
-  set("reprieve_pods_overdue", "Pods that are past their deadline and under no pause.", {},
-      counts.pods.overdue);
-  for (size_t i = 0; i < kObstacleNames.size(); ++i) {
-    set("reprieve_pods_blocked", "Such pods that cannot be evicted now, by why not.",
-        {{"reason", std::string(kObstacleNames.at(i))}}, counts.pods.blocked.at(i));
-  }
-  for (size_t i = 0; i < counts.aside.size(); ++i) {
-    set("reprieve_pods_set_aside", "Pods that are set aside, by why they stay so.",
-        {{"reason", std::string(kStaysAsideNames.at(i))}}, counts.aside.at(i));
-  }
+  std::erase_if(recoveries_, [&](const auto& each) { return each.first + kWindow < now; });
+  std::map<std::string_view, size_t> by_node;
+  for (const auto& [time, node] : recoveries_) ++by_node[node];
   size_t shown = 0;
-  for (const Pause& pause : counts.pauses) {
-    if (++shown > kMostPauses) break;
-    const Series::Labels labels{{"pause", pause.name}};
-    set("reprieve_pause_start_timestamp_seconds", "When a pause in force began.", labels,
-        pause.start());
-    set("reprieve_pause_waiting_pods", "Overdue pods that a pause keeps.", labels,
-        pause.counts.waiting);
-    if (!pause.group.empty())
-      set("reprieve_pause_automatic", "1 for a pause in force that autoPause made.", labels, 1);
-    if (pause.until)
-      set("reprieve_pause_end_timestamp_seconds", "When a pause in force runs out.", labels,
-          *pause.until);
+  for (const auto& [node, count] : by_node) {
+    if (count < kOutagesOfAFlappingNode || ++shown > kMostNodes) continue;
+    gauges_.add({"reprieve_flapping_node_outages",
+                 "How often a node has come back within an hour, if that is three times or more.",
+                 {{"node", std::string(node)}}},
+                count);
   }
-  replace(guard_gauges_, std::move(gauges));
 }
 
-void LeaderMetrics::show_failing(const std::map<LeaderTask, std::string>& tasks) {
-  Gauges gauges;
-  for (size_t i = 0; i < kLeaderTaskNames.size(); ++i) {
-    const Series gauge{"reprieve_guard_failing",
-                       "1 for a task that the leader is failing to do.",
-                       {{"task", std::string(kLeaderTaskNames.at(i))}}};
-    gauges[gauge] = tasks.contains(static_cast<LeaderTask>(i)) ? 1 : 0;
+void LeaderMetrics::add_guard(const GuardCounts& counts) {
+  constexpr size_t kMostPauses = 100;
+  const auto add_by_reason = [&](const char* name, const char* help, const auto& reasons,
+                                 const auto& pods) {
+    for (size_t i = 0; i < reasons.size(); ++i)
+      gauges_.add({name, help, {{"reason", std::string(reasons.at(i))}}}, pods.at(i));
+  };
+  gauges_.add({"reprieve_pods_overdue", "Pods that are past their deadline and under no pause."},
+              counts.pods.overdue);
+  add_by_reason("reprieve_pods_blocked", "Such pods that cannot be evicted now, by why not.",
+                kObstacleNames, counts.pods.blocked);
+  add_by_reason("reprieve_pods_set_aside", "Pods that are set aside, by why they stay so.",
+                kStaysAsideNames, counts.aside);
+  for (const Pause& pause :
+       std::span(counts.pauses).first(std::min(counts.pauses.size(), kMostPauses))) {
+    const auto add = [&](const char* name, const char* help, int64_t value) {
+      gauges_.add({name, help, {{"pause", pause.name}}}, value);
+    };
+    add("reprieve_pause_start_timestamp_seconds", "When a pause in force began.", pause.start());
+    add("reprieve_pause_waiting_pods", "Overdue pods that a pause keeps.", pause.counts.waiting);
+    if (!pause.group.empty())
+      add("reprieve_pause_automatic", "1 for a pause in force that autoPause made.", 1);
+    if (pause.until)
+      add("reprieve_pause_end_timestamp_seconds", "When a pause in force runs out.", *pause.until);
   }
-  replace(task_gauges_, std::move(gauges));
 }
 
 }  // namespace reprieve

@@ -21,37 +21,28 @@ class LeaderMetrics final : private ClusterCache::Listener {
   // The totals of pods over all namespaces are shown only `with_totals`, for the reconciler.
   LeaderMetrics(ClusterCache& cache, Metrics& metrics, bool with_totals);
 
-  void begin_term();
-  // Removes the gauges that only a leader has.
-  void end_term();
+  ~LeaderMetrics() override;
 
   void view_is_stale(bool stale);
   void reconciled(bool changed);
   void guard_did(const GuardEvent& event);
 
-  // Each of these sets a group of gauges afresh.
-  void show_pods();
-  void show_flapping_nodes(Time now);
-  void show_guard(const GuardLoop::Counts& counts);
-  void show_failing(const std::map<LeaderTask, std::string>& tasks);
+  // Sets the gauges afresh. `guard` is null if that is off.
+  void show(Time now, const GuardLoop* guard, const std::map<LeaderTask, std::string>& failing);
 
  private:
-  using Gauges = std::map<Series, double>;
-
-  // Sets the gauges of `next`, and removes those that only `shown` has.
-  void replace(Gauges& shown, Gauges next);
+  void show_pods();
+  void add_flapping_nodes(Time now);
+  void add_guard(const GuardCounts& counts);
   void outage_changed(const OutageRef& record, bool urgent) override;
 
   Metrics& metrics_;
   const bool with_totals_;
   PodCensus census_;
-  Gauges pod_gauges_;
-  Gauges node_gauges_;
-  Gauges guard_gauges_;
-  Gauges task_gauges_;
+  GaugeGroup pod_gauges_{metrics_};  // These stay as they are during a list.
+  GaugeGroup gauges_{metrics_};
   // The outages that nodes have come back from in the last hour: when, and which node.
   std::deque<std::pair<Time, std::string>> recoveries_;
-  std::map<std::string, size_t> recoveries_by_node_;
 };
 
 }  // namespace reprieve

@@ -7,7 +7,7 @@
 #include <chrono>
 #include <utility>
 
-#include "control/cache/watched_cluster.h"
+#include "control/cache/cluster_cache.h"
 #include "control/guard/pauses.h"
 #include "control/retime/change_events.h"
 #include "control/retime/reconciler.h"
@@ -52,23 +52,8 @@ struct Replica {
 // listeners exist.
 class LeaderLoop {
  public:
-  LeaderLoop(Replica& replica, const std::stop_token& term)
-      : replica_(replica),
-        workers_(term),
-        events_(replica.api, tell_leaders_trouble),
-        cache_(replica.api),
-        troubles_(replica.api, tell_of_failing_task),
-        view_(replica.api, cache_, workers_, troubles_, replica.options,
-              [&policy = replica.policy] { return policy.current(); }),
-        metrics_(cache_, replica.metrics, replica.policy.features().reconciler),
-        guard_(replica.options.guard ? std::make_unique<GuardLoop>(view_, report_) : nullptr),
-        reconciler_(view_, mutex_,
-                    [this](const Outcome& each) { tell_of_change(each, metrics_, events_); }),
-        watches_(replica.api, cache_, mutex_, tell_leaders_trouble, "", replica.options.guard) {
+  LeaderLoop(Replica& replica, const std::stop_token& term) : replica_(replica), workers_(term) {
     log_info("leading", {{"lease", replica.lease.text()}});
-    metrics_.begin_term();
-    if (guard_)
-      pause_watch_ = std::jthread([this](const std::stop_token& stop) { watch_pauses(stop); });
     const std::lock_guard lock(mutex_);
     view_.current().last_led = replica.notes.last_led();
     if (guard_) guard_->hold_back_until(replica.notes.holds_back_until());
@@ -77,7 +62,6 @@ class LeaderLoop {
   // NOLINTNEXTLINE(bugprone-exception-escape): the log gives nlohmann_json nothing to refuse.
   ~LeaderLoop() {
     replica_.notes.set("", {});
-    metrics_.end_term();
     log_info("no longer leading", {{"lease", replica_.lease.text()}});
   }
 
@@ -97,11 +81,11 @@ class LeaderLoop {
 
   // This watch only says when to list the Pauses again, so an idle leader costs the API server
   // nothing. While the watch is broken, it says so every two seconds.
-  void watch_pauses(const std::stop_token& stop) {
+  std::jthread watch_pauses() {
     const auto ring = [this](const auto&...) { pauses_changed_ = true; };
-    follow(replica_.api, kPausesPath,
-           {.changed = ring, .deleted = ring, .listed = ring, .broken = ring, .unreadable = ring},
-           stop);
+    return start_following(
+        api_, kPausesPath,
+        {.changed = ring, .deleted = ring, .listed = ring, .broken = ring, .unreadable = ring});
   }
 
   // True if there is more to do at once.
@@ -120,35 +104,36 @@ class LeaderLoop {
 
   void publish() {
     constexpr size_t kLongestError = 300;
-    if (cache_.complete()) metrics_.show_pods();
-    metrics_.show_flapping_nodes(published_);
-    if (!guard_) return;
-    if (const auto& counts = guard_->counts()) metrics_.show_guard(*counts);
     const auto failing = troubles_.current();
-    metrics_.show_failing(failing);
-    std::vector<std::string> lines;
-    lines.reserve(failing.size());
-    for (const auto& [task, error] : failing)
-      lines.push_back(fmt::format("[{}] {}", name_of(task), printable(error, kLongestError)));
-    replica_.notes.set(joined(lines, "; "), guard_->node_report());
+    metrics_.show(published_, guard_.get(), failing);
+    const auto lines = mapped(failing, [](const auto& task) {
+      return fmt::format("[{}] {}", name_of(task.first), printable(task.second, kLongestError));
+    });
+    if (guard_) replica_.notes.set(joined(lines, "; "), guard_->node_report());
   }
 
   Replica& replica_;
+  Api& api_ = replica_.api;
+  const bool has_guard_ = replica_.options.guard;
   bool stale_ = true;
   Time published_ = 0;
   FairMutex mutex_;
   WorkerThreads workers_;
-  EventQueue events_;
-  ClusterCache cache_;
-  Troubles troubles_;
-  LeaderView view_;
-  LeaderMetrics metrics_;
+  EventQueue events_{api_, tell_leaders_trouble};
+  ClusterCache cache_{api_};
+  Troubles troubles_{api_, tell_of_failing_task};
+  LeaderView view_{api_,      cache_,           workers_,
+                   troubles_, replica_.options, [this] { return replica_.policy.current(); }};
+  LeaderMetrics metrics_{cache_, replica_.metrics, replica_.options.reconciles};
   const Report report_ = [this](const GuardEvent& event) { tell_of_guard(event); };
-  const std::unique_ptr<GuardLoop> guard_;
-  Reconciler reconciler_;
+  const std::unique_ptr<GuardLoop> guard_ =
+      has_guard_ ? std::make_unique<GuardLoop>(view_, report_) : nullptr;
+  Reconciler reconciler_{view_, mutex_,
+                         [this](const Outcome& each) { tell_of_change(each, metrics_, events_); }};
   std::atomic<bool> pauses_changed_ = false;
-  std::jthread pause_watch_;
-  const WatchedCluster watches_;
+  const std::jthread pause_watch_ = has_guard_ ? watch_pauses() : std::jthread();
+  const std::vector<std::jthread> watches_ =
+      watch_cluster(api_, cache_, mutex_, tell_leaders_trouble, "", has_guard_);
 };
 
 }  // namespace

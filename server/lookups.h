@@ -26,11 +26,6 @@ class Lookups {
  private:
   friend class RequestLookups;
 
-  void watch_namespaces(const std::stop_token& stop);
-  std::optional<bool> known_access(const std::string& question);
-  void remember_access(const std::string& question, bool allowed);
-  void report_failure(std::string_view lookup, std::string_view error);
-
   Api* api_;
   Metrics& metrics_;
   const bool has_guard_;
@@ -60,8 +55,9 @@ class RequestLookups : public ClusterLookups {
   bool has_guard() const override { return shared_.has_guard_; }
 
  private:
+  // What `ask(api, terms)` returns, or nothing after a failure.
   template <typename Ask>
-  auto ask_server(std::string_view lookup, const std::string& path, Ask ask);
+  auto ask_server(std::string_view lookup, Ask ask);
 
   Lookups& shared_;
   const Policy& policy_;

@@ -30,20 +30,9 @@ prometheus::Histogram& histogram_in(prometheus::Registry& registry, const Series
   return family.Add(series.labels, bounds);
 }
 
-Series policy_reloads(const char* result) {
-  return {
-      "reprieve_policy_reloads_total", "Policies read, the first included.", {{"result", result}}};
-}
-
-Series last_reload_successful() {
-  return {"reprieve_policy_last_reload_successful", "0 while the source holds a bad policy."};
-}
-
 }  // namespace
 
 struct Metrics::Families {
-  using Counters = prometheus::Family<prometheus::Counter>;
-
   prometheus::Histogram* latency_of(Hook hook) {
     return &histogram_in(registry,
                          {"reprieve_review_duration_seconds",
@@ -53,25 +42,18 @@ struct Metrics::Families {
   }
 
   prometheus::Registry registry;
-  Counters& decisions = counter_family(registry, "reprieve_decisions_total", "Reviews answered.");
+  prometheus::Family<prometheus::Counter>& decisions =
+      counter_family(registry, "reprieve_decisions_total", "Reviews answered.");
   std::array<prometheus::Histogram*, 2> latency{latency_of(Hook::kMutate),
                                                 latency_of(Hook::kValidate)};
-  Counters& refusals =
-      counter_family(registry, "reprieve_refused_requests_total", "Requests that got no review.");
-  Counters& lookups =
-      counter_family(registry, "reprieve_lookup_failures_total", "Failed reads of the API server.");
 
   std::mutex mutex;
   std::unordered_map<std::string, prometheus::Counter*> decision_by_labels;
-  std::optional<Series> policy_in_force;
 };
 
 Metrics::Metrics() : families_(std::make_unique<Families>()) {
   set({"reprieve_build_info", "The version of Reprieve.", {{"version", REPRIEVE_VERSION}}}, 1);
-  // A counter that first appears at 1 shows no increase.
-  for (const char* lookup : {"namespace", "node", "access"})
-    families_->lookups.Add({{"lookup", lookup}});
-  for (const char* result : {"ok", "error"}) count(policy_reloads(result), 0);
+  for (const char* lookup : {"namespace", "node", "access"}) lookup_failed(lookup, 0);
 }
 
 Metrics::~Metrics() = default;
@@ -100,37 +82,16 @@ void Metrics::decided(Hook hook, std::string_view operation, std::string_view ru
 }
 
 void Metrics::refused(std::string_view reason) {
-  families_->refusals.Add({{"reason", std::string(reason)}}).Increment();
+  count({"reprieve_refused_requests_total",
+         "Requests that got no review.",
+         {{"reason", std::string(reason)}}});
 }
 
-void Metrics::lookup_failed(std::string_view lookup) {
-  families_->lookups.Add({{"lookup", std::string(lookup)}}).Increment();
-}
-
-void Metrics::policy_loaded(const Policy& policy) {
-  const Series info{"reprieve_policy_info",
-                    "The policy in force.",
-                    {{"hash", policy.hash}, {"mode", std::string(name_of(policy.defaults.mode))}}};
-  const std::lock_guard lock(families_->mutex);
-  set(info, 1);
-  const auto previous = std::exchange(families_->policy_in_force, info);
-  if (previous && previous != info) remove(*previous);
-  set({"reprieve_policy_hold", "1 if the policy has hold: true anywhere."},
-      policy.holds_any() ? 1 : 0);
-  set(last_reload_successful(), 1);
-  count(policy_reloads("ok"));
-}
-
-void Metrics::policy_rejected() {
-  set(last_reload_successful(), 0);
-  count(policy_reloads("error"));
-}
-
-void Metrics::certificate_expires(std::string_view certificate, Time time) {
-  set({"reprieve_certificate_expiry_timestamp_seconds",
-       "When a certificate in use expires.",
-       {{"certificate", std::string(certificate)}}},
-      static_cast<double>(time));
+void Metrics::lookup_failed(std::string_view lookup, double times) {
+  count({"reprieve_lookup_failures_total",
+         "Failed reads of the API server.",
+         {{"lookup", std::string(lookup)}}},
+        times);
 }
 
 void Metrics::count(const Series& counter, double by) {
@@ -154,6 +115,14 @@ void Metrics::observe(const Series& histogram, const std::vector<double>& bounds
 
 std::string Metrics::scrape() const {
   return prometheus::TextSerializer().Serialize(families_->registry.Collect());
+}
+
+void GaugeGroup::show() {
+  for (const auto& [gauge, value] : next_) metrics_.set(gauge, value);
+  for (const auto& [gauge, value] : shown_) {
+    if (!next_.contains(gauge)) metrics_.remove(gauge);
+  }
+  shown_ = std::exchange(next_, {});
 }
 
 }  // namespace reprieve

@@ -16,22 +16,41 @@ std::shared_ptr<const Policy> PolicySource::current() const {
   return policy_;
 }
 
-void PolicySource::adopt(std::shared_ptr<const Policy> policy) {
+void PolicySource::count_reload(bool worked) {
+  for (const bool ok : {true, false}) {
+    metrics_.count({"reprieve_policy_reloads_total",
+                    "Policies read, the first included.",
+                    {{"result", ok ? "ok" : "error"}}},
+                   ok == worked ? 1 : 0);
+  }
+  metrics_.set({"reprieve_policy_last_reload_successful", "0 while the source holds a bad policy."},
+               worked ? 1 : 0);
+}
+
+void PolicySource::adopt(Policy next) {
+  gauges_.add({"reprieve_policy_info",
+               "The policy in force.",
+               {{"hash", next.hash}, {"mode", std::string(name_of(next.defaults.mode))}}},
+              1);
+  gauges_.add({"reprieve_policy_hold", "1 if the policy has hold: true anywhere."},
+              next.holds_any());
+  auto policy = std::make_shared<const Policy>(std::move(next));
   std::unique_lock lock(mutex_);
   policy_.swap(policy);  // The old one is freed outside the lock, so that no review waits for that.
   lock.unlock();
-  metrics_.policy_loaded(*current());
+  gauges_.show();
+  count_reload(true);
 }
 
 void PolicySource::offer(const Reading& reading) {
   if (std::exchange(offered_, reading) == reading) return;
   try {
     if (!reading.error.empty()) throw InputError(reading.error);
-    adopt(std::make_shared<const Policy>(parse_policy(reading.text, features_)));
+    adopt(parse_policy(reading.text, features_));
     log_info("policy loaded", {{"source", source_}, {"hash", current()->hash}});
   } catch (const InputError& error) {
     if (!current()) throw InputError(error.in(source_));
-    metrics_.policy_rejected();
+    count_reload(false);
     log_error("bad policy; the last good one stays", {{"error", error.in(source_)}});
   }
 }
@@ -42,11 +61,10 @@ bool PolicySource::is_stale_for_caller() {
   return seen != Watch::kCurrent;
 }
 
-void PolicySource::note_broken_watch(const std::exception& error) {
-  const auto* failure = dynamic_cast<const ApiError*>(&error);
+void PolicySource::note_broken_watch(const ApiError& error) {
   const Watch was = watch_;
   // If the API server did answer, every replica gets the same answer, so this one stays ready.
-  if (failure == nullptr || failure->status() != 0) {
+  if (error.status() != 0) {
     watch_ = Watch::kRefused;
   } else if (was < Watch::kUnanswered) {
     watch_ = Watch::kUnanswered;
@@ -57,8 +75,6 @@ void PolicySource::note_broken_watch(const std::exception& error) {
     log_warning("not ready: the API server calls, but cannot be reached");
   }
 }
-
-void PolicySource::use_defaults() { adopt(std::make_shared<const Policy>()); }
 
 void PolicySource::follow_file(const std::string& path) {
   source_ = path;
@@ -94,47 +110,32 @@ void PolicySource::follow_config_map(Api& api, const ObjectName& name,
   };
   for (std::string last_error; !current();) {
     try {
-      const auto body = api.find(
-          {.path = core_path("configmaps", name.ns, name.name), .timeout = 10s, .stop = stop});
-      offer(read(JsonParser().parse(body.value_or("null"))));
+      offer(read(api.find(
+          {.path = core_path("configmaps", name.ns, name.name), .timeout = 10s, .stop = stop})));
     } catch (const ApiError& error) {
       if (std::exchange(last_error, error.what()) != error.what())
         log_warning("waiting for the policy", {{"source", source_}, {"error", error.what()}});
       if (!sleep_for(1s, stop)) return;
     }
   }
-  follower_ = std::jthread([this, &api, name, read](const std::stop_token& own_stop) {
-    bool seen = false;
-    std::string last_error;
-    follow(api, only_named(core_path("configmaps", name.ns), name.name),
-           {.listing = [&] { seen = false; },
-            .changed =
-                [&](Json object) {
-                  seen = true;
-                  offer(read(object));
-                },
-            .deleted = [&](Json) { offer(read({})); },
-            .listed =
-                [&] {
-                  if (!seen) offer(read({}));
-                },
-            .current =
-                [&] {
-                  watch_ = Watch::kCurrent;
-                  last_error.clear();
-                },
-            .broken =
-                [&](const std::exception& error) {
-                  note_broken_watch(error);
-                  if (std::exchange(last_error, error.what()) == error.what()) return;
-                  log_warning("cannot watch the policy",
-                              {{"source", source_}, {"error", error.what()}});
-                },
-            .lists_after_break = true,
-            // So that a lost API server is noticed soon.
-            .watch_time = 10s},
-           own_stop);
-  });
+  const auto changed = [this, read](Json object) {
+    is_listed_ = true;
+    offer(read(object));
+  };
+  const auto broken = [this](const ApiError& error, bool is_news) {
+    note_broken_watch(error);
+    if (is_news)
+      log_warning("cannot watch the policy", {{"source", source_}, {"error", error.what()}});
+  };
+  follower_ = start_following(api, only_named(core_path("configmaps", name.ns), name.name),
+                              {.listing = [this] { is_listed_ = false; },
+                               .changed = changed,
+                               .deleted = [changed](Json) { changed({}); },
+                               .listed = [this, changed] { is_listed_ ? void() : changed({}); },
+                               .current = [this] { watch_ = Watch::kCurrent; },
+                               .broken = broken,
+                               .lists_after_break = true,
+                               .watch_time = 10s});  // So that a lost API server is noticed soon.
 }
 
 }  // namespace reprieve

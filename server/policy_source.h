@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "kube/client/api.h"
+#include "policy/rules/policy.h"
 #include "server/metrics.h"
 
 namespace reprieve {
@@ -15,7 +16,7 @@ class PolicySource {
   PolicySource(Metrics& metrics, Features features) : metrics_(metrics), features_(features) {}
 
   // Call one of these, once. They throw InputError if the first policy is bad or missing.
-  void use_defaults();
+  void use_defaults() { adopt({}); }
   void follow_file(const std::string& path);
   // Waits for the API server until `stop`.
   void follow_config_map(Api& api, const ObjectName& name, const std::stop_token& stop);
@@ -41,15 +42,18 @@ class PolicySource {
   // after the review, since the first may be of a request from before it.
   enum class Watch : uint8_t { kCurrent, kRefused, kUnanswered, kCalled, kFailedOnce, kCutOff };
 
-  void adopt(std::shared_ptr<const Policy> policy);
+  void adopt(Policy next);
+  void count_reload(bool worked);
   void offer(const Reading& reading);
-  void note_broken_watch(const std::exception& error);
+  void note_broken_watch(const ApiError& error);
 
   Metrics& metrics_;
+  GaugeGroup gauges_{metrics_};
   const Features features_;
   std::string source_;
   std::optional<ObjectName> config_map_;
   std::optional<Reading> offered_;
+  bool is_listed_ = false;    // The ConfigMap was in the latest list.
   mutable std::mutex mutex_;  // For policy_ alone.
   std::shared_ptr<const Policy> policy_;
   std::atomic<Watch> watch_ = Watch::kCurrent;

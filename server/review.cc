@@ -16,16 +16,10 @@ Json required(Json parent, std::string_view key) {
   return value;
 }
 
-std::vector<std::string> strings_in(Json list) {
-  std::vector<std::string> strings;
-  list.each([&](Json item) { strings.push_back(item.string()); });
-  return strings;
-}
-
 Requester read_requester(Json user) {
-  Requester requester{user["username"].string(), user["uid"].string(), strings_in(user["groups"])};
+  Requester requester{user["username"].string(), user["uid"].string(), user["groups"].strings()};
   user["extra"].each_member([&](std::string_view key, Json values) {
-    requester.extra[std::string(key)] = strings_in(values);
+    requester.extra[std::string(key)] = values.strings();
   });
   return requester;
 }
@@ -83,12 +77,9 @@ bool is_heavy(const Review& review) {
   return entries > kMostEntries || bytes > kMostBytes;
 }
 
-std::string messages(const Findings& findings, Action action) {
-  std::string text;
-  for (const Finding& finding : findings) {
-    if (finding.action == action) text += (text.empty() ? "" : "; ") + finding.message();
-  }
-  return text;
+std::vector<std::string> messages(const Findings& findings, Action action) {
+  return mapped(filtered(findings, [&](auto& each) { return each.action == action; }),
+                &Finding::message);
 }
 
 void put_audit(JsonValue& response, const Review& review, const AdmissionResult& result) {
@@ -99,8 +90,8 @@ void put_audit(JsonValue& response, const Review& review, const AdmissionResult&
     if (!value.empty()) put(notes, key, printable(value));
   };
   if (result.change) note("would-patch", admission_patch(review.write->object.pod, *result.change));
-  note("would-deny", messages(result.findings, Action::kDeny));
-  note("would-warn", messages(result.findings, Action::kWarn));
+  note("would-deny", joined(messages(result.findings, Action::kDeny), "; "));
+  note("would-warn", joined(messages(result.findings, Action::kWarn), "; "));
 }
 
 JsonValue new_response(const Review& review, bool allowed) {
@@ -123,16 +114,14 @@ void put_forbidden(JsonValue& response, std::string_view message) {
 }
 
 void put_enforcement(JsonValue& response, const Review& review, const AdmissionResult& result) {
-  if (result.denies()) put_forbidden(response, messages(result.findings, Action::kDeny));
+  if (result.denies())
+    put_forbidden(response, joined(messages(result.findings, Action::kDeny), "; "));
   if (result.change) {
     put(response, "patchType", "JSONPatch");
     put(response, "patch", to_base64(admission_patch(review.write->object.pod, *result.change)));
   }
-  JsonValue warnings;
-  for (const Finding& finding : result.findings) {
-    if (finding.action == Action::kWarn) warnings.push_back(finding.message());
-  }
-  if (!warnings.empty()) put(response, "warnings", std::move(warnings));
+  if (const auto warnings = messages(result.findings, Action::kWarn); !warnings.empty())
+    put(response, "warnings", warnings);
 }
 
 }  // namespace

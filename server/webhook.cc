@@ -115,17 +115,10 @@ class Webhook {
         metrics_.refused("busy");
         return {503, "too many large reviews at once\n"};
       }
-      if (review->evicted && hook == Hook::kValidate && gate_api_ != nullptr)
-        return answer_eviction(*review, request, started);
-      if (hook == Hook::kMutate && review->write && is_controllers_new_pod(*review->write) &&
-          !is_probe(*review)) {
-        return answer_for_both(*review, request, started);
-      }
-      const AdmissionResult result = judge(hook, *review, request);
-      HttpResponse response{200, write_response(*review, result), "application/json"};
-      record(hook, *review, result, started);
-      if (hook == Hook::kValidate) record_change(*review, result);
-      return response;
+      const auto policy = policy_.current();
+      const auto deadline = lookup_deadline(request);
+      RequestLookups cluster(lookups_, *policy, review->requester, deadline);
+      return {200, answer({hook, *review, policy, cluster, started, deadline}), "application/json"};
     } catch (const InputError& error) {
       metrics_.refused("bad-review");
       return {400, fmt::format("cannot read the AdmissionReview: {}\n", error.what())};
@@ -133,13 +126,45 @@ class Webhook {
   }
 
  private:
-  AdmissionResult judge(Hook hook, Review& review, const HttpRequest& request) {
-    const auto policy = policy_.current();
-    if (review.write) {
-      if (is_probe(review)) return answer_probe(hook, *policy);
-      RequestLookups cluster(lookups_, *policy, review.requester, lookup_deadline(request));
-      return (hook == Hook::kMutate ? mutate : validate)(*policy, *review.write, cluster);
+  // One review, with what it is judged by.
+  struct Exchange {
+    Hook hook;
+    Review& review;
+    const std::shared_ptr<const Policy>& policy;
+    RequestLookups& cluster;
+    Clock::time_point started;
+    Clock::time_point deadline;
+
+    double seconds() const { return std::chrono::duration<double>(Clock::now() - started).count(); }
+  };
+
+  std::string answer(const Exchange& exchange) {
+    const auto& [hook, review, policy, cluster, started, deadline] = exchange;
+    if (review.evicted && hook == Hook::kValidate && gate_api_ != nullptr)
+      return answer_eviction(*review.evicted, exchange);
+    // The validating hook is not sent a controller's new pod, so the mutating one answers for both.
+    if (hook == Hook::kMutate && review.write && is_controllers_new_pod(*review.write) &&
+        !is_probe(review)) {
+      auto [mutation, validation] = mutate_and_validate(*policy, *review.write, cluster);
+      record(Hook::kMutate, review, mutation, exchange.seconds());
+      record(Hook::kValidate, review, validation, std::nullopt);
+      if (mutation.change && mutation.mode != Mode::kAudit && !review.dry_run)
+        recreations_.note(review.write->object.pod, lookups_.now());
+      add_warnings(mutation, validation);
+      return write_response(review, mutation);
     }
+    const AdmissionResult result = judge(exchange);
+    std::string response = write_response(review, result);
+    record(hook, review, result, exchange.seconds());
+    if (hook == Hook::kValidate) record_change(review, result);
+    return response;
+  }
+
+  AdmissionResult judge(const Exchange& exchange) const {
+    const auto& [hook, review, policy, cluster, started, deadline] = exchange;
+    if (is_probe(review)) return answer_probe(hook, *policy);
+    if (review.write)
+      return (hook == Hook::kMutate ? mutate : validate)(*policy, *review.write, cluster);
     if (hook == Hook::kMutate) return {};
     if (review.ended_pause) return validate_ended_pause(*review.ended_pause);
     if (review.node)
@@ -147,12 +172,8 @@ class Webhook {
     return review.config_map ? judge_config_map(review) : AdmissionResult{};
   }
 
-  HttpResponse answer_eviction(const Review& review, const HttpRequest& request,
-                               Clock::time_point started) {
-    const auto deadline = lookup_deadline(request);
-    const auto& pod = review.evicted.value();
-    const auto policy = policy_.current();
-    RequestLookups cluster(lookups_, *policy, review.requester, deadline);
+  std::string answer_eviction(const LivePod& pod, const Exchange& exchange) {
+    const auto& [hook, review, policy, cluster, started, deadline] = exchange;
     const auto [rule, refusal] =
         ask_gate(pod, policy, cluster.namespace_named(pod.ns), *gate_api_, deadline);
     // The leader logs other refusals, once for all of the eviction controller's tries.
@@ -161,24 +182,8 @@ class Webhook {
       log_warning("eviction refused", {{"pod", review.object.text()}, {"why", refusal->cause}});
     }
     metrics_.decided(Hook::kValidate, review.operation, rule, refusal ? "denied" : "allowed",
-                     refusal ? name_of(refusal->why) : "none",
-                     std::chrono::duration<double>(Clock::now() - started).count());
-    return {200, refusal ? write_refusal(review, refusal->message()) : write_response(review, {}),
-            "application/json"};
-  }
-
-  // The validating hook is not sent a controller's new pod, so the mutating one answers for both.
-  HttpResponse answer_for_both(Review& review, const HttpRequest& request,
-                               Clock::time_point started) {
-    const auto policy = policy_.current();
-    RequestLookups cluster(lookups_, *policy, review.requester, lookup_deadline(request));
-    auto [mutation, validation] = mutate_and_validate(*policy, review.write.value(), cluster);
-    record(Hook::kMutate, review, mutation, started);
-    record(Hook::kValidate, review, validation, std::nullopt);
-    if (mutation.change && mutation.mode != Mode::kAudit && !review.dry_run)
-      recreations_.note(review.write->object.pod, lookups_.now());
-    add_warnings(mutation, validation);
-    return {200, write_response(review, mutation), "application/json"};
+                     refusal ? name_of(refusal->why) : "none", exchange.seconds());
+    return refusal ? write_refusal(review, refusal->message()) : write_response(review, {});
   }
 
   AdmissionResult judge_config_map(const Review& review) const {
@@ -217,9 +222,9 @@ class Webhook {
     return result;
   }
 
-  // Logs and counts a result. With no `started`, the hook had no call of its own, and no latency.
+  // Logs and counts a result. With no `seconds`, the hook had no call of its own, and no latency.
   void record(Hook hook, const Review& review, const AdmissionResult& result,
-              std::optional<Clock::time_point> started) {
+              std::optional<double> seconds) {
     const std::string_view decision = decision_of(result);
     const std::string_view code =
         result.findings.empty() ? "none" : name_of(result.findings.front().code);
@@ -239,8 +244,6 @@ class Webhook {
                           {"dryRun", review.dry_run ? "true" : ""},
                           {"uid", review.uid}});
     }
-    std::optional<double> seconds;
-    if (started) seconds = std::chrono::duration<double>(Clock::now() - *started).count();
     metrics_.decided(hook, review.operation, result.rule, decision, code, seconds);
   }
 

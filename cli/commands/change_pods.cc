@@ -3,9 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
@@ -24,12 +26,31 @@
 namespace reprieve {
 namespace {
 
-struct WriteCommand {
-  WriteRequest request;
-  std::string_view verb;     // "Hold"
-  std::string_view done;     // "held"
-  std::string_view if_slow;  // A warning for when writes take seconds each.
+struct Wording {
+  std::string_view verb;
+  std::string_view done;
 };
+
+// In the order of WriteRequest::Kind.
+constexpr std::array<Wording, 5> kWordings{{{"Hold", "held"},
+                                            {"Release", "released"},
+                                            {"Change", "changed"},
+                                            {"Change", "changed"},
+                                            {"Undo changes to", "undone"}}};
+
+constexpr std::string_view kIfHoldIsSlow =
+    "the writes are slow, as when each waits for a webhook that does not answer. With the guard "
+    "on, kubectl reprieve pause stops every eviction with one write that needs no webhook, only "
+    "the right to create pauses";
+
+WriteRequest request_of(const WriteOptions& options) {
+  WriteRequest request = options.request;
+  request.set.time = flag_duration("--evict-after", options.evict_after);
+  request.set.from_now = options.from == "now";
+  if (!options.removed.empty())
+    request.removed = options.removed == "all" ? Removed::kAll : Removed::kGuard;
+  return request;
+}
 
 using namespace std::chrono_literals;
 
@@ -64,35 +85,20 @@ class Interrupt {
 
 class CommandRun {
  public:
-  CommandRun(Client& client, const WritePlanner& planner, const WriteOptions& options,
-             const WriteCommand& command)
-      : client_(client),
-        planner_(planner),
-        selection_(planner.selection()),
-        options_(options),
-        command_(command),
-        patience_(
-            std::min(flag_duration("--confirm-timeout", options.confirm_timeout), EvictAfter(86400))
-                .seconds()),
-        json_(options.output),
-        summary_(selection_, static_cast<bool>(json_)) {}
+  explicit CommandRun(const WriteOptions& options) : options_(options) {}
 
   int run() {
     int status = plan_and_write();
-    json_.members({{"command", command_.request.name()}, {"dryRun", options_.dry_run}});
-    const auto finish_sync =
-        command_.request.removed == Removed::kNothing ? take_pods_back : free_leftovers;
-    if (command_.request.kind == WriteRequest::Kind::kSync && !was_stopped_ &&
+    json_.members({{"command", request_.name()}, {"dryRun", options_.dry_run}});
+    if (request_.kind == WriteRequest::Kind::kSync && !was_stopped_ &&
         !finish_sync(planner_, options_.dry_run, json_)) {
       status = std::max(status, kExitFindings);
     }
     summary_.print_json(json_);
     json_.end();
     const int output_error = std::fflush(stdout) == 0 ? 0 : errno;
-    const auto failures = events_.write(client_, options_.parallel);
-    if (failures.count > 0)
-      warn(
-          fmt::format("{} got no Event: {}", counted(failures.count, "pod"), failures.first_cause));
+    if (const std::string lost = write_events(client_, events_, options_.parallel); !lost.empty())
+      warn(lost);
     if (output_error != 0) fail_output(output_error);
     return status;
   }
@@ -103,24 +109,24 @@ class CommandRun {
       for (const auto& [what, why] : *gaps) summary_.add_failure(what, why);
     }
     if (selection_.is_empty() && summary_.status() == kExitFine) {
-      fmt::print("No pods are selected {}.\n", selection_.where());
+      say("No pods are selected {}.", selection_.where());
       return options_.select.require_match ? kExitFindings : kExitFine;
     }
     make_plan();
     if (!intents_.empty()) {
       if (!json_ || must_ask()) print_plan();
-      if (!agreed()) {
+      if (must_ask() &&
+          !ask(fmt::format("{} {} {}?", wording_.verb, counted(intents_.size(), "pod"),
+                           selection_.ns().empty() ? "across namespaces" : selection_.where()))) {
         was_stopped_ = true;
-        fmt::print("Nothing was changed.\n");
+        say("Nothing was changed.");
         return kExitFindings;
       }
       write();
       if (summary_.has_close_calls()) settle_close_calls();
     }
-    if (!json_) {
-      summary_.print(options_.dry_run ? fmt::format("would be {} (dry run)", command_.done)
-                                      : std::string(command_.done));
-    }
+    const std::string done(wording_.done);
+    if (!json_) summary_.print(options_.dry_run ? "would be " + done + " (dry run)" : done);
     return summary_.status();
   }
 
@@ -139,12 +145,8 @@ class CommandRun {
     });
   }
 
-  Cautions cautions(PodStore::Id id) const {
-    return cautions_.contains(id) ? cautions_.at(id) : Cautions();
-  }
-
   // Each pod that goes sooner or loses its author's hold is named, however many there are.
-  void print_plan() const {
+  void print_plan() {
     std::vector<PodStore::Id> shown;
     for (const auto& intent : intents_) {
       if (options_.dry_run || shown.size() < kRowsBeforeAsking || cautions_.contains(intent.id))
@@ -152,15 +154,12 @@ class CommandRun {
     }
     const auto row = [&](PodStore::Id id) {
       const LivePod pod = selection_.pods().get(id);
-      return plan_row(pod, planner_.plan(pod, selection_.node(pod.node)), cautions(id),
+      return plan_row(pod, planner_.plan(pod, selection_.node(pod.node)), value_in(cautions_, id),
                       client_.now());
     };
-    Columns columns = plan_columns();
-    for (const PodStore::Id id : shown) columns.measure(row(id));
-    columns.print_header();
-    for (const PodStore::Id id : shown) columns.print(row(id));
+    print_table(kPlanHeader, shown, row);
     if (shown.size() < intents_.size())
-      fmt::print("... and {} more; --dry-run lists all\n", intents_.size() - shown.size());
+      say("... and {} more; --dry-run lists all", intents_.size() - shown.size());
     Rights rights(client_, selection_.ns());
     notes_.print(rights);
     std::fflush(stdout);
@@ -168,44 +167,38 @@ class CommandRun {
 
   bool must_ask() const { return !options_.yes && !options_.dry_run && intents_.size() > 1; }
 
-  bool agreed() const {
-    if (!must_ask()) return true;
-    const auto answer =
-        ask(fmt::format("{} {} {}?", command_.verb, counted(intents_.size(), "pod"),
-                        selection_.ns().empty() ? "across namespaces" : selection_.where()));
-    if (!answer)
-      throw InputError("no answer, so nothing was changed. Give --yes to go on without asking");
-    return *answer;
-  }
-
   void write() {
-    const LastChange change{std::string(command_.request.name()), client_.now(),
+    const LastChange change{std::string(request_.name()), client_.now(),
                             printable(own_user_name(client_), LastChange::kLongestText),
                             printable(options_.reason, LastChange::kLongestText)};
     std::atomic<size_t> finished = 0;
     std::atomic<int> unreachable = 0;
-    Retimer retimer(client_,
-                    {.events_in = command_.request.retimes_timers() ? std::optional(selection_.ns())
-                                                                    : std::nullopt,
-                     .parallel = options_.parallel,
-                     .dry_run = options_.dry_run,
-                     .patience = patience_,
-                     .finished = [&](const Outcome& outcome) {
-                       summary_.add(outcome, cautions(*selection_.pods().find(outcome.pod.key())));
-                       if (!options_.dry_run) events_.add(change, outcome);
-                       unreachable = outcome.unreachable ? unreachable + 1 : 0;
-                       ++finished;
-                     }});
+    std::mutex events_mutex;
+    const auto finish = [&](const Outcome& outcome) {
+      summary_.add(outcome, value_in(cautions_, *selection_.pods().find(outcome.pod.key())));
+      unreachable = outcome.unreachable ? unreachable + 1 : 0;
+      const std::lock_guard lock(events_mutex);
+      if (!options_.dry_run && outcome.first_written != 0)
+        events_.push_back(command_event(change, outcome));
+      ++finished;
+    };
+    const auto events_in =
+        request_.retimes_timers() ? std::optional(selection_.ns()) : std::nullopt;
+    Retimer retimer(client_, {.events_in = events_in,
+                              .parallel = options_.parallel,
+                              .dry_run = options_.dry_run,
+                              .patience = patience_,
+                              .finished = finish});
     const PlanPod plan = planner_.plan_to_write(change);
     const Interrupt interrupt;
     Progress progress;
     size_t begun = 0;
     const auto started = Clock::now();
-    bool hinted = command_.if_slow.empty();
+    bool hinted = request_.kind != WriteRequest::Kind::kHold;
     const auto show = [&](std::string_view step, size_t done, size_t total) {
       if (!hinted && finished == 0 && Clock::now() - started > kSlowWrite) {
         progress.clear();
-        warn(command_.if_slow);
+        warn(kIfHoldIsSlow);
         hinted = true;
       }
       progress.show(step, done, total);
@@ -250,60 +243,27 @@ class CommandRun {
     });
   }
 
-  Client& client_;
-  const WritePlanner& planner_;
-  const Selection& selection_;
   const WriteOptions& options_;
-  const WriteCommand& command_;
-  const std::chrono::seconds patience_;
-  JsonOutput json_;
-  Summary summary_;
-  ChangeEvents events_;
+  const WriteRequest request_ = request_of(options_);
+  const Wording wording_ = kWordings.at(static_cast<size_t>(request_.kind));
+  const std::chrono::seconds patience_{
+      std::min(flag_duration("--confirm-timeout", options_.confirm_timeout), EvictAfter(86400))
+          .seconds()};
+  Client client_{load_cluster(options_.select.cluster)};
+  const WritePlanner planner_{caller_of(client_), options_.select, request_};
+  const Selection& selection_ = planner_.selection();
+  JsonOutput json_{options_.output};
+  Summary summary_{selection_, static_cast<bool>(json_)};
+  std::vector<PodEvent>
+      events_;  // They are written after the last pod, so that they delay no change.
   std::unordered_map<PodStore::Id, Cautions> cautions_;
   CautionNotes notes_;
   std::vector<WritePlanner::Change> intents_;
   bool was_stopped_ = false;  // By the user.
 };
 
-int run_write_command(const WriteOptions& options, const WriteCommand& command) {
-  Client client(load_cluster(options.select.cluster));
-  const WritePlanner planner(caller_of(client), options.select, command.request);
-  return CommandRun(client, planner, options, command).run();
-}
-
 }  // namespace
 
-int run_hold(const WriteOptions& options) {
-  return run_write_command(
-      options,
-      {{WriteRequest::Kind::kHold},
-       "Hold",
-       "held",
-       "the writes are slow, as when each waits for a webhook that does not answer. With the guard "
-       "on, kubectl reprieve pause stops every eviction with one write that needs no webhook, only "
-       "the right to create pauses"});
-}
-
-int run_release(const WriteOptions& options) {
-  return run_write_command(options, {{WriteRequest::Kind::kRelease}, "Release", "released"});
-}
-
-int run_set(const SetOptions& options) {
-  const SetTerms terms{flag_duration("--evict-after", options.evict_after), options.from == "now",
-                       options.no_wait, options.release, options.no_earlier};
-  return run_write_command(options.write, {{WriteRequest::Kind::kSet, terms}, "Change", "changed"});
-}
-
-int run_sync(const SyncOptions& options) {
-  WriteRequest request{WriteRequest::Kind::kSync, {}, options.policy, options.allow_earlier};
-  if (!options.removed.empty())
-    request.removed = options.removed == "all" ? Removed::kAll : Removed::kGuard;
-  return run_write_command(options.write, {request, "Change", "changed"});
-}
-
-int run_undo(const UndoOptions& options) {
-  const WriteRequest request{WriteRequest::Kind::kUndo, {}, options.policy, options.allow_earlier};
-  return run_write_command(options.write, {request, "Undo changes to", "undone"});
-}
+int run_write(const WriteOptions& options) { return CommandRun(options).run(); }
 
 }  // namespace reprieve

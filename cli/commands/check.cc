@@ -117,9 +117,9 @@ void print_report(const CheckOptions& options, const Policy* policy, const Check
   if (policy == nullptr) return;
   if (options.output == "json") return print_check_json(report);
   print_check_text(report);
-  if (!options.inputs.empty()) return fmt::print("{}\n", report.summary());
-  fmt::print("{}: valid, {}, hash {}. No manifests were given; - reads standard input.\n",
-             printable(options.policy_file), counted(policy->rules().size(), "rule"), policy->hash);
+  if (!options.inputs.empty()) return say("{}", report.summary());
+  say("{}: valid, {}, hash {}. No manifests were given; - reads standard input.",
+      options.policy_file, counted(policy->rules().size(), "rule"), policy->hash);
 }
 
 }  // namespace

@@ -1,7 +1,8 @@
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <map>
 #include <set>
+#include <utility>
 
 #include "cli/commands/check.h"
 #include "kube/objects/manifest.h"
@@ -20,8 +21,7 @@ class ManifestLookups : public ClusterLookups {
   }
   Time now() override { return 0; }
   std::shared_ptr<const Namespace> namespace_named(const std::string& name) override {
-    const auto found = namespaces_.find(name);
-    return found != namespaces_.end() ? found->second : nullptr;
+    return value_in(namespaces_, name);
   }
   std::optional<Node> node(const std::string& name) override { return Node{name}; }
   std::optional<bool> may_pass_bounds(const std::string& /*ns*/) override { return false; }
@@ -37,8 +37,7 @@ class Checker {
 
   void check(const std::vector<Input>& inputs) {
     // A Namespace may come after what is in it, so that takes a pass of its own.
-    const bool by_labels = std::ranges::any_of(
-        policy_.rules(), [](const Rule& rule) { return !rule.match.namespace_selector.empty(); });
+    const bool by_labels = policy_.selects_by_namespace_labels();
     for (const Input& input : inputs) {
       for (const InputFile& file : input.files) {
         if (by_labels || file.yaml.find("/tolerationsWhitelist") != std::string::npos) {

@@ -3,6 +3,7 @@
 
 #include "cli/print/output.h"
 #include "report/options.h"
+#include "report/write_planner.h"
 
 namespace reprieve {
 
@@ -32,38 +33,22 @@ struct HistoryOptions {
 };
 int run_history(const HistoryOptions& options);
 
+// Of `hold`, `release`, `set`, `undo` and `sync`.
 struct WriteOptions {
   SelectOptions select;
+  WriteRequest request;
   bool dry_run = false;
   bool yes = false;
   int parallel = 32;
   std::string confirm_timeout = "20s";
   std::string reason;
   std::string output;
-};
-int run_hold(const WriteOptions& options);
-int run_release(const WriteOptions& options);
-
-struct SetOptions {
-  WriteOptions write;
-  std::string evict_after;
+  // These are read into the request.
+  std::string evict_after = "0s";
   std::string from = "taint";
-  bool no_wait = false;
-  bool release = false;
-  bool no_earlier = false;
+  std::string removed;
 };
-int run_set(const SetOptions& options);
-
-struct SyncOptions {
-  WriteOptions write;
-  PolicyOptions policy;
-  bool allow_earlier = false;
-  std::string removed;  // Of `sync`: "guard" or "all".
-};
-int run_sync(const SyncOptions& options);
-
-using UndoOptions = SyncOptions;
-int run_undo(const UndoOptions& options);
+int run_write(const WriteOptions& options);
 
 struct ViewOptions {
   SelectOptions select;
@@ -73,12 +58,7 @@ struct ViewOptions {
 int run_explain(const ViewOptions& options);
 int run_list(const ViewOptions& options);
 
-struct StatusOptions {
-  ClusterOptions cluster;
-  PolicyOptions policy;
-  std::string output;
-};
-int run_status(const StatusOptions& options);
+int run_status(const ViewOptions& options);  // Of the selection, it has only the cluster.
 
 // Names in the cluster, for the shell to complete.
 enum class Named { kNamespaces, kNodes, kPods, kPauses };
@@ -86,7 +66,6 @@ enum class Named { kNamespaces, kNodes, kPods, kPauses };
 // Those that could be read within a few seconds. It asks the user nothing and reports no fault.
 std::vector<std::string> names_in_cluster(Named kind, const ClusterOptions& options);
 
-// `pause` and `resume`. Each returns its exit status, and throws InputError or ApiError for 2.
 struct PauseOptions {
   SelectOptions select;
   std::string name;
@@ -95,6 +74,7 @@ struct PauseOptions {
   std::string until;
   std::string reason;
   bool dry_run = false;
+  bool yes = false;
   std::string output;
 };
 int run_pause(const PauseOptions& options);
@@ -110,7 +90,6 @@ struct ResumeOptions {
 };
 int run_resume(const ResumeOptions& options);
 
-// `fence` and `unfence`. Each returns its exit status, and throws InputError or ApiError for 2.
 struct FenceOptions {
   ClusterOptions cluster;
   std::vector<std::string> nodes;

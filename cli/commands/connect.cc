@@ -8,6 +8,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/print/output.h"
+#include "control/guard/pauses.h"
 #include "kube/client/kubeconfig.h"
 #include "kube/client/list.h"
 
@@ -17,7 +18,7 @@ namespace {
 constexpr std::chrono::seconds kCompletionTime{5};
 
 std::string collection_of(Named kind, const std::string& ns) {
-  if (kind == Named::kPauses) return "/apis/eviction.reprieve/v1/pauses";
+  if (kind == Named::kPauses) return kPausesPath;
   if (kind == Named::kPods) return core_path("pods", ns);
   return core_path(kind == Named::kNodes ? "nodes" : "namespaces");
 }
@@ -62,8 +63,9 @@ std::vector<std::string> names_in_cluster(Named kind, const ClusterOptions& opti
       const bool ended = kind == Named::kPauses && object["status"]["ended"];
       if (!ended) names.push_back(object["metadata"]["name"].string());
     };
-    list(client, collection_of(kind, options.ns.empty() ? client.config().ns : options.ns), keep,
-         too_long.get_token(), [](const UnreadableObject&) {});
+    const std::string path =
+        collection_of(kind, options.ns.empty() ? client.config().ns : options.ns);
+    list(client, {.path = path, .stop = too_long.get_token()}, keep, skip_unreadable);
   } catch (const std::runtime_error&) {
     // A message would land in the middle of the line that is being typed.
   }

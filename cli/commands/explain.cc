@@ -32,7 +32,7 @@ struct Explanation {
   Time failed_at = 0;
   const Pause* pause = nullptr;
   std::vector<const Pause*> scheduled;  // Those that will cover it.
-  SpareTerms spare{NoSpare::kUnread};
+  SpareTerms spare{kSpareUnread};
 };
 
 bool is_node_down(const Forecast& forecast) {
@@ -107,8 +107,8 @@ std::string spare_text(const Explanation& one) {
   }
   if (one.pod.is_spare())
     return "it is one, and goes if the pod that it stands in for is taken back";
-  if (refusal == NoSpare::kOff || !one.review) return "";
-  if (refusal) return fmt::format("none: [{}] {}", name_of(*refusal), explain(*refusal));
+  if (refusal == kSparesOff || !one.review) return "";
+  if (refusal) return fmt::format("none: [{}] {}", refusal->code, refusal->text);
   return fmt::format("one {} when its node has been down for {}",
                      audited ? "would start, but for audit mode," : "starts", after.text());
 }
@@ -176,7 +176,7 @@ std::string explanation_text(const Explanation& one, Time now, Rights& rights) {
   if (const auto& next = is_real ? one.now.replacement : one.failed.replacement) {
     line("Replacement", replacement_text(*next, is_real ? now : one.failed_at));
     for (const auto& [code, cause, needs] : next->held_up_by) {
-      if (std::ranges::count(one.failed.concerns, cause, &Concern::text) == 0)
+      if (!contains(one.failed.concerns, cause, &Concern::text))
         line("", fmt::format("[{}] {}", code, cause));
     }
   }
@@ -198,41 +198,44 @@ JsonValue forecast_json(const Forecast& forecast, Time now) {
 }
 
 JsonValue explanation_json(const Explanation& one, const Policy& policy, Time now) {
-  JsonValue out = json_pod(one.pod);
-  out["rule"] = text_or_null(one.review ? one.review->rule : one.pod.settings.state->rule);
-  out["passedOver"] = JsonValue::array();
-  for (const auto& [rule, why] : one.passed)
-    out["passedOver"].push_back({{"rule", rule}, {"why", why}});
+  const auto passed_json = [](const PassedRule& each) {
+    return JsonValue{{"rule", each.rule}, {"why", each.why}};
+  };
+  const auto bounds_json = [](const PodReview& review) -> JsonValue {
+    if (review.rule.empty()) return nullptr;
+    return {{"minSeconds", review.min.seconds()}, {"maxSeconds", json_seconds(review.max)}};
+  };
+  const auto change_json = [](const LastChange& last) -> JsonValue {
+    return {{"command", last.command},
+            {"by", text_or_null(last.by)},
+            {"at", format_time(last.at)},
+            {"reason", text_or_null(last.reason)}};
+  };
+  const auto replacement_json = [](const Replacement& next) -> JsonValue {
+    return {{"startsAt", json_time(next.starts)},
+            {"bySpare", next.by_spare},
+            {"heldUpBy", mapped(next.held_up_by, &Concern::code)}};
+  };
+  const auto concern_json = [](const Concern& each) {
+    return JsonValue{{"code", each.code}, {"message", each.text}};
+  };
+  const State& state = *one.pod.settings.state;
+  JsonValue out =
+      json_pod(one.pod, {{"rule", text_or_null(one.review ? one.review->rule : state.rule)},
+                         {"passedOver", mapped(one.passed, passed_json)}});
   out.update(json_settings(one.pod.settings, policy));
-  out["pause"] = text_or_null(one.pause != nullptr ? one.pause->name : "");
-  out["scheduledPauses"] = json_array(one.scheduled, &Pause::name);
-  out["bounds"] = nullptr;
-  if (const auto& review = one.review; review && !review->rule.empty()) {
-    out["bounds"] = {{"minSeconds", review->min.seconds()},
-                     {"maxSeconds", json_seconds(review->max)}};
-  }
-  out["spare"] = json_spare_terms(one.spare);
-  out["setAsideSince"] = one.pod.aside ? json_time(one.pod.aside->since) : JsonValue();
-  out["isSpare"] = one.pod.is_spare();
-  out["lastChange"] = nullptr;
-  if (const auto& last = one.pod.settings.state->last_change) {
-    out["lastChange"] = {{"command", last->command},
-                         {"by", text_or_null(last->by)},
-                         {"at", format_time(last->at)},
-                         {"reason", text_or_null(last->reason)}};
-  }
-  out["eviction"] = forecast_json(one.now, now);
-  out["unread"] = text_or_null(one.now.unread.text());
-  out["ifNodeFails"] = forecast_json(one.failed, one.failed_at);
-  out["replacement"] = nullptr;
-  if (const auto& next = one.now.replacement) {
-    out["replacement"] = {{"startsAt", json_time(next->starts)},
-                          {"bySpare", next->by_spare},
-                          {"heldUpBy", json_array(next->held_up_by, &Concern::code)}};
-  }
-  out["concerns"] = JsonValue::array();
-  for (const Concern& concern : one.failed.concerns)
-    out["concerns"].push_back({{"code", concern.code}, {"message", concern.text}});
+  out.update({{"pause", json_if(one.pause, &Pause::name)},
+              {"scheduledPauses", mapped(one.scheduled, &Pause::name)},
+              {"bounds", json_if(one.review, bounds_json)},
+              {"spare", json_spare_terms(one.spare)},
+              {"setAsideSince", one.pod.aside ? json_time(one.pod.aside->since) : JsonValue()},
+              {"isSpare", one.pod.is_spare()},
+              {"lastChange", json_if(state.last_change, change_json)},
+              {"eviction", forecast_json(one.now, now)},
+              {"unread", text_or_null(one.now.unread.text())},
+              {"ifNodeFails", forecast_json(one.failed, one.failed_at)},
+              {"replacement", json_if(one.now.replacement, replacement_json)},
+              {"concerns", mapped(one.failed.concerns, concern_json)}});
   return out;
 }
 
@@ -250,11 +253,10 @@ void print_explanations(const Selection& selection,
     const LivePod first = selection.pods().get(ids[0]);
     const std::string others =
         ids.size() > 1 ? fmt::format(", and {} more like it", ids.size() - 1) : "";
-    fmt::print("{}{}\n{}", std::exchange(separator, "\n"),
-               printable(fmt::format("{}{} on {}{}", first.key(),
-                                     first.owner_kind.empty() ? "" : " of " + workload_of(first),
-                                     first.node.empty() ? "no node yet" : first.node, others)),
-               text.substr(text.find('\n') + 1));
+    fmt::print("{}", std::exchange(separator, "\n"));
+    say("{}{} on {}{}", first.key(), first.owner_kind.empty() ? "" : " of " + workload_of(first),
+        first.node.empty() ? "no node yet" : first.node, others);
+    fmt::print("{}", text.substr(text.find('\n') + 1));
   }
 }
 
@@ -313,7 +315,7 @@ int run_explain(const ViewOptions& options) {
   });
   json.end();
   if (!json) print_explanations(selection, explanation_of, now);
-  if (!json && selection.is_empty()) fmt::print("No pods are selected {}.\n", selection.where());
+  if (!json && selection.is_empty()) say("No pods are selected {}.", selection.where());
   return report_gaps(selection);
 }
 

@@ -6,7 +6,6 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
-#include <utility>
 
 #include "cli/commands/commands.h"
 #include "cli/commands/connect.h"
@@ -23,23 +22,13 @@ namespace reprieve {
 namespace {
 
 // The node controller writes to a node that has just failed.
-template <typename Write>
-auto again_on_conflict(Write write) {
-  constexpr int kTries = 10;
-  for (int tries = 1;; ++tries) {
-    try {
-      return write();
-    } catch (const ApiError& error) {
-      if (error.status() != 409 || tries == kTries) throw;
-    }
-  }
-}
+constexpr int kTriesOnConflict = 10;
 
 // Throws InputError if there is none of that name.
-StoredNode existing_node(Api& api, const std::string& name) {
-  auto stored = is_dns_subdomain(name) ? read_stored_node(api, name) : std::nullopt;
-  if (!stored) throw InputError("there is no node " + excerpt(name));
-  return *std::move(stored);
+Node existing_node(Api& api, const std::string& name) {
+  const NodeRef node = is_dns_subdomain(name) ? get_node(api, name, {}) : nullptr;
+  if (!node) throw InputError("there is no node " + excerpt(name));
+  return *node;
 }
 
 // Why its machine may be running. Empty if nothing shows that. Unless Kubernetes has seen the
@@ -48,10 +37,8 @@ std::string sign_of_life(Api& api, const Node& node) {
   if (node.ready == Node::Ready::kTrue) return "it is Ready";
   NodeView view;
   view.set_watching(true, api.now());
-  JsonParser parser;
   std::string first_version;
-  while (const auto body = api.find({.path = lease_path({kNodeLeaseNamespace, node.name})})) {
-    const Json object = parser.parse(*body);
+  while (const auto object = api.find({lease_path({kNodeLeaseNamespace, node.name})})) {
     const KubeletLease lease = read_kubelet_lease(object);
     const Time now = api.now();
     view.lease_changed(node.name, &lease, now);
@@ -71,50 +58,23 @@ std::string sign_of_life(Api& api, const Node& node) {
 
 // Looks for a sign of life again, and returns it, or else leaves the node fenced.
 std::string fence_unless_alive(Api& api, const std::string& name) {
-  return again_on_conflict([&] {
-    const StoredNode stored = existing_node(api, name);
-    std::string sign = sign_of_life(api, stored.node);
-    if (sign.empty() && fence_of(stored.node) == nullptr) add_fence(api, stored, kFencedByPerson);
-    return sign;
-  });
-}
-
-// Takes the taint off, whoever put it on and whatever its effect. False if there was none.
-bool remove_fence(Api& api, const std::string& name) {
-  return again_on_conflict([&] {
-    const StoredNode stored = existing_node(api, name);
-    Taints taints = stored.node.taints;
-    const bool had_one =
-        std::erase_if(taints, [](const Taint& taint) { return taint.key == kOutOfService; }) > 0;
-    if (had_one) write_taints(api, stored, taints);
-    return had_one;
-  });
+  std::string sign = "it has been deleted";
+  const auto edit = [&](Node& node) {
+    sign = sign_of_life(api, node);
+    if (sign.empty() && fence_of(node) == nullptr)
+      node.taints.push_back(fence_taint(kFencedByPerson, api.now()));
+  };
+  again_on(409, kTriesOnConflict, [&] { edit_taints(api, name, edit); });
+  return sign;
 }
 
 std::vector<LivePod> pods_of_node(Api& api, const std::string& name,
                                   const OnUnreadable& unreadable) {
   std::vector<LivePod> pods;
   list(
-      api, with_query(core_path("pods"), {{"fieldSelector", "spec.nodeName=" + name}}),
-      [&](Json object) { pods.push_back(read_live_pod(object)); }, {}, unreadable);
+      api, {with_query(core_path("pods"), {{"fieldSelector", "spec.nodeName=" + name}})},
+      [&](Json object) { pods.push_back(read_live_pod(object)); }, unreadable);
   return pods;
-}
-
-// Evicts those that the node's fence evicts and that are still running, as the guard would.
-// Returns the first error, if any.
-std::string evict_fenced_pods(Api& api, const Node& node, std::span<const LivePod> pods) {
-  const Taint* fence = fence_of(node);
-  const auto as_read = std::make_shared<const Node>(node);
-  std::string first_error;
-  for (const LivePod& pod : pods) {
-    if (fence == nullptr || pod.facts.terminating || !goes_with_fence(pod, *fence)) continue;
-    const auto still_goes = [&](const LivePod& newer) { return goes_with_fence(newer, *fence); };
-    Eviction eviction{pod, {.node = as_read}, still_goes, api.now()};
-    evict(api, eviction, {});
-    if (first_error.empty() && eviction.result == Eviction::Result::kFailed)
-      first_error = eviction.error;
-  }
-  return first_error;
 }
 
 Taint fence_for(const Node& node) {
@@ -143,41 +103,42 @@ void show_fence_plan(Api& api, const std::vector<Node>& nodes, JsonValue& pods) 
       const std::string owner = pod.owner_kind + '/' + pod.owner_name;
       rows.push_back({node.name, pod.ns, pod.name, pod.owner_kind.empty() ? "-" : printable(owner),
                       effect_of_fence(pod, fence_for(node))});
-      pods.push_back(json_pod(pod));
-      pods.back()["fate"] = rows.back().back();
-      pods.back()["stays"] = !goes_with_fence(pod, fence_for(node));
+      const bool stays = !goes_with_fence(pod, fence_for(node));
+      pods.push_back(json_pod(pod, {{"fate", rows.back().back()}, {"stays", stays}}));
     }
   }
-  if (rows.empty()) return fmt::print("No pod is there.\n");
+  if (rows.empty()) return say("No pod is there.");
   print_table({"NODE", "NAMESPACE", "POD", "OWNER", "FATE"}, rows);
 }
 
 bool swears_machines_are_off(size_t nodes) {
-  fmt::print(
-      "Replacements will start, and volumes be detached, without a word from the kubelet. If a "
-      "machine is only cut off, two copies will write the same data.\n");
-  const auto answer = ask(nodes == 1 ? "Is the machine powered off?"
-                                     : fmt::format("Are all {} machines powered off?", nodes));
-  if (!answer) {
-    throw InputError("no answer, so nothing was changed. Give --yes if you know that it is off");
-  }
-  return *answer;
+  say("Replacements will start, and volumes be detached, without a word from the kubelet. If a "
+      "machine is only cut off, two copies will write the same data.");
+  return ask(nodes == 1 ? "Is the machine powered off?"
+                        : fmt::format("Are all {} machines powered off?", nodes),
+             "if you know that it is off");
 }
 
 void refuse_to_fence(const std::string& node, const std::string& sign) {
-  fmt::print("Node {} is not fenced: {}.\n", node, sign);
+  say("Node {} is not fenced: {}.", node, sign);
 }
 
-// What is left of the pods that the fences take. Evicts them if `evicts`.
+// What is left of the pods that the fences take. If `evicts`, it evicts those that still run, as
+// the guard would. After a failure it leaves the pods of the other nodes to Kubernetes.
 std::vector<LivePod> pods_left(Api& api, const std::set<std::string>& names, bool& evicts) {
   std::vector<LivePod> left;
   for (const std::string& name : names) {
-    const auto stored = read_stored_node(api, name);
-    const std::vector<LivePod> pods = pods_of_node(api, name, [](const UnreadableObject&) {});
-    for (const LivePod& pod : pods) {
-      if (goes_with_fence(pod, fence_for(stored ? stored->node : Node()))) left.push_back(pod);
+    const NodeRef node = get_node(api, name, {});
+    const auto goes = [fence = fence_for(node ? *node : Node())](const LivePod& pod) {
+      return goes_with_fence(pod, fence);
+    };
+    std::string error;
+    for (const LivePod& pod : filtered(pods_of_node(api, name, skip_unreadable), goes)) {
+      left.push_back(pod);
+      if (!evicts || !node || fence_of(*node) == nullptr || pod.facts.terminating) continue;
+      const Eviction tried = evict(api, {pod, {.node = node}, goes, api.now()}, {});
+      if (error.empty() && tried.result == Eviction::Result::kFailed) error = tried.error;
     }
-    const std::string error = evicts && stored ? evict_fenced_pods(api, stored->node, pods) : "";
     if (error.empty()) continue;
     warn("the pods are left to Kubernetes: " + error);
     evicts = false;
@@ -199,12 +160,12 @@ int follow_fenced_pods(Api& api, const std::set<std::string>& nodes, EvictAfter 
     if (left.empty() || waited >= timeout) {
       progress.clear();
       for (const LivePod& pod : left) {
-        fmt::print("Pod {} is still there: {}.\n", pod.key(),
-                   pod.facts.terminating
-                       ? "it has a finalizer, or Kubernetes' pod garbage collector has not run"
-                       : "it has not been evicted");
+        say("Pod {} is still there: {}.", pod.key(),
+            pod.facts.terminating
+                ? "it has a finalizer, or Kubernetes' pod garbage collector has not run"
+                : "it has not been evicted");
       }
-      if (left.empty()) fmt::print("The pods have gone. Run unfence when a machine is back.\n");
+      if (left.empty()) say("The pods have gone. Run unfence when a machine is back.");
       return left.empty() ? kExitFine : kExitFindings;
     }
     // A pause refuses the controller's deletes, and it takes a leader to make up for that.
@@ -223,21 +184,20 @@ int fence_nodes(const FenceOptions& options, std::set<std::string>& fenced, Json
   std::vector<Node> nodes;
   bool refused = false;
   for (const std::string& name : names) {
-    const std::string sign =
-        sign_of_life(client, nodes.emplace_back(existing_node(client, name).node));
+    const std::string sign = sign_of_life(client, nodes.emplace_back(existing_node(client, name)));
     if (!sign.empty()) refuse_to_fence(name, sign);
     refused = refused || !sign.empty();
   }
   if (!refused) show_fence_plan(client, nodes, pods);
   if (refused || options.dry_run || !(options.yes || swears_machines_are_off(nodes.size()))) {
-    fmt::print("Nothing was changed.\n");
+    say("Nothing was changed.");
     return options.dry_run && !refused ? kExitFine : kExitFindings;
   }
   for (const std::string& name : names) {
     if (const std::string sign = fence_unless_alive(client, name); !sign.empty()) {
       refuse_to_fence(name, sign);
     } else {
-      fmt::print("Node {} is fenced.\n", *fenced.insert(name).first);
+      say("Node {} is fenced.", *fenced.insert(name).first);
     }
   }
   std::fflush(stdout);
@@ -252,8 +212,7 @@ int run_fence(const FenceOptions& options) {
   std::set<std::string> fenced;
   JsonValue pods = JsonValue::array();
   const int status = fence_nodes(options, fenced, pods);
-  json.members({{"ok", status == kExitFine}, {"fenced", fenced}, {"pods", pods}});
-  json.end();
+  json.end({{"ok", status == kExitFine}, {"fenced", fenced}, {"pods", pods}});
   return status;
 }
 
@@ -262,17 +221,19 @@ int run_unfence(const FenceOptions& options) {
   std::vector<std::string> unfenced;
   Client client(load_cluster(options.cluster));
   std::map<std::string, Node> nodes;
-  for (const std::string& name : options.nodes) nodes[name] = existing_node(client, name).node;
+  for (const std::string& name : options.nodes) nodes[name] = existing_node(client, name);
   for (const auto& [name, node] : nodes) {
-    const bool removed = remove_fence(client, name);
+    // Whoever put the taint on, and whatever its effect.
+    const auto edit = [](Node& stored) { stored.remove_taints(kOutOfService); };
+    bool removed = false;
+    again_on(409, kTriesOnConflict, [&, &key = name] { removed = edit_taints(client, key, edit); });
     if (removed) unfenced.push_back(name);
-    fmt::print("Node {} {} fenced.\n", name, removed ? "is no longer" : "was not");
+    say("Node {} {} fenced.", name, removed ? "is no longer" : "was not");
     const Taint* fence = fence_of(node);
     if (fence != nullptr && fence->value == kFencedByGuard && node.ready == Node::Ready::kUnknown)
       warn("guard.fenceOn fences " + name + " again for as long as it has one of those taints");
   }
-  json.members({{"unfenced", unfenced}});
-  json.end();
+  json.end({{"unfenced", unfenced}});
   return kExitFine;
 }
 

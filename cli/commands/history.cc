@@ -9,6 +9,7 @@
 #include <functional>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <ranges>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -37,9 +38,9 @@ std::set<std::string> taint_keys_of(const Outage& outage) {
   return keys;
 }
 
-JsonValue counts_json(const std::string& key, const EvictionCounts& counts) {
+JsonValue counts_json(const std::pair<const std::string, EvictionCounts>& workload) {
+  const auto& [key, counts] = workload;
   const size_t slash = key.find('/');
-  const auto time = [](Time when) { return when == 0 ? JsonValue() : json_time(when); };
   return {{"namespace", text_or_null(slash == std::string::npos ? "" : key.substr(0, slash))},
           {"workload", key.substr(slash + 1)},
           {"evictedByKubernetes", counts.by_kubernetes},
@@ -47,13 +48,11 @@ JsonValue counts_json(const std::string& key, const EvictionCounts& counts) {
           {"kept", counts.kept},
           {"lost", counts.lost},
           {"setAside", counts.set_aside},
-          {"first", time(counts.first)},
-          {"last", time(counts.last)}};
+          {"first", json_time(counts.first)},
+          {"last", json_time(counts.last)}};
 }
 
 JsonValue outage_json(const Outage& outage, size_t incident, Time now) {
-  JsonValue workloads = JsonValue::array();
-  for (const auto& [key, counts] : outage.workloads) workloads.push_back(counts_json(key, counts));
   return {{"name", outage.name},
           {"node", outage.node},
           {"zone", text_or_null(outage.zone)},
@@ -66,7 +65,7 @@ JsonValue outage_json(const Outage& outage, size_t incident, Time now) {
           {"seconds", outage.length(now)},
           {"taintedSeconds", outage.tainted_for(now)},
           {"pauses", outage.pauses},
-          {"workloads", std::move(workloads)}};
+          {"workloads", mapped(outage.workloads, counts_json)}};
 }
 
 JsonValue past_pause_json(const Pause& pause, Time now) {
@@ -108,24 +107,18 @@ void print_history_json(const History& history, JsonOutput& json) {
         add(outage_json(history.outages[index], incident, history.now));
     }
   });
-  json.list("pauses", [&](const auto& add) {
-    for (const Pause& pause : history.pauses) add(past_pause_json(pause, history.now));
+  json.list("pauses", history.pauses,
+            [&](auto& pause) { return past_pause_json(pause, history.now); });
+  json.list("workloads", history.workloads, counts_json);
+  json.list("flappingNodes", history.flapping, [](const FlappingNode& each) -> JsonValue {
+    return {{"node", each.node},
+            {"outages", each.outages},
+            {"seconds", each.seconds_down},
+            {"last", format_time(each.last_began)}};
   });
-  json.list("workloads", [&](const auto& add) {
-    for (const auto& [key, counts] : history.workloads) add(counts_json(key, counts));
-  });
-  json.list("flappingNodes", [&](const auto& add) {
-    for (const auto& [node, outages, seconds_down, last_began] : history.flapping) {
-      add({{"node", node},
-           {"outages", outages},
-           {"seconds", seconds_down},
-           {"last", format_time(last_began)}});
-    }
-  });
-  json.members({{"recoveries",
-                 {{"failure", recoveries_json(history.from_failures)},
-                  {"taint", recoveries_json(history.from_other_taints)}}}});
-  json.end();
+  json.end({{"recoveries",
+             {{"failure", recoveries_json(history.from_failures)},
+              {"taint", recoveries_json(history.from_other_taints)}}}});
 }
 
 std::string count_cell(int64_t count) { return count == 0 ? "-" : std::to_string(count); }
@@ -149,10 +142,10 @@ Columns::Row incident_row(const History& history, std::span<const size_t> member
     lengths.insert(outage.length(history.now));
     total.add(outage.total());
   }
-  std::vector<std::string> ended;
-  ended.reserve(endings.size());
-  for (const auto& [how, count] : endings)
-    ended.push_back(endings.size() == 1 ? std::string(how) : fmt::format("{} {}", count, how));
+  const auto ended = mapped(endings, [&](const auto& how) {
+    return endings.size() == 1 ? std::string(how.first)
+                               : fmt::format("{} {}", how.second, how.first);
+  });
   std::string lasted = EvictAfter(*lengths.begin()).text();
   if (lengths.size() > 1) lasted += " to " + EvictAfter(*lengths.rbegin()).text();
   return {format_time(history.outages[members[0]].began),
@@ -163,88 +156,64 @@ Columns::Row incident_row(const History& history, std::span<const size_t> member
           joined(ended),
           pauses.empty() ? "-" : first_few(pauses, 2),
           count_cell(total.set_aside),
-          count_cell(total.by_kubernetes + total.by_reprieve),
+          count_cell(total.evicted()),
           count_cell(total.kept),
           count_cell(total.lost)};
 }
 
-// A table under its title. The `rows` come in the order of their importance.
-void print_section(std::string_view title, Columns::Row header, std::vector<Columns::Row> rows,
-                   bool in_full, bool reversed = false) {
-  if (rows.empty()) return;
-  const size_t all = rows.size();
+// A table under its title. Unless it is wanted `in_full`, a long one shows only its first rows, or
+// its last if they are `by_time`.
+void print_section(std::string_view title, Columns::Row header, std::span<const Columns::Row> rows,
+                   bool in_full, bool by_time = false) {
   constexpr size_t kMostRows = 20;
-  if (!in_full) rows.resize(std::min(all, kMostRows));
-  if (reversed) std::ranges::reverse(rows);
-  fmt::print("{}\n", title);
-  print_table(std::move(header), rows);
-  if (all > rows.size())
-    fmt::print("... and {} {}; --all lists them\n", all - rows.size(),
-               reversed ? "earlier" : "more");
-  fmt::print("\n");
+  if (rows.empty()) return;
+  const size_t shown = in_full ? rows.size() : std::min(rows.size(), kMostRows);
+  say("{}", title);
+  print_table(std::move(header), by_time ? rows.last(shown) : rows.first(shown));
+  if (rows.size() > shown)
+    say("... and {} {}; --all lists them", rows.size() - shown, by_time ? "earlier" : "more");
+  say("");
 }
 
-void print_outages(const History& history, bool in_full) {
-  std::vector<Columns::Row> rows;
-  if (in_full) {
-    for (size_t i = 0; i < history.outages.size(); ++i)
-      rows.push_back(incident_row(history, std::array{i}));
-  } else {
-    for (const auto& members : history.incidents) rows.push_back(incident_row(history, members));
-  }
-  std::ranges::reverse(rows);
-  print_section("Outages",
-                {"BEGAN", "NODES", "ZONE", "TAINT", "LASTED", "ENDED", "PAUSE", "SET ASIDE",
-                 "EVICTED", "KEPT", "LOST"},
-                std::move(rows), in_full, true);
+std::vector<Columns::Row> outage_rows(const History& history, bool in_full) {
+  if (!in_full)
+    return mapped(history.incidents, [&](auto& members) { return incident_row(history, members); });
+  return mapped(std::views::iota(size_t{0}, history.outages.size()),
+                [&](size_t index) { return incident_row(history, std::array{index}); });
 }
 
-void print_past_pauses(const History& history, bool in_full) {
-  std::vector<Columns::Row> rows;
-  for (const Pause& pause : history.pauses) {
-    const bool over = pause.is_over(history.now);
-    std::string how(over ? name_of(how_it_ended(pause, history.now)) : "in force");
-    if (!pause.ended_by.empty()) how += " by " + pause.ended_by;
-    rows.push_back({format_time(pause.start()), pause.name,
-                    pause.group.empty() ? pause.paused_by : "autoPause",
-                    EvictAfter(std::max<Time>(pause.end_by(history.now) - pause.start(), 0)).text(),
-                    how, pause.scope.description(), pause.reason});
-  }
-  std::ranges::reverse(rows);
-  print_section("Pauses", {"BEGAN", "PAUSE", "BY", "LASTED", "ENDED", "COVERED", "REASON"},
-                std::move(rows), in_full, true);
+Columns::Row past_pause_row(const Pause& pause, Time now) {
+  std::string how(pause.is_over(now) ? name_of(how_it_ended(pause, now)) : "in force");
+  if (!pause.ended_by.empty()) how += " by " + pause.ended_by;
+  const EvictAfter lasted(std::max<Time>(pause.end_by(now) - pause.start(), 0));
+  const std::string by = pause.group.empty() ? pause.paused_by : "autoPause";
+  return {format_time(pause.start()), pause.name,  by, lasted.text(), how,
+          pause.scope.description(),  pause.reason};
 }
 
-void print_workload_counts(const History& history, bool in_full) {
-  std::vector<std::pair<std::string, EvictionCounts>> all(history.workloads.begin(),
-                                                          history.workloads.end());
-  std::ranges::stable_sort(all, std::greater(), [](const auto& each) {
-    const EvictionCounts& counts = each.second;
-    return std::tuple(counts.lost, counts.by_kubernetes + counts.by_reprieve, counts.kept,
-                      counts.set_aside);
+// The worst hit first.
+std::vector<Columns::Row> workload_rows(const History& history) {
+  auto all = mapped(history.workloads, [](const auto& each) { return &each; });
+  std::ranges::stable_sort(all, std::greater(), [](const auto* each) {
+    const EvictionCounts& counts = each->second;
+    return std::tuple(counts.lost, counts.evicted(), counts.kept, counts.set_aside);
   });
-  std::vector<Columns::Row> rows;
-  rows.reserve(all.size());
-  for (const auto& [name, counts] : all) {
-    rows.push_back({name, count_cell(counts.set_aside), count_cell(counts.by_kubernetes),
-                    count_cell(counts.by_reprieve), count_cell(counts.kept),
-                    count_cell(counts.lost), time_cell(counts.first), time_cell(counts.last)});
-  }
-  print_section("Pods",
-                {"WORKLOAD", "SET ASIDE", "EVICTED BY KUBERNETES", "EVICTED BY REPRIEVE",
-                 "KEPT BY A PAUSE", "LOST IN A PAUSE", "FIRST", "LAST"},
-                std::move(rows), in_full);
+  return mapped(all, [](const auto* each) -> Columns::Row {
+    const auto& [name, counts] = *each;
+    return {name,
+            count_cell(counts.set_aside),
+            count_cell(counts.by_kubernetes),
+            count_cell(counts.by_reprieve),
+            count_cell(counts.kept),
+            count_cell(counts.lost),
+            time_cell(counts.first),
+            time_cell(counts.last)};
+  });
 }
 
-void print_flapping(const History& history, bool in_full) {
-  std::vector<Columns::Row> rows;
-  rows.reserve(history.flapping.size());
-  for (const auto& [node, outages, seconds_down, last_began] : history.flapping) {
-    rows.push_back(
-        {node, std::to_string(outages), EvictAfter(seconds_down).text(), format_time(last_began)});
-  }
-  print_section("Nodes that fail again and again", {"NODE", "OUTAGES", "DOWN IN ALL", "LAST"},
-                std::move(rows), in_full);
+Columns::Row flapping_row(const FlappingNode& each) {
+  return {each.node, std::to_string(each.outages), EvictAfter(each.seconds_down).text(),
+          format_time(each.last_began)};
 }
 
 void print_recoveries(const Recoveries& recoveries, std::string_view from) {
@@ -260,29 +229,38 @@ void print_recoveries(const Recoveries& recoveries, std::string_view from) {
   }
   print_section(fmt::format("Nodes came back from {}: half within {}, 90% within {}, all within {}",
                             counted(count, from), within(50), within(90), within(100)),
-                {"EVICT AFTER", "WOULD HAVE COST THEIR PODS"}, std::move(rows), true);
+                {"EVICT AFTER", "WOULD HAVE COST THEIR PODS"}, rows, true);
 }
 
 // With `in_full`, each node has a line of its own, and no table is cut short.
 void print_history(const History& history, bool in_full) {
-  print_outages(history, in_full);
-  print_past_pauses(history, in_full);
-  print_workload_counts(history, in_full);
-  print_flapping(history, in_full);
+  const auto pause_row = [&](const Pause& pause) { return past_pause_row(pause, history.now); };
+  print_section("Outages",
+                {"BEGAN", "NODES", "ZONE", "TAINT", "LASTED", "ENDED", "PAUSE", "SET ASIDE",
+                 "EVICTED", "KEPT", "LOST"},
+                outage_rows(history, in_full), in_full, true);
+  print_section("Pauses", {"BEGAN", "PAUSE", "BY", "LASTED", "ENDED", "COVERED", "REASON"},
+                mapped(history.pauses, pause_row), in_full, true);
+  print_section("Pods",
+                {"WORKLOAD", "SET ASIDE", "EVICTED BY KUBERNETES", "EVICTED BY REPRIEVE",
+                 "KEPT BY A PAUSE", "LOST IN A PAUSE", "FIRST", "LAST"},
+                workload_rows(history), in_full);
+  print_section("Nodes that fail again and again", {"NODE", "OUTAGES", "DOWN IN ALL", "LAST"},
+                mapped(history.flapping, flapping_row), in_full);
   print_recoveries(history.from_failures, "failure");
   print_recoveries(history.from_other_taints, "other taint");
   EvictionCounts total;
   for (const auto& [name, counts] : history.workloads) total.add(counts);
-  fmt::print("{} since {}. Of the selected pods, {} evicted, {} kept by a pause, {} lost.\n",
-             counted(history.outages.size(), "outage"), format_time(history.since),
-             total.by_kubernetes + total.by_reprieve, total.kept, total.lost);
+  say("{} since {}. Of the selected pods, {} evicted, {} kept by a pause, {} lost.",
+      counted(history.outages.size(), "outage"), format_time(history.since), total.evicted(),
+      total.kept, total.lost);
   if (history.unselected > 0)
-    fmt::print("Not selected: {}. -A shows all.\n", counted(history.unselected, "more pod"));
+    say("Not selected: {}. -A shows all.", counted(history.unselected, "more pod"));
   if (history.unnamed > 0) {
-    fmt::print("{} may be yours too: a record names only a node's first workloads.\n",
-               counted(history.unnamed, "more pod"));
+    say("{} may be yours too: a record names only a node's first workloads.",
+        counted(history.unnamed, "more pod"));
   }
-  if (!history.has_pauses) fmt::print("Pauses are not shown: you lack the right to list them.\n");
+  if (!history.has_pauses) say("Pauses are not shown: you lack the right to list them.");
 }
 
 }  // namespace

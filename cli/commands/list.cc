@@ -1,8 +1,12 @@
 // `list`: the fleet's times, a row for each workload whose pods agree.
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <functional>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <set>
+#include <tuple>
+#include <utility>
 
 #include "cli/commands/commands.h"
 #include "cli/commands/connect.h"
@@ -48,13 +52,9 @@ struct Treatment {
   auto operator<=>(const Treatment&) const = default;
 };
 
-std::string with_hold(const EvictionSettings& settings, std::span<const TaintTime> times) {
-  return settings.state->any_hold() ? "held (" + times_text(times) + ")" : times_text(times);
-}
-
 std::string spare_cell(const Treatment& each) {
-  if (each.no_spare == NoSpare::kOff || each.no_spare == NoSpare::kNoDeployment) return "";
-  if (each.no_spare) return fmt::format("none: {}", name_of(*each.no_spare));
+  if (each.no_spare == kSparesOff || each.no_spare == kNoDeployment) return "";
+  if (each.no_spare) return fmt::format("none: {}", each.no_spare->code);
   return "after " + each.spare_after.text() + (each.audited ? " once enforced" : "");
 }
 
@@ -62,8 +62,7 @@ class FleetList {
  public:
   FleetList(const Selection& selection, const Policies& policies, const ClusterView& view)
       : selection_(selection), policies_(policies), view_(view) {
-    selection.pods().for_each([&](PodStore::Id id) {
-      const LivePod pod = selection.pods().get(id);
+    selection.pods().for_each([&](PodStore::Id id, const LivePod& pod) {
       if (!pod.is_running()) return;
       if (!pod.left_alone().empty() && !selection.is_asked_for(pod)) {
         ++left_alone_;
@@ -81,19 +80,14 @@ class FleetList {
   }
 
   void print() const {
-    Columns columns({"NAMESPACE", "WORKLOAD", "PODS", "TIME", "SOURCE", "RULE", "SPARE", "NEW TIME",
-                     "NEW RULE", "ATTENTION"});
-    for (const auto& [key, group] : rows_) columns.measure(row(key, group));
-    if (!rows_.empty()) columns.print_header();
-    for (const auto& [key, group] : rows_) columns.print(row(key, group));
+    print_table({"NAMESPACE", "WORKLOAD", "PODS", "TIME", "SOURCE", "RULE", "SPARE", "NEW TIME",
+                 "NEW RULE", "ATTENTION"},
+                rows_, row);
     std::string line = counted(pods_, "pod") + ' ' + selection_.where();
-    const auto add = [&](size_t count, std::string_view what) {
-      if (count > 0) line += fmt::format("; {} {}", count, what);
-    };
     if (policies_.proposed || changing_ > 0) line += fmt::format("; {} would change", changing_);
-    add(forever_, "would never leave a failed node");
-    add(out_of_bounds_, "out of bounds");
-    add(left_alone_, "more that Reprieve leaves alone");
+    line += tallies("; ", {{forever_, "would never leave a failed node"},
+                           {out_of_bounds_, "out of bounds"},
+                           {left_alone_, "more that Reprieve leaves alone"}});
     fmt::print("{}{}.\n", rows_.empty() ? "" : "\n", line);
     if (!lose_work_sooner_.empty()) print_loses_work(lose_work_sooner_);
   }
@@ -105,9 +99,8 @@ class FleetList {
                     {"forever", forever_},
                     {"outOfBounds", out_of_bounds_},
                     {"leftAlone", left_alone_}}}});
-    json.list("workloads", [&](const auto& add) {
-      for (const auto& [key, group] : rows_) add(json_row(key.treatment, group));
-    });
+    json.list("workloads", rows_,
+              [&](auto& each) { return json_row(each.first.treatment, each.second); });
     json.end();
   }
 
@@ -135,7 +128,7 @@ class FleetList {
     const auto times = taint_times(pod.settings, policies_.any());
     const PodReview next = review(pod, policies_.target());
     const SpareTerms spare = surroundings_.spare_terms_of(pod, view_);
-    Treatment treatment{.time = with_hold(pod.settings, times),
+    Treatment treatment{.time = with_hold(pod.settings, times_text(times)),
                         .source = sources_text(times),
                         .rule = next.rule,
                         .no_spare = spare.refusal,
@@ -157,12 +150,13 @@ class FleetList {
       treatment.loses_work_sooner = loses_work(pod);
       treatment.sooner_and_not_replaced = surroundings_.succession_of(pod) != Succession::kAtOnce;
     }
-    if (std::string text = with_hold(*next.enforced, new_times); text != treatment.time)
+    if (std::string text = with_hold(*next.enforced, times_text(new_times)); text != treatment.time)
       treatment.new_time = std::move(text);
     return treatment;
   }
 
-  static Columns::Row row(const Key& key, const Group& group) {
+  static Columns::Row row(const std::pair<const Key, Group>& entry) {
+    const auto& [key, group] = entry;
     const Treatment& each = key.treatment;
     const size_t space = key.workload.find(' ');
     std::vector<std::string_view> attention;

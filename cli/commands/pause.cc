@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
 #include <random>
@@ -61,18 +60,16 @@ void check_is_as_asked(const Pause& stored, const Pause& wanted, Time now) {
 std::string cloud_of(Client& client, const PauseScope& scope) {
   // These tools set a providerID on machines that nothing replaces.
   constexpr std::array<std::string_view, 5> kLocal{"kind", "k3s", "rke2", "docker", "kwok"};
-  const Answer page = client.send(
-      {.path = with_query(
-           core_path("nodes"),
-           {{"labelSelector", selector_syntax(scope.node_selector)},
-            {"fieldSelector", scope.nodes.empty() ? "" : "metadata.name=" + scope.nodes[0]},
-            {"limit", "20"}})});
+  const std::string first_node = scope.nodes.empty() ? "" : "metadata.name=" + scope.nodes[0];
+  const auto page = client.get(
+      {with_query(core_path("nodes"), {{"labelSelector", selector_syntax(scope.node_selector)},
+                                       {"fieldSelector", first_node},
+                                       {"limit", "20"}})});
   std::string cloud;
-  JsonParser parser;
-  parser.parse(page.body)["items"].each([&](Json node) {
+  page["items"].each([&](Json node) {
     const std::string_view id = node["spec"]["providerID"].text();
     const std::string_view scheme = id.substr(0, id.find(':'));
-    if (!scheme.empty() && std::ranges::count(kLocal, scheme) == 0) cloud = scheme;
+    if (!scheme.empty() && !contains(kLocal, scheme)) cloud = scheme;
   });
   return cloud;
 }
@@ -82,11 +79,11 @@ bool report_health(Client& client) {
   const GuardHealth health = read_guard_health(client);
   Rights rights(client, "");
   bool holds = true;
-  for (const StatusLine& line : describe_guard(health, rights)) {
-    const bool is_gate = line.topic == "Gate";
-    if (line.level != StatusLine::Level::kFine) warn(fmt::format("{}: {}", line.topic, line.text));
-    if (is_gate && line.level == StatusLine::Level::kProblem) holds = false;
-  }
+  StatusReport report{[&](StatusLevel level, std::string_view topic, const std::string& text) {
+    if (level != StatusLevel::kFine) warn(fmt::format("{}: {}", topic, text));
+    if (topic == "Gate" && level == StatusLevel::kProblem) holds = false;
+  }};
+  report_guard_health(report, health, rights);
   return holds && (health.api_server_enforces != false || health.has_leader != false);
 }
 
@@ -115,21 +112,16 @@ int run_pause(const PauseOptions& options) {
   const Pause pause = make_pause(client, wanted, options.dry_run);
   check_is_as_asked(pause, wanted, client.now());
   const bool waits = pause.is_scheduled(client.now());
-  fmt::print("{}\n",
-             printable(fmt::format("Pause {} {} {} {}.", pause.name,
-                                   options.dry_run ? "would cover"
-                                   : waits         ? "is scheduled to cover"
-                                                   : "covers",
-                                   pause.scope.description(), describe_span(pause, client.now()))));
   if (options.dry_run) {
-    fmt::print("This was a dry run, so nothing is paused.\n");
+    say("Pause {} would cover {} {}.", pause.name, pause.scope.description(),
+        describe_span(pause, client.now()));
+    say("This was a dry run, so nothing is paused.");
   } else {
-    fmt::print("To {} it: kubectl reprieve resume {}\n", waits ? "cancel" : "end",
-               shell_word(pause.name));
+    say("Pause {}.", describe(pause, client.now()));
+    say("To {} it: kubectl reprieve resume {}", waits ? "cancel" : "end", shell_word(pause.name));
   }
-  fmt::print(
-      "A DaemonSet still deletes its pod from a node with a NoExecute taint that it does not "
-      "tolerate.\n");
+  say("A DaemonSet still deletes its pod from a node with a NoExecute taint that it does not "
+      "tolerate.");
   std::fflush(stdout);
   const bool by_node = !select.nodes.empty() || !select.node_selector.empty();
   if (by_node && !select.all_namespaces && select.cluster.ns.empty())
@@ -149,23 +141,21 @@ int run_pause(const PauseOptions& options) {
       fine = false;
     }
     if (const std::string cloud = cloud_of(client, pause.scope); !cloud.empty()) {
-      fmt::print(
-          "Its nodes belong to a cloud ({}). Node repair or an autoscaler may replace one that "
-          "stays down, with its pods, from five minutes on. See docs/concepts/risks.md\n",
+      say("Its nodes belong to a cloud ({}). Node repair or an autoscaler may replace one that "
+          "stays down, with its pods, from five minutes on. See docs/concepts/risks.md",
           printable(cloud, 40));
     }
   } catch (const ApiError& error) {
     warn(std::string("what it covers was not checked: ") + error.what());
   }
-  json.members({{"name", pause.name},
-                {"covers", pause.scope.description()},
-                {"by", text_or_null(pause.paused_by)},
-                {"reason", text_or_null(pause.reason)},
-                {"from", json_time(pause.from)},
-                {"until", json_time(pause.until)},
-                {"dryRun", options.dry_run},
-                {"ok", fine}});
-  json.end();
+  json.end({{"name", pause.name},
+            {"covers", pause.scope.description()},
+            {"by", text_or_null(pause.paused_by)},
+            {"reason", text_or_null(pause.reason)},
+            {"from", json_time(pause.from)},
+            {"until", json_time(pause.until)},
+            {"dryRun", options.dry_run},
+            {"ok", fine}});
   return fine ? kExitFine : kExitFindings;
 }
 

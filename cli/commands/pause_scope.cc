@@ -23,7 +23,7 @@ bool is_passing_label(std::string_view key) {
   constexpr std::array<std::string_view, 6> kKeys{
       kHashLabel,       kRolloutHashLabel, "controller-revision-hash",
       "controller-uid", "job-name",        "statefulset.kubernetes.io/pod-name"};
-  return std::ranges::count(kKeys, key) > 0 || key.starts_with("batch.kubernetes.io/") ||
+  return contains(kKeys, key) || key.starts_with("batch.kubernetes.io/") ||
          key.starts_with("apps.kubernetes.io/");
 }
 
@@ -33,7 +33,7 @@ Selector selector_from_pods(Client& client, const std::string& ns, const Workloa
   std::optional<Selector> shared;
   std::set<std::string> jobs;
   std::set<std::string> others;
-  list(client, core_path("pods", ns), [&](Json object) {
+  list(client, {core_path("pods", ns)}, [&](Json object) {
     const LivePod pod = read_live_pod(object);
     if (!workload.has(pod)) return void(others.insert(pod.labels.packed()));
     if (pod.owner_kind == "Job") jobs.insert(pod.owner_name);
@@ -75,9 +75,9 @@ Selector selector_of_workload(Client& client, const std::string& ns,
         "kubectl reprieve hold");
   }
   for (const auto& [kind, group, resource] : kResources) {
-    if (kind != workload.kind) continue;
-    const Answer answer = client.send({.path = group_path(group, resource, ns, workload.name)});
-    return read_selector(JsonParser().parse(answer.body)["spec"]["selector"]);
+    if (kind == workload.kind)
+      return read_selector(
+          client.get({group_path(group, resource, ns, workload.name)})["spec"]["selector"]);
   }
   return selector_from_pods(client, ns, workload);
 }
@@ -101,33 +101,27 @@ std::string other_workload_in(Client& client, const SelectOptions& select,
   if (select.names.empty()) return "";
   const WorkloadName workload = WorkloadName::parse(select.names[0]);
   std::string other;
-  list(client,
-       with_query(core_path("pods", scope.namespaces.at(0)),
-                  {{"labelSelector", selector_syntax(scope.pod_selector)}}),
-       [&](Json object) {
-         const LivePod pod = read_live_pod(object);
-         if (!workload.has(pod) && !pod.facts.terminating) other = workload_of(pod);
-       });
+  const std::string path = with_query(core_path("pods", scope.namespaces.at(0)),
+                                      {{"labelSelector", selector_syntax(scope.pod_selector)}});
+  list(client, {path}, [&](Json object) {
+    const LivePod pod = read_live_pod(object);
+    if (!workload.has(pod) && !pod.facts.terminating) other = workload_of(pod);
+  });
   return other;
 }
 
 std::vector<std::string> unmatched_parts(Client& client, const PauseSelection& scope) {
   std::vector<std::string> unmatched;
   const auto is_empty = [&](const std::string& path, const Selector& selector) {
-    const Answer page = client.send(
-        {.path = with_query(path, {{"labelSelector", selector_syntax(selector)}, {"limit", "1"}})});
-    bool empty = true;
-    JsonParser parser;
-    const Json list = parser.parse(page.body);
-    list["items"].each([&](Json) { empty = false; });
-    return empty && list["metadata"]["continue"].text().empty();
+    const auto page = client.get(
+        {with_query(path, {{"labelSelector", selector_syntax(selector)}, {"limit", "1"}})});
+    return page["items"].map(&Json::is_object).empty() &&
+           page["metadata"]["continue"].text().empty();
   };
   if (!scope.nodes.empty()) {
     std::set<std::string> unknown(scope.nodes.begin(), scope.nodes.end());
-    list(
-        client, core_path("nodes"),
-        [&](Json node) { unknown.erase(node["metadata"]["name"].string()); }, {},
-        [&](const UnreadableObject& node) { unknown.erase(node.name); });
+    const auto keep = [&](Json node) { unknown.erase(node["metadata"]["name"].string()); };
+    list(client, {core_path("nodes")}, keep, [&](const auto& node) { unknown.erase(node.name); });
     for (const std::string& name : unknown) unmatched.push_back("there is no node " + name);
   }
   if (!scope.node_selector.empty() && is_empty(core_path("nodes"), scope.node_selector))

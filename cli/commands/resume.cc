@@ -32,17 +32,17 @@ ResumeOptions with_workload_apart(ResumeOptions options) {
 // A Pause that has run out is ended too, since the API server enforces it until it is marked.
 Pauses pauses_to_end(const Pauses& all, const ResumeOptions& options, Time now) {
   for (const std::string& name : options.names) {
-    const auto found = std::ranges::find(all, name, &Pause::name);
-    if (found == all.end())
+    const Pause* found = first_with(all, name, &Pause::name);
+    if (found == nullptr)
       throw InputError("there is no Pause " + excerpt(name) + ". See kubectl get pauses");
-    if (found->ended) fmt::print("Pause {} ended at {}.\n", name, format_time(*found->ended));
+    if (found->ended) say("Pause {} ended at {}.", name, format_time(*found->ended));
   }
   Pauses chosen = all;
   std::erase_if(chosen, [&](const Pause& pause) {
-    if (!options.all) return pause.ended || std::ranges::count(options.names, pause.name) == 0;
+    if (!options.all) return pause.ended || !contains(options.names, pause.name);
     // Whoever ends an outage's pauses does not mean next week's maintenance.
     if (pause.is_scheduled(now))
-      fmt::print("Pause {} is scheduled, and stays so. Name it to cancel it.\n", pause.name);
+      say("Pause {} is scheduled, and stays so. Name it to cancel it.", pause.name);
     return pause.ended || pause.is_scheduled(now);
   });
   return chosen;
@@ -58,23 +58,13 @@ BehindPause show_effect(Client& client, const ClusterOptions& cluster, const Pau
   fmt::print("{}\n", freed.due == 0 ? "No pod is overdue."
                                     : paint(Colour::kRed, due + " will be EVICTED NOW."));
   if (freed.first_pending) {
-    fmt::print("{} will go when due. The first is due at {}.\n", counted(freed.pending, "pod"),
-               format_time(*freed.first_pending));
+    say("{} will go when due. The first is due at {}.", counted(freed.pending, "pod"),
+        format_time(*freed.first_pending));
   }
   if (freed.recovered > 0)
-    fmt::print("{} that the controller tried to evict will stay.\n",
-               counted(freed.recovered, "pod"));
-  if (kept > 0) fmt::print("{} will wait behind another pause.\n", counted(kept, "pod"));
+    say("{} that the controller tried to evict will stay.", counted(freed.recovered, "pod"));
+  if (kept > 0) say("{} will wait behind another pause.", counted(kept, "pod"));
   return freed;
-}
-
-bool agrees_to_resume(size_t count, const std::optional<PauseSelection>& only) {
-  const std::string pauses = counted(count, "pause");
-  const auto answer = ask(only ? fmt::format("Let {} out of {}?", printable(only->text()), pauses)
-                               : fmt::format("End {}?", pauses));
-  if (!answer)
-    throw InputError("no answer, so nothing was changed. Give --yes to go on without asking");
-  return *answer;
 }
 
 struct Resumed {
@@ -88,8 +78,8 @@ void end_pauses(Client& client, const Pauses& ending, Resumed& resumed) {
   for (const Pause& pause : ending) {
     resume_pause(client, pause, user);
     resumed.ended.push_back(pause.name);
-    fmt::print("Pause {} {}.\n", pause.name,
-               pause.is_scheduled(client.now()) ? "is cancelled" : "has ended");
+    say("Pause {} {}.", pause.name,
+        pause.is_scheduled(client.now()) ? "is cancelled" : "has ended");
   }
 }
 
@@ -97,7 +87,7 @@ void let_out(Client& client, const Pauses& pauses, const PauseSelection& only, R
   for (const Pause& pause : pauses) {
     add_exception(client, pause, only);
     resumed.narrowed.push_back(pause.name);
-    fmt::print("Pause {} no longer covers {}.\n", pause.name, printable(only.text()));
+    say("Pause {} no longer covers {}.", pause.name, only.text());
   }
   warn(
       "this edits spec.except. If a GitOps tool applies the Pause, make the same edit in its "
@@ -115,42 +105,40 @@ int resume_pauses(const ResumeOptions& options, Resumed& resumed) {
     throw InputError("--only -A selects every pod. Select fewer, or leave --only out");
   const Pauses ending = pauses_to_end(*all, options, client.now());
   if (ending.empty()) {
-    if (options.all) fmt::print("No pause is in force.\n");
+    if (options.all) say("No pause is in force.");
     return kExitFine;
   }
   if (const auto unmatched = only ? unmatched_parts(client, *only) : std::vector<std::string>();
       !unmatched.empty()) {
-    fmt::print("Nothing was changed: {}.\n", printable(unmatched.front()));
+    say("Nothing was changed: {}.", unmatched.front());
     return kExitFindings;
   }
   if (const auto other = only ? other_workload_in(client, options.select, *only) : "";
       !other.empty()) {
-    fmt::print(
-        "Nothing was changed: the selector of {} also matches the pods of {}, which would be let "
-        "out too. Give -l with labels that tell them apart.\n",
-        printable(options.select.names[0]), printable(other));
+    say("Nothing was changed: the selector of {} also matches the pods of {}, which would be let "
+        "out too. Give -l with labels that tell them apart.",
+        options.select.names[0], other);
     return kExitFindings;
   }
   for (const Pause& pause : ending) {
-    fmt::print("{}\n",
-               printable(fmt::format(
-                   "Pause {} {} {}{}{}", pause.name,
-                   pause.is_scheduled(client.now()) ? "is scheduled to cover" : "covers",
-                   pause.scope.description(), pause.reason.empty() ? "." : ": ", pause.reason)));
+    say("Pause {} {} {}{}{}", pause.name,
+        pause.is_scheduled(client.now()) ? "is scheduled to cover" : "covers",
+        pause.scope.description(), pause.reason.empty() ? "." : ": ", pause.reason);
   }
   const bool any_has_begun =
       std::ranges::any_of(ending, [&](const Pause& each) { return each.has_begun(client.now()); });
   if (any_has_begun) resumed.freed = show_effect(client, options.select.cluster, ending, only);
-  if (!options.yes && !agrees_to_resume(ending.size(), only)) {
-    fmt::print("Nothing was changed.\n");
+  const std::string pauses = counted(ending.size(), "pause");
+  if (!options.yes && !ask(only ? fmt::format("Let {} out of {}?", printable(only->text()), pauses)
+                                : "End " + pauses + '?')) {
+    say("Nothing was changed.");
     return kExitFindings;
   }
   // After the question, which may have waited long.
   if (any_has_begun && !options.force && read_guard_health(client).has_leader != true) {
-    fmt::print(
-        "Nothing was changed: no replica of Reprieve is seen to lead. Without one, deletions that "
+    say("Nothing was changed: no replica of Reprieve is seen to lead. Without one, deletions that "
         "the controller has queued go through, even on recovered nodes, and pods that were refused "
-        "stay on dead ones. Give --force to go on.\n");
+        "stay on dead ones. Give --force to go on.");
     return kExitFindings;
   }
   only ? let_out(client, ending, *only, resumed) : end_pauses(client, ending, resumed);
@@ -163,13 +151,12 @@ int run_resume(const ResumeOptions& options) {
   JsonOutput json(options.output);
   Resumed resumed;
   const int status = resume_pauses(with_workload_apart(options), resumed);
-  json.members({{"resumed", resumed.ended},
-                {"narrowed", resumed.narrowed},
-                {"overdue", resumed.freed.due},
-                {"notYetDue", resumed.freed.pending},
-                {"firstDueAt", json_time(resumed.freed.first_pending)},
-                {"recovered", resumed.freed.recovered}});
-  json.end();
+  json.end({{"resumed", resumed.ended},
+            {"narrowed", resumed.narrowed},
+            {"overdue", resumed.freed.due},
+            {"notYetDue", resumed.freed.pending},
+            {"firstDueAt", json_time(resumed.freed.first_pending)},
+            {"recovered", resumed.freed.recovered}});
   return status;
 }
 

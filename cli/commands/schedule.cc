@@ -2,12 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <chrono>
+#include <mutex>
 #include <utility>
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/connect.h"
-#include "control/cache/watched_cluster.h"
+#include "control/cache/cluster_cache.h"
 
 namespace reprieve {
 namespace {
@@ -24,23 +27,14 @@ Taint parse_taint(std::string_view text) {
   Taint taint{std::string(full_taint_key(text.substr(0, equals)))};
   if (equals < colon) taint.value = text.substr(equals + 1, colon - equals - 1);
   if (!is_qualified_name(taint.key)) throw fail("that cannot be a taint's key");
-  // A label's value is spelled like the last part of a key.
-  if (!taint.value.empty() && !is_qualified_name("a/" + taint.value))
-    throw fail("that cannot be a taint's value");
+  if (!is_label_value(taint.value)) throw fail("that cannot be a taint's value");
   return taint;
 }
 
 class ScheduleRun {
  public:
   ScheduleRun(const ScheduleOptions& options, std::optional<Taint> what_if)
-      : select_(options.select),
-        what_if_(std::move(what_if)),
-        in_full_(options.all),
-        json_(options.output),
-        client_(load_cluster(select_.cluster)),
-        selection_(caller_of(client_), select_, {.every_node = what_if_.has_value()}),
-        view_(selection_),
-        rights_(client_, selection_.ns()) {}
+      : options_(options), what_if_(std::move(what_if)) {}
 
   int once() {
     show();
@@ -51,7 +45,7 @@ class ScheduleRun {
     using namespace std::chrono_literals;
     ClusterCache cache(client_);
     FairMutex mutex;
-    const WatchedCluster watches(client_, cache, mutex, warn, selection_.ns());
+    const auto watches = watch_cluster(client_, cache, mutex, warn, selection_.ns());
     // Sleep four times as long as a report took, so that a large cluster is not kept busy.
     for (Clock::duration busy{};;) {
       sleep_for(std::max<Clock::duration>(1s, 4 * busy), {});
@@ -89,18 +83,18 @@ class ScheduleRun {
     if (last == shown_ && !redraws) return;
     if (json_) return print_schedule_json(report, json_);
     if (last) fmt::print("{}{}\n", redraws ? "\033[H\033[2J" : "\n", format_time(report.now()));
-    print_schedule(report, rights_, in_full_);
+    print_schedule(report, rights_, options_.all);
     if (std::fflush(stdout) != 0) fail_output(errno);
   }
 
-  const SelectOptions& select_;
+  const ScheduleOptions& options_;
+  const SelectOptions& select_ = options_.select;
   const std::optional<Taint> what_if_;
-  const bool in_full_;
-  JsonOutput json_;
-  Client client_;
-  Selection selection_;
-  CommandView view_;
-  Rights rights_;
+  JsonOutput json_{options_.output};
+  Client client_{load_cluster(select_.cluster)};
+  Selection selection_{caller_of(client_), select_, {.every_node = what_if_.has_value()}};
+  CommandView view_{selection_};
+  Rights rights_{client_, selection_.ns()};
   std::optional<Selection> whole_;
   std::optional<size_t> shown_;
 };

@@ -1,6 +1,5 @@
 #include "cli/commands/status.h"
 
-#include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
@@ -8,7 +7,7 @@
 #include <chrono>
 #include <set>
 #include <thread>
-#include <utility>
+#include <tuple>
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
@@ -27,35 +26,31 @@ void report_webhook(StatusReport& report, const Installation& installation, cons
   if (probe.refused && installation.registered() != false) {
     return report.unknown(
         kTopic,
-        fmt::format(
-            "not checked: RBAC or another admission policy refused a dry run in namespace {}: {}",
-            probe.ns, probe.error));
+        "not checked: RBAC or another admission policy refused a dry run in namespace {}: {}",
+        probe.ns, probe.error);
   }
   if (!probe.error.empty() && !probe.refused) {
-    return report.problem(kTopic, fmt::format("a dry run in namespace {} failed: {}. {}", probe.ns,
-                                              probe.error, kLookAtReplicas));
+    return report.problem(kTopic, "a dry run in namespace {} failed: {}. {}", probe.ns, probe.error,
+                          kLookAtReplicas);
+  }
+  if (probe.answers.empty() && installation.registered() == false) {
+    return report.problem(kTopic,
+                          "it is not registered, so pods get the API server's own times. To put it "
+                          "back, run helm upgrade --install");
   }
   if (probe.answers.empty()) {
-    const bool absent = installation.registered() == false;
-    return report.problem(
-        kTopic, absent
-                    ? "it is not registered, so pods get the API server's own times. To put it "
-                      "back, run helm upgrade --install"
-                    : fmt::format("no answer in namespace {}: it is down or leaves "
-                                  "that namespace out, so pods get the API server's own times. {}",
-                                  probe.ns, kLookAtReplicas));
+    return report.problem(kTopic,
+                          "no answer in namespace {}: it is down or leaves that namespace out, so "
+                          "pods get the API server's own times. {}",
+                          probe.ns, kLookAtReplicas);
   }
   for (const char* hook : {"mutate", "validate"}) {
     if (!probe.answers.contains(hook))
       return report.problem(
-          kTopic,
-          fmt::format("/{} did not answer. If its configuration was deleted, run helm upgrade",
-                      hook));
+          kTopic, "/{} did not answer. If its configuration was deleted, run helm upgrade", hook);
   }
-  report.fine(kTopic,
-              fmt::format("version {} answers for pods in namespace {}; the reconciler is {}",
-                          probe.field("version"), probe.ns,
-                          probe.field("reconcile") == "true" ? "on" : "off"));
+  report.fine(kTopic, "version {} answers for pods in namespace {}; the reconciler is {}",
+              probe.field("version"), probe.ns, probe.field("reconcile") == "true" ? "on" : "off");
 }
 
 void report_policy(StatusReport& report, const Probe& probe, const std::optional<Policy>& stored) {
@@ -69,10 +64,8 @@ void report_policy(StatusReport& report, const Probe& probe, const std::optional
                   source.empty() ? "" : ", from ConfigMap " + source);
   if (stored && stored->hash != hash) {
     return report.problem(
-        kTopic,
-        fmt::format(
-            "{}, but the text that was read is {}. If that lasts, the replicas' logs say why",
-            in_force, stored->hash));
+        kTopic, "{}, but the text that was read is {}. If that lasts, the replicas' logs say why",
+        in_force, stored->hash);
   }
   report.fine(kTopic, in_force);
 }
@@ -96,21 +89,17 @@ void report_builtin_seconds(StatusReport& report, const Probe& probe) {
     matches = matches && value == probe.field(name);
   }
   if (injected.empty()) return report.fine(kTopic, "this API server injects no tolerations");
-  if (matches)
-    return report.fine(kTopic, fmt::format("matches the API server ({})", joined(injected)));
-  report.problem(
-      kTopic, fmt::format("the API server's tolerations are taken for authors' own, so the policy "
-                          "has no effect. Put this in the policy: builtinSeconds: {{{}}}",
-                          joined(injected)));
+  if (matches) return report.fine(kTopic, "matches the API server ({})", joined(injected));
+  report.problem(kTopic,
+                 "the API server's tolerations are taken for authors' own, so the policy "
+                 "has no effect. Put this in the policy: builtinSeconds: {{{}}}",
+                 joined(injected));
 }
 
 void report_holds(StatusReport& report, const Policy& policy) {
   if (!policy.holds_any()) return;
-  std::vector<std::string> rules;
-  if (policy.defaults.hold) rules.emplace_back("defaults");
-  for (const Rule& rule : policy.rules()) {
-    if (rule.hold) rules.push_back(rule.name);
-  }
+  auto rules = mapped(filtered(policy.rules(), &Rule::hold), &Rule::name);
+  if (policy.defaults.hold) rules.insert(rules.begin(), "defaults");
   report.unknown("Hold", "the policy has hold: true, so no pod leaves a failed node under " +
                              joined(rules) + ". Take it out when the outage is over");
 }
@@ -123,12 +112,10 @@ void report_policy_warnings(StatusReport& report, const Policy& policy) {
 
 void report_unsent(StatusReport& report, const Installation& installation, const Policy& policy) {
   for (const std::string& ns : installation.covered_but_not_sent(policy)) {
-    report.unknown(
-        "Namespaces",
-        fmt::format("the policy covers {}, but its pods are not sent to the webhook{}", ns,
-                    ns == "kube-system"
-                        ? ". Set the chart's webhook.kubeSystem"
-                        : ". Take it out of the rule, or of the chart's exclusions"));
+    report.unknown("Namespaces", "the policy covers {}, but its pods are not sent to the webhook{}",
+                   ns,
+                   ns == "kube-system" ? ". Set the chart's webhook.kubeSystem"
+                                       : ". Take it out of the rule, or of the chart's exclusions");
   }
 }
 
@@ -143,11 +130,9 @@ void report_auto_pauses(StatusReport& report, const NodesByName& nodes, const Po
         }))
       continue;
     // A pool that a selector names may be scaled to zero for now.
-    report.add(
-        {rule.node_selector.empty() ? StatusLine::Level::kProblem : StatusLine::Level::kUnknown,
-         "autoPause",
-         fmt::format("rule {} pauses nothing: no node {}. Label the nodes, or correct the rule",
-                     rule.name, joined(needs, " and "))});
+    (rule.node_selector.empty() ? report.problem : report.unknown)(
+        "autoPause", "rule {} pauses nothing: no node {}. Label the nodes, or correct the rule",
+        rule.name, joined(needs, " and "));
   }
 }
 
@@ -159,11 +144,10 @@ void report_recreations(StatusReport& report, const Probe& probe, const PodStore
       present += workload_key(pods.get(id)) == key ? 1 : 0;
     });
     if (creations <= present) continue;
-    report.unknown(
-        "Recreated",
-        fmt::format("{} has created the same pod {} times lately, perhaps because Reprieve "
-                    "changes it. See \"Operators\" in docs/tasks/recipes.md",
-                    controller, creations));
+    report.unknown("Recreated",
+                   "{} has created the same pod {} times lately, perhaps because Reprieve "
+                   "changes it. See \"Operators\" in docs/tasks/recipes.md",
+                   controller, creations);
   }
 }
 
@@ -173,9 +157,8 @@ void report_empty_pauses(StatusReport& report, Client& client, const ClusterView
     if (pause.is_over(view.now) || !pause.group.empty()) continue;
     const auto parts = unless_forbidden([&] { return unmatched_parts(client, pause.scope); });
     if (!parts || parts->empty()) continue;
-    report.problem("Pause",
-                   fmt::format("{} covers less than it seems to: {}. Correct it, or delete it",
-                               pause.name, first_few(*parts, 3)));
+    report.problem("Pause", "{} covers less than it seems to: {}. Correct it, or delete it",
+                   pause.name, first_few(*parts, 3));
   }
 }
 
@@ -208,41 +191,12 @@ Probe probe_patiently(const Installation& installation, const Selection& selecti
   return probe;
 }
 
-}  // namespace
-
-void StatusReport::add(StatusLine line) {
-  // In the order of StatusLine::Level.
-  constexpr std::array<std::pair<Colour, const char*>, 3> kMarks{
-      {{Colour::kGreen, "ok"}, {Colour::kYellow, "?"}, {Colour::kRed, "PROBLEM"}}};
-  const auto& [colour, mark] = kMarks.at(static_cast<size_t>(line.level));
-  if (!json_)
-    fmt::print("{} {:15} {}\n", paint(colour, fmt::format("{:7}", mark)), line.topic,
-               printable(line.text));
-  lines_.push_back(std::move(line));
-}
-
-int StatusReport::finish() {
-  constexpr std::array kResults{"ok", "unknown", "problem"};
-  const bool is_fine =
-      std::ranges::count(lines_, StatusLine::Level::kProblem, &StatusLine::level) == 0;
-  json_.members({{"ok", is_fine}});
-  json_.list("checks", [&](const auto& add_check) {
-    for (const auto& [level, topic, text] : lines_)
-      add_check({{"topic", topic},
-                 {"result", kResults.at(static_cast<size_t>(level))},
-                 {"message", text}});
-  });
-  json_.end();
-  return is_fine ? kExitFine : kExitFindings;
-}
-
-int run_status(const StatusOptions& options) {
-  StatusReport report(options.output);
-  Client client(load_cluster(options.cluster));
-  const Selection selection = widest_selection(caller_of(client), options.cluster);
+void report_all(StatusReport& report, const ViewOptions& options) {
+  Client client(load_cluster(options.select.cluster));
+  const Selection selection = widest_selection(caller_of(client), options.select.cluster);
   CommandView view(selection, "");
   const Installation& installation = view.read_installation();
-  const Probe probe = probe_patiently(installation, selection, options.cluster.ns);
+  const Probe probe = probe_patiently(installation, selection, options.select.cluster.ns);
   std::optional<Policy> policy;
   std::string no_policy;
   bool is_broken = false;
@@ -274,7 +228,31 @@ int run_status(const StatusOptions& options) {
   report_empty_pauses(report, client, view.get());
   report_pods(report, view, nodes.value_or(NodesByName()), rights, is_removed);
   if (view.policy() == nullptr) report.unknown("Differ", "not counted: " + no_policy);
-  return report.finish();
+}
+
+}  // namespace
+
+int run_status(const ViewOptions& options) {
+  // In the order of StatusLevel: the colour, the mark, and the result in JSON.
+  constexpr std::array<std::tuple<Colour, const char*, const char*>, 3> kLevels{
+      {{Colour::kGreen, "ok", "ok"},
+       {Colour::kYellow, "?", "unknown"},
+       {Colour::kRed, "PROBLEM", "problem"}}};
+  JsonOutput json(options.output);
+  std::vector<JsonValue> checks;
+  bool is_fine = true;
+  StatusReport report{[&](StatusLevel level, std::string_view topic, const std::string& text) {
+    const auto& [colour, mark, result] = kLevels.at(static_cast<size_t>(level));
+    if (!json)
+      fmt::print("{} {:15} {}\n", paint(colour, fmt::format("{:7}", mark)), topic, printable(text));
+    checks.push_back({{"topic", topic}, {"result", result}, {"message", text}});
+    is_fine = is_fine && level != StatusLevel::kProblem;
+  }};
+  report_all(report, options);
+  json.members({{"ok", is_fine}});
+  json.list("checks", checks, std::identity());
+  json.end();
+  return is_fine ? kExitFine : kExitFindings;
 }
 
 }  // namespace reprieve

@@ -1,6 +1,10 @@
 // The parts of `status`, and the lines that they print.
 #pragma once
 
+#include <fmt/format.h>
+
+#include <functional>
+
 #include "cli/print/json_output.h"
 #include "cli/print/output.h"
 #include "control/guard/guard_health.h"
@@ -12,38 +16,35 @@ namespace reprieve {
 inline constexpr std::string_view kLookAtReplicas =
     "See kubectl get pods -A -l app.kubernetes.io/name=reprieve, and their logs";
 
-struct StatusLine {
-  enum class Level : uint8_t { kFine, kUnknown, kProblem };
-  Level level;
-  std::string_view topic;
-  std::string text;
+enum class StatusLevel : uint8_t { kFine, kUnknown, kProblem };
+
+using TellStatus =
+    std::function<void(StatusLevel, std::string_view topic, const std::string& text)>;
+
+// Tells lines of one level. A line has a topic, and a text or a format with its values.
+struct StatusLines {
+  StatusLevel level;
+  TellStatus tell;
+
+  void operator()(std::string_view topic, const std::string& text) const {
+    tell(level, topic, text);
+  }
+  template <typename First, typename... More>
+  void operator()(std::string_view topic, fmt::format_string<const First&, const More&...> format,
+                  const First& first, const More&... more) const {
+    tell(level, topic, fmt::format(format, first, more...));
+  }
 };
 
-class StatusReport {
- public:
-  // `output` is the value of -o.
-  explicit StatusReport(std::string_view output) : json_(output) {}
-
-  void add(StatusLine line);
-  void fine(std::string_view topic, std::string text) {
-    add({StatusLine::Level::kFine, topic, std::move(text)});
-  }
-  void unknown(std::string_view topic, std::string text) {
-    add({StatusLine::Level::kUnknown, topic, std::move(text)});
-  }
-  void problem(std::string_view topic, std::string text) {
-    add({StatusLine::Level::kProblem, topic, std::move(text)});
-  }
-  // Returns the exit status.
-  int finish();
-
- private:
-  JsonOutput json_;
-  std::vector<StatusLine> lines_;
+struct StatusReport {
+  TellStatus tell;
+  StatusLines fine{StatusLevel::kFine, tell};
+  StatusLines unknown{StatusLevel::kUnknown, tell};
+  StatusLines problem{StatusLevel::kProblem, tell};
 };
 
-// For a cluster that has the Pause resource. `pause` prints these too.
-std::vector<StatusLine> describe_guard(const GuardHealth& health, Rights& rights);
+// For a cluster that has the Pause resource. `pause` prints these lines too.
+void report_guard_health(StatusReport& report, const GuardHealth& health, Rights& rights);
 // The guard's health, and a line for each pause.
 void report_guard(StatusReport& report, const CommandView& view, Rights& rights);
 // It says nothing if no node is fenced, or tainted as silent.

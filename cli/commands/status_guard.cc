@@ -1,7 +1,5 @@
 // What `status` says of the guard, its pauses and its fences.
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "cli/commands/status.h"
@@ -10,89 +8,82 @@
 namespace reprieve {
 namespace {
 
-using enum StatusLine::Level;
-
-StatusLine describe_gate(const GuardHealth& health, Rights& rights) {
+void report_gate(StatusReport& report, const GuardHealth& health, Rights& rights) {
   constexpr std::string_view kTopic = "Gate";
   if (health.controller_has_own_identity == false) {
-    return {kProblem, kTopic,
-            "it cannot work, and no pause holds: the controllers share one identity, as there is "
-            "no ServiceAccount kube-system/node-controller. Use kubectl reprieve hold" +
-                rights.note(Right::kPatchPods)};
+    report.problem(
+        kTopic,
+        "it cannot work, and no pause holds: the controllers share one identity, as there is no "
+        "ServiceAccount kube-system/node-controller. Use kubectl reprieve hold{}",
+        rights.note(Right::kPatchPods));
+  } else if (health.gate_is_registered == false && health.api_server_enforces == true) {
+    report.problem(kTopic,
+                   "it is not registered, so a pod may still be evicted after its pause ends. Run "
+                   "helm upgrade");
+  } else if (health.gate_is_registered == false) {
+    report.problem(
+        kTopic,
+        "it is not registered, so no pause holds. Run helm upgrade, or use kubectl reprieve hold{}",
+        rights.note(Right::kPatchPods));
+  } else if (!health.gate_is_registered || !health.controller_has_own_identity ||
+             !health.api_server_enforces) {
+    report.unknown(kTopic,
+                   "not checked: that needs the rights of the chart's viewer or operator role");
+  } else if (*health.api_server_enforces) {
+    report.fine(kTopic, "it is registered, and the API server enforces pauses too");
+  } else {
+    report.unknown(kTopic,
+                   "only the gate enforces a pause, since its admission policy is not bound. Run "
+                   "helm upgrade");
   }
-  if (health.gate_is_registered == false) {
-    if (health.api_server_enforces == true)
-      return {kProblem, kTopic,
-              "it is not registered, so a pod may still be evicted after its pause ends. Run helm "
-              "upgrade"};
-    return {
-        kProblem, kTopic,
-        "it is not registered, so no pause holds. Run helm upgrade, or use kubectl reprieve hold" +
-            rights.note(Right::kPatchPods)};
-  }
-  if (!health.gate_is_registered || !health.controller_has_own_identity ||
-      !health.api_server_enforces) {
-    return {kUnknown, kTopic,
-            "not checked: that needs the rights of the chart's viewer or operator role"};
-  }
-  if (*health.api_server_enforces)
-    return {kFine, kTopic, "it is registered, and the API server enforces pauses too"};
-  return {
-      kUnknown, kTopic,
-      "only the gate enforces a pause, since its admission policy is not bound. Run helm upgrade"};
 }
 
-// Nothing unless the gate fails open, and the policy has a setting that only the gate upholds.
-std::optional<std::string> open_gate_warning(const GuardHealth& health, const Policy& policy) {
+// A setting of the policy that only the gate upholds. Empty if it has none.
+std::string_view setting_for_gate(const Policy& policy) {
   const auto respects_budgets = [](const Rule& rule) {
     return rule.mode != Mode::kAudit && rule.respect_budgets_for > EvictAfter(0);
   };
-  const char* setting =
-      respects_budgets(policy.defaults) || std::ranges::any_of(policy.rules(), respects_budgets)
-          ? "respectBudgetsFor"
-      : policy.guard.auto_pauses.empty() || policy.defaults.mode == Mode::kAudit ? nullptr
-                                                                                 : "autoPause";
-  if (!health.gate_fails_open || setting == nullptr) return std::nullopt;
-  return std::string(
-             "it fails open, so when a replica's node is cut off, pods can be evicted in spite of "
-             "the policy's ") +
-         setting + ". Take guard.failurePolicy out of the chart's values";
+  if (respects_budgets(policy.defaults) || std::ranges::any_of(policy.rules(), respects_budgets))
+    return "respectBudgetsFor";
+  return policy.guard.auto_pauses.empty() || policy.defaults.mode == Mode::kAudit ? ""
+                                                                                  : "autoPause";
 }
 
 }  // namespace
 
-std::vector<StatusLine> describe_guard(const GuardHealth& health, Rights& rights) {
+void report_guard_health(StatusReport& report, const GuardHealth& health, Rights& rights) {
   constexpr std::string_view kTopic = "Evictor";
-  std::vector<StatusLine> lines{describe_gate(health, rights)};
+  report_gate(report, health, rights);
   if (!health.has_leader) {
-    lines.push_back({kUnknown, kTopic,
-                     "its Lease was not read: that needs the chart's viewer or operator role"});
-  } else if (*health.has_leader && !health.leaders_trouble.empty()) {
-    lines.push_back({kProblem, kTopic,
-                     fmt::format("a replica leads, but is failing: {}. {}", health.leaders_trouble,
-                                 kLookAtReplicas)});
-  } else if (*health.has_leader) {
-    lines.push_back({kFine, kTopic, "a replica leads"});
+    report.unknown(kTopic,
+                   "its Lease was not read: that needs the chart's viewer or operator role");
+  } else if (!*health.has_leader) {
+    report.problem(kTopic,
+                   "no replica leads, so no pause runs out and no refused pod is evicted. {}",
+                   kLookAtReplicas);
+  } else if (!health.leaders_trouble.empty()) {
+    report.problem(kTopic, "a replica leads, but is failing: {}. {}", health.leaders_trouble,
+                   kLookAtReplicas);
   } else {
-    lines.push_back(
-        {kProblem, kTopic,
-         fmt::format("no replica leads, so no pause runs out and no refused pod is evicted. {}",
-                     kLookAtReplicas)});
+    report.fine(kTopic, "a replica leads");
   }
-  return lines;
 }
 
 void report_guard(StatusReport& report, const CommandView& view, Rights& rights) {
   if (view.get().guard == GuardState::kOff) return report.fine("Guard", "it is off");
   if (view.get().unread.pauses) report.unknown("Guard", "it is on, but Pauses could not be listed");
   const GuardHealth health = read_guard_health(view.selection().caller().api);
-  for (const StatusLine& line : describe_guard(health, rights)) report.add(line);
-  if (const auto warning = view.policy() ? open_gate_warning(health, *view.policy()) : std::nullopt)
-    report.unknown("Gate", *warning);
+  report_guard_health(report, health, rights);
+  if (const auto setting = setting_for_gate(*view.get().policy);
+      health.gate_fails_open && !setting.empty()) {
+    report.unknown("Gate",
+                   "it fails open, so when a replica's node is cut off, pods can be evicted in "
+                   "spite of the policy's {}. Take guard.failurePolicy out of the chart's values",
+                   setting);
+  }
   const Time now = view.get().now;
   for (const auto& [pause, behind] : pauses_in_force(view))
-    report.fine("Pause",
-                fmt::format("{}; {} waiting", describe(pause, now), counted(behind.due, "pod")));
+    report.fine("Pause", "{}; {} waiting", describe(pause, now), counted(behind.due, "pod"));
   for (const Pause& pause : *view.get().pauses) {
     if (pause.is_scheduled(now)) report.fine("Pause", describe(pause, now));
     if (!pause.flaw.empty() && !pause.is_over(now))
@@ -100,10 +91,9 @@ void report_guard(StatusReport& report, const CommandView& view, Rights& rights)
                      pause.name + " covers more than it says: " + pause.flaw + ". Correct it");
     if (pause.is_edited_in_vain(now)) {
       report.problem("Pause",
-                     fmt::format("{} ended at {} and was edited since, but pauses nothing. "
-                                 "Make one with another name{}",
-                                 pause.name, format_time(pause.end_by(now)),
-                                 rights.note(Right::kCreatePauses)));
+                     "{} ended at {} and was edited since, but pauses nothing. "
+                     "Make one with another name{}",
+                     pause.name, format_time(pause.end_by(now)), rights.note(Right::kCreatePauses));
     }
   }
 }
@@ -117,7 +107,7 @@ void report_fences(StatusReport& report, const NodesByName& nodes, Rights& right
   std::vector<std::string> silent;
   for (const auto& [name, node] : nodes) {
     if (node->is_tainted_silent()) silent.push_back(name);
-    if (std::ranges::count(node->taints, kOutOfService, &Taint::key) == 0) continue;
+    if (!node->has_taint(kOutOfService)) continue;
     (node->ready == Node::Ready::kTrue    ? back
      : node->ready == Node::Ready::kFalse ? reporting
                                           : off)
@@ -125,23 +115,22 @@ void report_fences(StatusReport& report, const NodesByName& nodes, Rights& right
   }
   if (!silent.empty()) {
     report.unknown("Silent",
-                   fmt::format("closed to new pods until heard or marked. If no replica "
-                               "leads, run kubectl taint node {} {}-{}",
-                               some_nodes(silent), kSilentTaint, rights.note(Right::kPatchNodes)));
+                   "closed to new pods until heard or marked. If no replica "
+                   "leads, run kubectl taint node {} {}-{}",
+                   some_nodes(silent), kSilentTaint, rights.note(Right::kPatchNodes));
   }
   if (!off.empty()) report.fine(kTopic, "out of service, and not Ready: " + some_nodes(off));
   if (!reporting.empty()) {
-    report.unknown(
-        kTopic,
-        fmt::format("out of service, with a kubelet that reports NotReady. If it is "
-                    "back and waits for its network's pod, run kubectl reprieve unfence {}{}",
-                    some_nodes(reporting), rights.note(Right::kPatchNodes)));
+    report.unknown(kTopic,
+                   "out of service, with a kubelet that reports NotReady. If it is "
+                   "back and waits for its network's pod, run kubectl reprieve unfence {}{}",
+                   some_nodes(reporting), rights.note(Right::kPatchNodes));
   }
   if (back.empty()) return;
-  report.problem(kTopic, fmt::format("{} Ready again and still fenced, so no pod runs there. Run "
-                                     "kubectl reprieve unfence {}{}",
-                                     counted(back.size(), "node"), some_nodes(back),
-                                     rights.note(Right::kPatchNodes)));
+  report.problem(kTopic,
+                 "{} Ready again and still fenced, so no pod runs there. Run "
+                 "kubectl reprieve unfence {}{}",
+                 counted(back.size(), "node"), some_nodes(back), rights.note(Right::kPatchNodes));
 }
 
 }  // namespace reprieve

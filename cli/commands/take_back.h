@@ -7,11 +7,9 @@
 namespace reprieve {
 
 // Takes back pods that are set aside, as the leader would. It acts on all pods of each ReplicaSet
-// that has a selected pod. False if some write failed.
-bool take_pods_back(const WritePlanner& planner, bool dry_run, JsonOutput& json);
-
-// For `--removed`. Takes back every pod that is set aside, has Kubernetes look again at pods that
-// it may have given up on, and opens silent nodes to the scheduler. False if some write failed.
-bool free_leftovers(const WritePlanner& planner, bool dry_run, JsonOutput& json);
+// that has a selected pod. For `--removed` it takes them all back, has Kubernetes look again at
+// pods that it may have given up on, and opens silent nodes to the scheduler. False if some write
+// failed.
+bool finish_sync(const WritePlanner& planner, bool dry_run, JsonOutput& json);
 
 }  // namespace reprieve

@@ -2,8 +2,6 @@
 
 #include "cli/commands/commands.h"
 
-#include <utility>
-
 #include "cli/flags/flags.h"
 
 namespace reprieve {
@@ -18,22 +16,17 @@ Examples:
   reprieve check --policy policy.yaml --exclude testdata -o github .
   helm template shop ./chart | reprieve check --policy policy.yaml -n shop -)";
 
-void add_check(CLI::App& app, Run& chosen) {
-  const auto [command, options] = add_command(
-      app, chosen, "check", "Judge a policy and manifests, with no cluster", kCheckHelp, run_check);
-  command->add_option("--policy", options->policy_file, "Policy file; without one, the defaults");
-  add_defaulted(*command, "-n,--namespace", options->ns, "For objects that name none")
-      ->transform(after_equals);
-  add_repeated(*command, "--exclude", options->excluded,
-               "Skip files and folders that match this glob; may be repeated")
+void check_flags(Flags flags, CheckOptions& options) {
+  flags.text("--policy", options.policy_file, "Policy file; without one, the defaults");
+  flags.defaulted("-n,--namespace", options.ns, "For objects that name none");
+  flags
+      .repeated("--exclude", options.excluded,
+                "Skip files and folders that match this glob; may be repeated")
       ->check(not_empty);
-  command
-      ->add_option("-o,--output", options->output,
-                   "json for scripts, sarif for code scanning, github for Actions' annotations")
-      ->transform(after_equals)
-      ->check(CLI::IsMember({"json", "sarif", "github"}));
-  command->add_option("inputs", options->inputs, "Files, folders, or - for standard input")
-      ->take_all();
+  flags.choice("-o,--output", options.output,
+               "json for scripts, sarif for code scanning, github for Actions' annotations",
+               {"json", "sarif", "github"});
+  flags.words("inputs", options.inputs, "Files, folders, or - for standard input");
 }
 
 constexpr const char* kPauseHelp =
@@ -60,38 +53,27 @@ Examples:
   kubectl reprieve resume zone-a --only -n shop deployment/web
   kubectl reprieve resume --all --yes)";
 
-void add_pause(CLI::App& app, Run& chosen) {
-  const auto [command, options] = add_command(
-      app, chosen, "pause", "Stop taint evictions with one write", kPauseHelp, run_pause);
-  add_select_flags(*command, options->select);
-  command->get_option("pods")->description("KIND/NAME of one workload");
-  add_output(*command, options->output);
-  command->add_option("--name", options->name, "Of the Pause; by default, a new one")
-      ->check(not_empty);
-  auto* length = command->add_option("--for", options->duration,
-                                     "Such as 30m or 2h; by default, until resumed");
-  command->add_option("--from", options->from, "When it begins, in RFC 3339; by default, now")
-      ->check(not_empty);
-  command->add_option("--until", options->until, "When it ends, in RFC 3339")
-      ->check(not_empty)
-      ->excludes(length);
-  command->add_flag("--dry-run", options->dry_run, "Ask the API server, and store nothing");
-  command->add_flag("-y,--yes")->description("Changes nothing, since pause never asks");
-  command->add_option("--reason", options->reason, "Why, for whoever finds it");
+void pause_flags(Flags flags, PauseOptions& options) {
+  flags.select(options.select)->description("KIND/NAME of one workload");
+  flags.output(options.output);
+  flags.filled("--name", options.name, "Of the Pause; by default, a new one");
+  flags.text("--for", options.duration, "Such as 30m or 2h; by default, until resumed");
+  flags.filled("--from", options.from, "When it begins, in RFC 3339; by default, now");
+  flags.filled("--until", options.until, "When it ends, in RFC 3339")->excludes("--for");
+  flags.on_off("--dry-run", options.dry_run, "Ask the API server, and store nothing");
+  flags.on_off("-y,--yes", options.yes, "Changes nothing, since pause never asks");
+  flags.text("--reason", options.reason, "Why, for whoever finds it");
 }
 
-void add_resume(CLI::App& app, Run& chosen) {
-  const auto [command, options] =
-      add_command(app, chosen, "resume", "End a pause", kResumeHelp, run_resume);
-  command->add_option("pauses", options->names, "Their names; with --only, also KIND/NAME")
-      ->take_all();
-  command->add_flag("--all", options->all, "Every pause that is in force");
-  auto* only = command->add_flag("--only", options->only, "Let only the selected pods out");
-  add_cluster_flags(*command, options->select.cluster, "With --only; by default, the context's");
-  for (CLI::Option* flag : add_scope_flags(*command, options->select)) flag->needs(only);
-  command->add_flag("-y,--yes", options->yes, "Do not ask");
-  add_output(*command, options->output);
-  command->add_flag("--force", options->force, "Even if no replica is there to take over");
+void resume_flags(Flags flags, ResumeOptions& options) {
+  flags.words("pauses", options.names, "Their names; with --only, also KIND/NAME");
+  flags.on_off("--all", options.all, "Every pause that is in force");
+  flags.on_off("--only", options.only, "Let only the selected pods out");
+  flags.cluster(options.select.cluster, "With --only; by default, the context's");
+  for (CLI::Option* flag : flags.scope(options.select)) flag->needs("--only");
+  flags.on_off("-y,--yes", options.yes, "Do not ask");
+  flags.output(options.output);
+  flags.on_off("--force", options.force, "Even if no replica is there to take over");
 }
 
 constexpr const char* kFenceHelp =
@@ -111,23 +93,17 @@ constexpr const char* kUnfenceHelp =
 Example:
   kubectl reprieve unfence edge-7)";
 
-void add_fenced_nodes(CLI::App& command, FenceOptions& options) {
-  command.add_option("nodes", options.nodes, "Their names")->required()->take_all();
-  add_cluster_flags(command, options.cluster, "Not used: a node has no namespace");
-  add_output(command, options.output);
+void unfence_flags(Flags flags, FenceOptions& options) {
+  flags.words("nodes", options.nodes, "Their names")->required();
+  flags.cluster(options.cluster, "Not used: a node has no namespace");
+  flags.output(options.output);
 }
 
-void add_fence_and_unfence(CLI::App& app, Run& chosen) {
-  const auto [fence, options] =
-      add_command(app, chosen, "fence", "Have the pods of a machine that is off replaced",
-                  kFenceHelp, run_fence);
-  add_fenced_nodes(*fence, *options);
-  fence->add_flag("--dry-run", options->dry_run, "Only list what would be replaced");
-  fence->add_flag("-y,--yes", options->yes, "The machines are off; do not ask");
-  add_defaulted(*fence, "--timeout", options->timeout, "How long to wait for the pods to go");
-  const auto [unfence, its_options] = add_command(
-      app, chosen, "unfence", "Put a fenced node back in service", kUnfenceHelp, run_unfence);
-  add_fenced_nodes(*unfence, *its_options);
+void fence_flags(Flags flags, FenceOptions& options) {
+  unfence_flags(flags, options);
+  flags.on_off("--dry-run", options.dry_run, "Only list what would be replaced");
+  flags.on_off("-y,--yes", options.yes, "The machines are off; do not ask");
+  flags.defaulted("--timeout", options.timeout, "How long to wait for the pods to go");
 }
 
 constexpr const char* kScheduleHelp =
@@ -212,132 +188,104 @@ Examples:
   kubectl reprieve status
   kubectl reprieve status -n shop --context production)";
 
-void add_write_flags(CLI::App& command, WriteOptions& options) {
-  add_select_flags(command, options.select);
-  command.add_flag("--dry-run", options.dry_run, "Ask the API server, and store nothing");
-  command.add_flag("-y,--yes", options.yes, "Do not ask before changing several pods");
-  command.add_option("--reason", options.reason, "Why, for the Event and the log");
-  add_output(command, options.output);
-  add_defaulted(command, "--parallel", options.parallel, "Requests to send at once")
-      ->check(CLI::Range(1, 256));
+void add_policy_flags(Flags flags, PolicyOptions& options) {
+  flags.filled("--policy", options.file, "Policy file; by default, the cluster's policy");
+  flags
+      .text("--policy-configmap", options.config_map,
+            "NS/NAME of a ConfigMap with the key policy.yaml")
+      ->excludes("--policy");
 }
 
-void add_retime_flags(CLI::App& command, WriteOptions& options) {
-  add_write_flags(command, options);
-  add_defaulted(command, "--confirm-timeout", options.confirm_timeout,
-                "How long to wait for a silent controller manager to confirm a cancel");
+void schedule_flags(Flags flags, ScheduleOptions& options) {
+  flags.select(options.select);
+  flags.filled("--what-if", options.what_if,
+               "KEY[=VALUE] of a taint to suppose on the selected nodes");
+  flags.on_off("-w,--watch", options.watch, "Show it again at each change")->excludes("--what-if");
+  flags.on_off("--all", options.all, "Cut no long list short");
+  flags.output(options.output);
 }
 
-void add_policy_flags(CLI::App& command, PolicyOptions& options) {
-  auto* file =
-      command.add_option("--policy", options.file, "Policy file; by default, the cluster's policy")
-          ->check(not_empty);
-  command
-      .add_option("--policy-configmap", options.config_map,
-                  "NS/NAME of a ConfigMap with the key policy.yaml")
-      ->excludes(file);
+void history_flags(Flags flags, HistoryOptions& options) {
+  flags.select(options.select);
+  flags.defaulted("--since", options.since, "How far back to look");
+  flags.on_off("--all", options.all, "Give each node a line, and cut no long list short");
+  flags.output(options.output);
 }
 
-void add_schedule(CLI::App& app, Run& chosen) {
-  const auto [command, options] =
-      add_command(app, chosen, "schedule", "Show which pods will be evicted, when and why",
-                  kScheduleHelp, run_schedule);
-  add_select_flags(*command, options->select);
-  auto* what_if = command
-                      ->add_option("--what-if", options->what_if,
-                                   "KEY[=VALUE] of a taint to suppose on the selected nodes")
-                      ->check(not_empty);
-  command->add_flag("-w,--watch", options->watch, "Show it again at each change")
-      ->excludes(what_if);
-  command->add_flag("--all", options->all, "Cut no long list short");
-  add_output(*command, options->output);
+void add_set_flags(Flags flags, WriteOptions& options) {
+  SetTerms& terms = options.request.set;
+  flags.text("--evict-after", options.evict_after, "Such as 90, 1h30m, 2d or never")->required();
+  flags.choice("--from", options.from, "What the time counts from", {"taint", "now"})
+      ->capture_default_str();
+  flags.on_off("--release", terms.release, "Also lift holds");
+  flags.on_off("--no-earlier", terms.no_earlier, "Leave alone pods that would go sooner");
+  flags.on_off("--no-wait", terms.hand_over,
+               "Only cancel the running timers, and leave the new ones to the reconciler");
 }
 
-void add_history(CLI::App& app, Run& chosen) {
-  const auto [command, options] = add_command(
-      app, chosen, "history", "Show past outages, and what they cost", kHistoryHelp, run_history);
-  add_select_flags(*command, options->select);
-  add_defaulted(*command, "--since", options->since, "How far back to look");
-  command->add_flag("--all", options->all, "Give each node a line, and cut no long list short");
-  add_output(*command, options->output);
-}
-
-void add_hold_and_release(CLI::App& app, Run& chosen) {
-  const auto [hold, hold_options] =
-      add_command(app, chosen, "hold", "Stop taints from evicting pods", kHoldHelp, run_hold);
-  add_write_flags(*hold, *hold_options);
-  const auto [release, release_options] =
-      add_command(app, chosen, "release", "Lift a hold", kReleaseHelp, run_release);
-  add_write_flags(*release, *release_options);
-}
-
-void add_set(CLI::App& app, Run& chosen) {
-  const auto [command, options] =
-      add_command(app, chosen, "set", "Give pods a new time, even if their timers are running",
-                  kSetHelp, run_set);
-  command->add_option("--evict-after", options->evict_after, "Such as 90, 1h30m, 2d or never")
-      ->required();
-  add_defaulted(*command, "--from", options->from, "What the time counts from")
-      ->check(CLI::IsMember({"taint", "now"}));
-  command->add_flag("--release", options->release, "Also lift holds");
-  command->add_flag("--no-earlier", options->no_earlier, "Leave alone pods that would go sooner");
-  command->add_flag("--no-wait", options->no_wait,
-                    "Only cancel the running timers, and leave the new ones to the reconciler");
-  add_retime_flags(*command, options->write);
-}
-
-void add_view(CLI::App& app, Run& chosen, const char* name, const char* description,
-              const char* help, int (*run)(const ViewOptions&)) {
-  const auto [command, options] = add_command(app, chosen, name, description, help, run);
-  add_select_flags(*command, options->select);
-  add_policy_flags(*command, options->policy);
-  add_output(*command, options->output);
-}
-
-auto add_sync_or_undo(CLI::App& app, Run& chosen, const char* name, const char* description,
-                      const char* help, int (*run)(const SyncOptions&)) {
-  const auto [command, options] = add_command(app, chosen, name, description, help, run);
-  add_policy_flags(*command, options->policy);
-  command->add_flag("--allow-earlier", options->allow_earlier,
-                    "Also bring pending evictions forward");
-  add_retime_flags(*command, options->write);
-  return std::pair(command, options);
-}
-
-void add_sync(CLI::App& app, Run& chosen) {
-  const auto [command, options] = add_sync_or_undo(
-      app, chosen, "sync", "Bring running pods to the policy", kSyncHelp, run_sync);
-  command
-      ->add_option("--removed", options->removed,
-                   "Free what the guard, or all of Reprieve, has left behind")
-      ->check(CLI::IsMember({"guard", "all"}))
+template <WriteRequest::Kind kind>
+void write_flags(Flags flags, WriteOptions& options) {
+  using enum WriteRequest::Kind;
+  options.request.kind = kind;
+  if (kind == kSet) add_set_flags(flags, options);
+  if (kind == kSync || kind == kUndo) {
+    add_policy_flags(flags, options.request.policy);
+    flags.on_off("--allow-earlier", options.request.allow_earlier,
+                 "Also bring pending evictions forward");
+  }
+  flags.select(options.select);
+  flags.on_off("--dry-run", options.dry_run, "Ask the API server, and store nothing");
+  flags.on_off("-y,--yes", options.yes, "Do not ask before changing several pods");
+  flags.text("--reason", options.reason, "Why, for the Event and the log");
+  flags.output(options.output);
+  flags.number("--parallel", options.parallel, "Requests to send at once", 256);
+  if (!options.request.retimes_timers()) return;
+  flags.defaulted("--confirm-timeout", options.confirm_timeout,
+                  "How long to wait for a silent controller manager to confirm a cancel");
+  if (kind != kSync) return;
+  const char* help = "Free what the guard, or all of Reprieve, has left behind";
+  flags.choice("--removed", options.removed, help, {"guard", "all"})
       ->excludes("--policy", "--policy-configmap");
 }
 
-void add_status(CLI::App& app, Run& chosen) {
-  const auto [command, options] = add_command(
-      app, chosen, "status", "Show whether Reprieve is working", kStatusHelp, run_status);
-  add_cluster_flags(*command, options->cluster, "Where to send the dry run");
-  add_policy_flags(*command, options->policy);
-  add_output(*command, options->output);
+void view_flags(Flags flags, ViewOptions& options) {
+  flags.select(options.select);
+  add_policy_flags(flags, options.policy);
+  flags.output(options.output);
+}
+
+void status_flags(Flags flags, ViewOptions& options) {
+  flags.cluster(options.select.cluster, "Where to send the dry run");
+  add_policy_flags(flags, options.policy);
+  flags.output(options.output);
 }
 
 }  // namespace
 
-void add_commands(CLI::App& app, Run& chosen) {
-  add_check(app, chosen);
-  add_pause(app, chosen);
-  add_resume(app, chosen);
-  add_fence_and_unfence(app, chosen);
-  add_schedule(app, chosen);
-  add_history(app, chosen);
-  add_hold_and_release(app, chosen);
-  add_set(app, chosen);
-  add_sync_or_undo(app, chosen, "undo", "Put back what pods' authors had", kUndoHelp, run_undo);
-  add_sync(app, chosen);
-  add_view(app, chosen, "explain", "Show why pods have their times", kExplainHelp, run_explain);
-  add_view(app, chosen, "list", "Show the times of each workload", kListHelp, run_list);
-  add_status(app, chosen);
+void add_commands(Commands commands) {
+  using enum WriteRequest::Kind;
+  commands.add("check", "Judge a policy and manifests, with no cluster", kCheckHelp, run_check,
+               check_flags);
+  commands.add("pause", "Stop taint evictions with one write", kPauseHelp, run_pause, pause_flags);
+  commands.add("resume", "End a pause", kResumeHelp, run_resume, resume_flags);
+  commands.add("fence", "Have the pods of a machine that is off replaced", kFenceHelp, run_fence,
+               fence_flags);
+  commands.add("unfence", "Put a fenced node back in service", kUnfenceHelp, run_unfence,
+               unfence_flags);
+  commands.add("schedule", "Show which pods will be evicted, when and why", kScheduleHelp,
+               run_schedule, schedule_flags);
+  commands.add("history", "Show past outages, and what they cost", kHistoryHelp, run_history,
+               history_flags);
+  commands.add("hold", "Stop taints from evicting pods", kHoldHelp, run_write, write_flags<kHold>);
+  commands.add("release", "Lift a hold", kReleaseHelp, run_write, write_flags<kRelease>);
+  commands.add("set", "Give pods a new time, even if their timers are running", kSetHelp, run_write,
+               write_flags<kSet>);
+  commands.add("undo", "Put back what pods' authors had", kUndoHelp, run_write, write_flags<kUndo>);
+  commands.add("sync", "Bring running pods to the policy", kSyncHelp, run_write,
+               write_flags<kSync>);
+  commands.add("explain", "Show why pods have their times", kExplainHelp, run_explain, view_flags);
+  commands.add("list", "Show the times of each workload", kListHelp, run_list, view_flags);
+  commands.add("status", "Show whether Reprieve is working", kStatusHelp, run_status, status_flags);
 }
 
 }  // namespace reprieve

@@ -5,80 +5,61 @@
 namespace reprieve {
 
 std::string not_empty(const std::string& value) {
-  return value.find_first_not_of(" \t\r\n") == std::string::npos ? "it is empty" : "";
+  return trimmed(value).empty() ? "it is empty" : "";
 }
 
-std::string after_equals(const std::string& value) {
-  return value.substr(value.starts_with('=') ? 1 : 0);
-}
-
-CLI::Option* add_repeated(CLI::App& command, const char* name, std::vector<std::string>& values,
-                          const char* help) {
-  return command.add_option(name, values, help)->take_all()->allow_extra_args(false);
-}
-
-void add_output(CLI::App& command, std::string& output) {
-  command.add_option("-o,--output", output, "Print JSON for scripts")
-      ->transform(after_equals)
-      ->check(CLI::IsMember({"json"}));
-}
-
-void add_cluster_flags(CLI::App& command, ClusterOptions& options, const char* namespace_help) {
-  command.add_option("-n,--namespace", options.ns, namespace_help)
-      ->transform(after_equals)
-      ->check(not_empty);
-  const char* group = "Connecting, as in kubectl";
-  const auto add = [&](const char* name, auto& value, const char* help) {
-    return command.add_option(name, value, help)->group(group);
+CLI::Option* Flags::text(const char* name, std::string& value, const char* help) const {
+  CLI::Option* flag = command_.add_option(name, value, help);
+  // kubectl also takes -n=shop.
+  const auto after_equals = [](const std::string& typed) {
+    return typed.substr(typed.starts_with('=') ? 1 : 0);
   };
+  return flag->get_snames().empty() ? flag : flag->transform(after_equals);
+}
+
+void Flags::cluster(ClusterOptions& options, const char* namespace_help) const {
+  filled("-n,--namespace", options.ns, namespace_help);
   KubectlFlags& flags = options.flags;
-  add("--kubeconfig", options.kubeconfig, "In place of KUBECONFIG or ~/.kube/config");
-  add("--context", options.context, "The kubeconfig context");
-  add("--cluster", flags.cluster, "The kubeconfig cluster, in place of the context's");
-  add("--user", flags.user, "The kubeconfig user, in place of the context's");
-  add("-s,--server", flags.server, "The API server's URL")->transform(after_equals);
-  add("--tls-server-name", flags.tls_server_name, "The name in the server's certificate");
-  add("--certificate-authority", flags.certificate_authority, "File of the CAs to trust");
-  command
-      .add_flag("--insecure-skip-tls-verify", flags.insecure,
-                "Do not check the server's certificate")
-      ->group(group);
-  add("--token", flags.token, "A bearer token");
-  add("--client-certificate", flags.client_certificate, "File of a client certificate");
-  add("--client-key", flags.client_key, "File of its key");
-  add("--as", flags.as, "The user to impersonate");
-  add_repeated(command, "--as-group", flags.as_groups, "A group to impersonate; may be repeated")
-      ->group(group);
-  add("--as-uid", flags.as_uid, "The UID to impersonate");
-  add("--request-timeout", flags.request_timeout, "Time for each request, in place of 60s");
-  add("--kuberc", flags.kuberc, "In place of KUBERC or ~/.kube/kuberc");
+  for (CLI::Option* flag :
+       {text("--kubeconfig", options.kubeconfig, "In place of KUBECONFIG or ~/.kube/config"),
+        text("--context", options.context, "The kubeconfig context"),
+        text("--cluster", flags.cluster, "The kubeconfig cluster, in place of the context's"),
+        text("--user", flags.user, "The kubeconfig user, in place of the context's"),
+        text("-s,--server", flags.server, "The API server's URL"),
+        text("--tls-server-name", flags.tls_server_name, "The name in the server's certificate"),
+        text("--certificate-authority", flags.certificate_authority, "File of the CAs to trust"),
+        on_off("--insecure-skip-tls-verify", flags.insecure,
+               "Do not check the server's certificate"),
+        text("--token", flags.token, "A bearer token"),
+        text("--client-certificate", flags.client_certificate, "File of a client certificate"),
+        text("--client-key", flags.client_key, "File of its key"),
+        text("--as", flags.as, "The user to impersonate"),
+        repeated("--as-group", flags.as_groups, "A group to impersonate; may be repeated"),
+        text("--as-uid", flags.as_uid, "The UID to impersonate"),
+        text("--request-timeout", flags.request_timeout, "Time for each request, in place of 60s"),
+        text("--kuberc", flags.kuberc, "In place of KUBERC or ~/.kube/kuberc")}) {
+    flag->group("Connecting, as in kubectl");
+  }
 }
 
-std::array<CLI::Option*, 4> add_scope_flags(CLI::App& command, SelectOptions& options) {
-  return {
-      command.add_flag("-A,--all-namespaces", options.all_namespaces, "Every namespace"),
-      command.add_option("-l,--selector", options.selector, "Pods with these labels")
-          ->transform(after_equals)
-          ->check(not_empty),
-      add_repeated(command, "--node", options.nodes,
-                   "Pods on these nodes; repeat it, or use commas")
-          ->check(not_empty)
-          ->delimiter(','),
-      command
-          .add_option("--node-selector", options.node_selector, "Pods on nodes with these labels")
-          ->check(not_empty)};
+std::array<CLI::Option*, 4> Flags::scope(SelectOptions& options) const {
+  return {on_off("-A,--all-namespaces", options.all_namespaces, "Every namespace"),
+          filled("-l,--selector", options.selector, "Pods with these labels"),
+          repeated("--node", options.nodes, "Pods on these nodes; repeat it, or use commas")
+              ->check(not_empty)
+              ->delimiter(','),
+          filled("--node-selector", options.node_selector, "Pods on nodes with these labels")};
 }
 
-void add_select_flags(CLI::App& command, SelectOptions& options) {
-  auto* names = command
-                    .add_option("pods", options.names,
-                                "NAME or KIND/NAME; by default, all that the flags select")
-                    ->take_all();
-  add_cluster_flags(command, options.cluster, "By default, the context's");
-  const auto [all_namespaces, labels, nodes, node_labels] = add_scope_flags(command, options);
+CLI::Option* Flags::select(SelectOptions& options) const {
+  auto* names =
+      words("pods", options.names, "NAME or KIND/NAME; by default, all that the flags select");
+  cluster(options.cluster, "By default, the context's");
+  const auto [all_namespaces, labels, nodes, node_labels] = scope(options);
   all_namespaces->excludes(names);
   labels->excludes(names);
-  command.add_flag("--require-match", options.require_match, "Exit 1 if no pod is selected");
+  on_off("--require-match", options.require_match, "Exit 1 if no pod is selected");
+  return names;
 }
 
 }  // namespace reprieve

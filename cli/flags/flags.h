@@ -2,7 +2,8 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
-#include <span>
+#include <array>
+#include <functional>
 
 #include "cli/commands/commands.h"
 
@@ -10,41 +11,76 @@ namespace reprieve {
 
 using Run = std::function<int()>;
 
-// Adds a command, and returns the options that `run` will be given if it is the one chosen.
-template <typename Options>
-std::pair<CLI::App*, Options*> add_command(CLI::App& app, Run& chosen, const char* name,
-                                           const char* description, const char* footer,
-                                           int (*run)(const Options&)) {
-  auto options = std::make_shared<Options>();
-  CLI::App* command = app.add_subcommand(name, description)->footer(footer);
-  command->callback([&chosen, options, run] { chosen = [options, run] { return run(*options); }; });
-  return {command, options.get()};
-}
-
-// A flag whose help shows the present `value` as its default.
-template <typename Value>
-CLI::Option* add_defaulted(CLI::App& command, const char* name, Value& value, const char* help) {
-  return command.add_option(name, value, help)->capture_default_str();
-}
-
-void add_serve(CLI::App& app, Run& chosen);
-// Every command but `serve`, in the order of the help.
-void add_commands(CLI::App& app, Run& chosen);
-
 // A check, so that an unset shell variable cannot widen a selection to every pod.
 std::string not_empty(const std::string& value);
-// A transform, since kubectl also takes -n=shop.
-std::string after_equals(const std::string& value);
 
-// A flag that may be repeated, with one value each time.
-CLI::Option* add_repeated(CLI::App& command, const char* name, std::vector<std::string>& values,
-                          const char* help);
-void add_output(CLI::App& command, std::string& output);
-// The flags that kubectl has too.
-void add_cluster_flags(CLI::App& command, ClusterOptions& options, const char* namespace_help);
-// -A, -l, --node and --node-selector, in that order.
-std::array<CLI::Option*, 4> add_scope_flags(CLI::App& command, SelectOptions& options);
-// The names of pods, and both groups above.
-void add_select_flags(CLI::App& command, SelectOptions& options);
+// Adds flags to one command. Each call returns the flag, for rules such as `excludes`.
+class Flags {
+ public:
+  explicit Flags(CLI::App& command) : command_(command) {}
+
+  CLI::Option* on_off(const char* name, bool& value, const char* help) const {
+    return command_.add_flag(name, value, help);
+  }
+  CLI::Option* text(const char* name, std::string& value, const char* help) const;
+  // Its value may not be empty.
+  CLI::Option* filled(const char* name, std::string& value, const char* help) const {
+    return text(name, value, help)->check(not_empty);
+  }
+  CLI::Option* choice(const char* name, std::string& value, const char* help,
+                      const std::vector<std::string>& choices) const {
+    return text(name, value, help)->check(CLI::IsMember(choices));
+  }
+  // The help of these two shows the present value as the default.
+  CLI::Option* defaulted(const char* name, std::string& value, const char* help) const {
+    return text(name, value, help)->capture_default_str();
+  }
+  void number(const char* name, int& value, const char* help, int most) const {
+    command_.add_option(name, value, help)->capture_default_str()->check(CLI::Range(1, most));
+  }
+  // All the words that follow.
+  CLI::Option* words(const char* name, std::vector<std::string>& values, const char* help) const {
+    return command_.add_option(name, values, help)->take_all();
+  }
+  // It may be repeated, with one value each time.
+  CLI::Option* repeated(const char* name, std::vector<std::string>& values,
+                        const char* help) const {
+    return words(name, values, help)->allow_extra_args(false);
+  }
+
+  void output(std::string& value) const {
+    choice("-o,--output", value, "Print JSON for scripts", {"json"});
+  }
+  // The flags that kubectl has too.
+  void cluster(ClusterOptions& options, const char* namespace_help) const;
+  // -A, -l, --node and --node-selector, in that order.
+  std::array<CLI::Option*, 4> scope(SelectOptions& options) const;
+  // Both groups above. Returns the flag for the names of pods.
+  CLI::Option* select(SelectOptions& options) const;
+
+ private:
+  CLI::App& command_;
+};
+
+// Adds commands. The one that is typed sets `chosen`.
+struct Commands {
+  CLI::App& app;
+  Run& chosen;
+
+  // `add_flags(flags, options)` binds the options that `run` is given.
+  template <typename Options, typename AddFlags>
+  void add(const char* name, const char* description, const char* footer,
+           int (*run)(const Options&), AddFlags add_flags) {
+    auto options = std::make_shared<Options>();
+    CLI::App* command = app.add_subcommand(name, description)->footer(footer);
+    command->callback(
+        [&run_it = chosen, options, run] { run_it = [options, run] { return run(*options); }; });
+    add_flags(Flags(*command), *options);
+  }
+};
+
+void add_serve(Commands commands);
+// Every command but `serve`, in the order of the help.
+void add_commands(Commands commands);
 
 }  // namespace reprieve

@@ -69,7 +69,7 @@ std::vector<std::string> typed_cluster_names(Named kind, const Typed& typed) {
   CLI::App parser;
   parser.allow_extras()->set_help_flag();
   parser.option_defaults()->take_last();
-  add_cluster_flags(parser, options, "");
+  Flags(parser).cluster(options, "");
   try {
     parser.parse(std::vector(typed.whole.rbegin(), typed.whole.rend()));
   } catch (const CLI::ParseError&) {
@@ -95,7 +95,7 @@ std::optional<std::vector<std::string>> values_for(const CLI::Option& option, co
   const std::string type = option.get_type_name();
   const size_t open = type.find('{');
   if (open == std::string::npos) return std::nullopt;
-  return CLI::detail::split(type.substr(open + 1, type.find('}') - open - 1), ',');
+  return split(type.substr(open + 1, type.find('}') - open - 1), ',');
 }
 
 // kubectl runs `kubectl_complete-reprieve` with the words typed so far. This prints what the last
@@ -163,9 +163,9 @@ int run(int argc, char** argv) {
   app.option_defaults()->take_last();
   Run chosen;
 #ifdef REPRIEVE_SERVER
-  add_serve(app, chosen);
+  add_serve({app, chosen});
 #endif
-  add_commands(app, chosen);
+  add_commands({app, chosen});
   const std::span words = std::span(argv, argc).subspan(1);
   if (std::string_view(argv[0]).ends_with("kubectl_complete-reprieve")) return complete(app, words);
   bring_command_first(app, words);

@@ -45,17 +45,18 @@ void print_findings(const std::vector<PlacedFinding>& findings) {
   }
 }
 
-JsonValue findings_json(const std::vector<PlacedFinding>& findings) {
-  auto list = JsonValue::array();
-  for (const auto& [file, line, finding] : findings) {
-    list.push_back({{"code", name_of(finding.code)},
-                    {"action", action_name(finding)},
-                    {"file", file},
-                    {"line", line},
-                    {"field", format_field(finding.field)},
-                    {"message", finding.message()}});
-  }
-  return list;
+JsonValue finding_json(const PlacedFinding& placed) {
+  const auto& [file, line, finding] = placed;
+  return {{"code", name_of(finding.code)},
+          {"action", action_name(finding)},
+          {"file", file},
+          {"line", line},
+          {"field", format_field(finding.field)},
+          {"message", finding.message()}};
+}
+
+void print_indented(const JsonValue& root) {
+  fmt::print("{}\n", root.dump(2, ' ', false, JsonValue::error_handler_t::replace));
 }
 
 JsonValue checked_json(const Checked& object) {
@@ -67,7 +68,7 @@ JsonValue checked_json(const Checked& object) {
           {"name", object.name},        {"place", format_field(object.place)},
           {"rule", preview.rule},       {"mode", name_of(preview.mode)},
           {"held", preview.held},       {"leftAlone", preview.left_alone},
-          {"evictAfterSeconds", times}, {"findings", findings_json(object.findings)}};
+          {"evictAfterSeconds", times}, {"findings", mapped(object.findings, finding_json)}};
 }
 
 enum class Severity { kError, kWarning, kNote };
@@ -158,26 +159,25 @@ void print_check_text(const CheckReport& report) {
   print_findings(report.policy_findings);
   for (const Checked& object : report.checked) {
     const std::string place = object.place.empty() ? "" : " at " + format_field(object.place);
-    fmt::print("{}\n", printable(fmt::format("{}:{}: {} {}{}{}{}{}", object.file, object.line,
-                                             object.kind, object.ns, object.ns.empty() ? "" : "/",
-                                             object.name, place, outline(object.preview))));
+    say("{}:{}: {} {}{}{}{}{}", object.file, object.line, object.kind, object.ns,
+        object.ns.empty() ? "" : "/", object.name, place, outline(object.preview));
     print_findings(object.findings);
   }
 }
 
 void print_check_json(const CheckReport& report) {
-  JsonValue root{
-      {"policy", report.policy_hash},  {"policyFindings", findings_json(report.policy_findings)},
-      {"objects", JsonValue::array()}, {"skipped", report.skipped},
-      {"notices", JsonValue::array()}, {"errors", JsonValue::array()}};
-  for (const Checked& object : report.checked) root["objects"].push_back(checked_json(object));
-  for (const auto& [code, file, line, text] : report.notices) {
-    root["notices"].push_back({{"code", code}, {"file", file}, {"line", line}, {"message", text}});
-  }
-  for (const auto& [file, error] : report.unreadable) {
-    root["errors"].push_back({{"file", file}, {"line", error.line()}, {"message", error.what()}});
-  }
-  fmt::print("{}\n", root.dump(2, ' ', false, JsonValue::error_handler_t::replace));
+  const auto notice_json = [](const Notice& each) -> JsonValue {
+    return {{"code", each.code}, {"file", each.file}, {"line", each.line}, {"message", each.text}};
+  };
+  const auto error_json = [](const Unreadable& each) -> JsonValue {
+    return {{"file", each.file}, {"line", each.error.line()}, {"message", each.error.what()}};
+  };
+  print_indented({{"policy", report.policy_hash},
+                  {"policyFindings", mapped(report.policy_findings, finding_json)},
+                  {"objects", mapped(report.checked, checked_json)},
+                  {"skipped", report.skipped},
+                  {"notices", mapped(report.notices, notice_json)},
+                  {"errors", mapped(report.unreadable, error_json)}});
 }
 
 void print_check_sarif(const CheckReport& report) {
@@ -194,15 +194,13 @@ void print_check_sarif(const CheckReport& report) {
                        {"message", {{"text", sarif_text(remark.text)}}},
                        {"locations", JsonValue::array({location})}});
   }
-  JsonValue rules = JsonValue::array();
-  for (const std::string_view code : codes) rules.push_back({{"id", code}});
-  JsonValue run;
-  run["tool"]["driver"] = {{"name", "reprieve"}, {"version", REPRIEVE_VERSION}, {"rules", rules}};
-  run["results"] = std::move(results);
+  const auto rules = mapped(codes, [](std::string_view code) { return JsonValue{{"id", code}}; });
   JsonValue root{{"$schema", "https://json.schemastore.org/sarif-2.1.0.json"},
                  {"version", "2.1.0"}};
-  root["runs"].push_back(std::move(run));
-  fmt::print("{}\n", root.dump(2, ' ', false, JsonValue::error_handler_t::replace));
+  root["runs"][0]["tool"]["driver"] = {
+      {"name", "reprieve"}, {"version", REPRIEVE_VERSION}, {"rules", rules}};
+  root["runs"][0]["results"] = std::move(results);
+  print_indented(root);
 }
 
 void print_check_github(const CheckReport& report) {

@@ -22,7 +22,7 @@ std::string dumped(const JsonValue& value) {
 }  // namespace
 
 JsonValue json_time(std::optional<Time> time) {
-  return time && *time != INT64_MAX ? JsonValue(format_time(*time)) : JsonValue();
+  return time && *time != 0 && *time != INT64_MAX ? JsonValue(format_time(*time)) : JsonValue();
 }
 
 JsonValue text_or_null(std::string_view text) {
@@ -30,16 +30,17 @@ JsonValue text_or_null(std::string_view text) {
 }
 
 JsonValue json_spare_terms(const SpareTerms& terms) {
-  if (terms.refusal)
-    return {{"code", name_of(*terms.refusal)}, {"message", explain(*terms.refusal)}};
+  if (terms.refusal) return {{"code", terms.refusal->code}, {"message", terms.refusal->text}};
   return {{"replaceAfterSeconds", terms.after.seconds()}};
 }
 
-JsonValue json_pod(const Pod& pod) {
-  return {{"namespace", pod.ns},
-          {"name", pod.name},
-          {"node", pod.node},
-          {"workload", workload_of(pod)}};
+JsonValue json_pod(const Pod& pod, const JsonValue& more) {
+  JsonValue out{{"namespace", pod.ns},
+                {"name", pod.name},
+                {"node", pod.node},
+                {"workload", workload_of(pod)}};
+  out.update(more);
+  return out;
 }
 
 JsonValue json_settings(const EvictionSettings& settings, const Policy& policy) {
@@ -89,8 +90,9 @@ void JsonOutput::list(std::string_view name, const std::function<void(const Add&
   fmt::print(file_, "]");
 }
 
-void JsonOutput::end() {
+void JsonOutput::end(const JsonValue& last) {
   if (file_ == nullptr) return;
+  members(last);
   fmt::print(file_, "}}\n");
   begun_ = false;
   if (std::fflush(file_) != 0) fail_output(errno);

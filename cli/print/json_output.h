@@ -9,23 +9,22 @@
 
 namespace reprieve {
 
-// Null for nothing, and for empty text.
+// Null for nothing, for a time of 0 or one that is unknown, and for empty text.
 JsonValue json_time(std::optional<Time> time);
 JsonValue text_or_null(std::string_view text);
-// An array with what `as_json` makes of each item.
-template <typename Items, typename AsJson>
-JsonValue json_array(const Items& items, AsJson as_json) {
-  JsonValue all = JsonValue::array();
-  for (const auto& item : items) all.push_back(std::invoke(as_json, item));
-  return all;
-}
 // The seconds, or null for never.
 inline JsonValue json_seconds(EvictAfter time) {
   return time.is_never() ? JsonValue() : JsonValue(time.seconds());
 }
 
-// `namespace`, `name`, `node` and `workload`.
-JsonValue json_pod(const Pod& pod);
+// What `as_json` makes of the value, or null if there is none.
+template <typename Maybe, typename AsJson = std::identity>
+JsonValue json_if(const Maybe& value, AsJson as_json = {}) {
+  return value ? JsonValue(std::invoke(as_json, *value)) : JsonValue();
+}
+
+// `namespace`, `name`, `node` and `workload`, and then the members of `more`.
+JsonValue json_pod(const Pod& pod, const JsonValue& more = JsonValue::object());
 // `held`, `heldBy`, and `times` with `seconds` and `source` for each taint.
 JsonValue json_settings(const EvictionSettings& settings, const Policy& policy);
 
@@ -47,8 +46,15 @@ class JsonOutput {
 
   void members(const JsonValue& object);
   void list(std::string_view name, const std::function<void(const Add&)>& fill);
-  // Another object may follow.
-  void end();
+  // With what `as_json` makes of each item.
+  template <typename Items, typename AsJson>
+  void list(std::string_view name, const Items& items, AsJson as_json) {
+    list(name, [&](const Add& add) {
+      for (const auto& item : items) add(as_json(item));
+    });
+  }
+  // With its last members. Another object may follow.
+  void end(const JsonValue& last = JsonValue::object());
 
  private:
   void begin_member(std::string_view name);

@@ -1,8 +1,9 @@
 #include "cli/print/output.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <iostream>
 #include <system_error>
@@ -14,17 +15,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets one.
-  return value != nullptr ? value : "";
-}
-
-bool is_terminal(int file) { return isatty(file) != 0 && variable("TERM") != "dumb"; }
+bool is_terminal(int file) { return isatty(file) != 0 && environment_variable("TERM") != "dumb"; }
 
 }  // namespace
 
 std::string paint(Colour colour, std::string_view text) {
-  if (!is_terminal(STDOUT_FILENO) || !variable("NO_COLOR").empty()) return std::string(text);
+  if (!is_terminal(STDOUT_FILENO) || !environment_variable("NO_COLOR").empty())
+    return std::string(text);
   return fmt::format("\033[{}m{}\033[0m", static_cast<int>(colour), text);
 }
 
@@ -61,10 +58,6 @@ void warn(std::string_view text) { std::cerr << "Warning: " + printable(text) + 
 
 bool on_terminal() { return is_terminal(STDOUT_FILENO); }
 
-std::string if_changed(const std::string& before, const std::string& after) {
-  return before == after ? "" : before + " -> " + after;
-}
-
 void Columns::measure(const Row& row) {
   for (size_t i = 0; i < row.size(); ++i) {
     if (row[i].empty() || row[i] == "-") continue;
@@ -81,11 +74,13 @@ std::string Columns::line(const Row& row) const {
   return line;
 }
 
-void print_table(Columns::Row header, const std::vector<Columns::Row>& rows) {
-  Columns columns(std::move(header));
-  for (const auto& row : rows) columns.measure(row);
-  columns.print_header();
-  for (const auto& row : rows) columns.print(row);
+std::string tallies(std::string_view separator,
+                    std::initializer_list<std::pair<size_t, std::string_view>> counts) {
+  std::string text;
+  for (const auto& [count, what] : counts) {
+    if (count > 0) text += fmt::format("{}{} {}", separator, count, what);
+  }
+  return text;
 }
 
 void Progress::show(std::string_view step, size_t done, size_t total) {
@@ -106,16 +101,15 @@ void Progress::clear() {
   on_screen_ = false;
 }
 
-std::optional<bool> ask(std::string_view question) {
+bool ask(std::string_view question, std::string_view give_yes) {
   std::fflush(stdout);
   std::cerr << question << " [y/N] ";
   std::string answer;
   if (!std::getline(std::cin, answer)) {
     std::cerr << '\n';
-    return std::nullopt;
+    throw InputError(fmt::format("no answer, so nothing was changed. Give --yes {}", give_yes));
   }
-  if (answer.ends_with('\r')) answer.pop_back();
-  return answer == "y" || answer == "Y" || answer == "yes" || answer == "Yes" || answer == "YES";
+  return is_one_of(lower_case(trimmed(answer)), {"y", "yes"});
 }
 
 }  // namespace reprieve

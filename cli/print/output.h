@@ -3,7 +3,9 @@
 
 #include <fmt/format.h>
 
+#include <functional>
 #include <mutex>
+#include <utility>
 
 #include "base/io.h"
 #include "policy/model/pause.h"
@@ -36,11 +38,14 @@ bool on_terminal();
 // For a write to standard output that failed with this errno.
 [[noreturn]] void fail_output(int error);
 
-// One line on standard error.
-void warn(std::string_view text);
+// One line on standard output, in which other people's text cannot drive the terminal.
+template <typename... Values>
+void say(fmt::format_string<Values...> format, Values&&... values) {
+  fmt::print("{}\n", printable(fmt::format(format, std::forward<Values>(values)...), SIZE_MAX));
+}
 
-// "1h -> 10m", or nothing if they are the same.
-std::string if_changed(const std::string& before, const std::string& after);
+// The same on standard error.
+void warn(std::string_view text);
 
 // Aligned columns. Rows are not kept: measure them all, then print them. A column whose cells are
 // all empty or "-" is left out.
@@ -52,14 +57,23 @@ class Columns {
   void measure(const Row& row);
   std::string header_line() const { return line(header_); }
   std::string line(const Row& row) const;
-  void print_header() const { print(header_); }
-  void print(const Row& row) const { fmt::print("{}\n", line(row)); }
 
  private:
   Row header_;
   std::vector<size_t> widths_;  // 0 for a column that is left out.
 };
-void print_table(Columns::Row header, const std::vector<Columns::Row>& rows);
+// Each item's row is made twice, so that none is kept. With no items it prints nothing.
+template <typename Items, typename RowOf = std::identity>
+void print_table(Columns::Row header, const Items& items, RowOf row_of = {}) {
+  Columns columns(std::move(header));
+  for (const auto& item : items) columns.measure(row_of(item));
+  if (!items.empty()) fmt::print("{}\n", columns.header_line());
+  for (const auto& item : items) fmt::print("{}\n", columns.line(row_of(item)));
+}
+
+// Each count that is not 0, with its words, and each after the separator: "; 2 held; 1 paused".
+std::string tallies(std::string_view separator,
+                    std::initializer_list<std::pair<size_t, std::string_view>> counts);
 
 // On standard error: one line that is rewritten on a terminal, and a few plain lines otherwise.
 class Progress {
@@ -75,7 +89,8 @@ class Progress {
   bool on_screen_ = false;
 };
 
-// Asks on standard error and reads standard input. Nothing if that is at its end.
-std::optional<bool> ask(std::string_view question);
+// Asks on standard error and reads standard input. If that is at its end, it throws InputError,
+// which says when to give --yes.
+bool ask(std::string_view question, std::string_view give_yes = "to go on without asking");
 
 }  // namespace reprieve

@@ -15,10 +15,11 @@ namespace reprieve {
 namespace {
 
 std::vector<std::string_view> names_of(const Cautions& cautions) {
-  std::vector<std::string_view> names;
-  for (const Caution caution : cautions)
-    names.push_back(kCautionNames.at(static_cast<size_t>(caution)));
-  return names;
+  return mapped(cautions, [](Caution each) { return kCautionNames.at(static_cast<size_t>(each)); });
+}
+
+std::string if_changed(const std::string& before, const std::string& after) {
+  return before == after ? "" : before + " -> " + after;
 }
 
 std::string hold_text(const EvictionSettings& settings) {
@@ -43,15 +44,11 @@ constexpr size_t kMostWithOneNote = 10;
 // The controller takes a moment to see a write, and deadlines are known to a second.
 constexpr Time kCloseCall = 1;
 
-using PodLines = std::vector<std::pair<std::string, std::string>>;
-
 void print_lines(const std::string& heading, PodLines lines) {
   if (lines.empty()) return;
   std::ranges::sort(lines);
   fmt::print("{}\n", heading);
-  for (const auto& [pod, why] : lines) {
-    fmt::print("  {}{}{}\n", printable(pod), why.empty() ? "" : ": ", printable(why));
-  }
+  for (const auto& [pod, why] : lines) say("  {}{}{}", pod, why.empty() ? "" : ": ", why);
 }
 
 PodLines with_common_notes_counted(PodLines notes) {
@@ -75,13 +72,12 @@ std::string outcome_json(const Outcome& outcome, std::string_view result,
   const bool written = outcome.first_written != 0;
   const auto had =
       outcome.old_deadline ? std::optional(outcome.old_deadline->nominal) : std::nullopt;
-  JsonValue out = json_pod(outcome.pod);
-  out["result"] = result;
-  out["note"] = text_or_null(outcome.note);
-  out["before"] = state(written ? outcome.before : outcome.pod.settings, had);
-  out["after"] = state(outcome.pod.settings, written ? outcome.new_deadline : had);
-  out["cautions"] = names_of(cautions);
-  return dump_json(out);
+  return dump_json(json_pod(
+      outcome.pod, {{"result", result},
+                    {"note", text_or_null(outcome.note)},
+                    {"before", state(written ? outcome.before : outcome.pod.settings, had)},
+                    {"after", state(outcome.pod.settings, written ? outcome.new_deadline : had)},
+                    {"cautions", names_of(cautions)}}));
 }
 
 }  // namespace
@@ -109,8 +105,6 @@ Cautions cautions_of(const LivePod& pod, const Plan& plan, const ClusterView& vi
   }
   return cautions;
 }
-
-Columns plan_columns() { return Columns({"POD", "NODE", "HOLD", "TIME", "EVICTION", "CAUTION"}); }
 
 Columns::Row plan_row(const LivePod& pod, const Plan& plan, const Cautions& cautions, Time now) {
   return {pod.key(),
@@ -218,7 +212,7 @@ void Summary::add_failure(const std::string& what, std::string_view why) {
 }
 
 void Summary::clear_close_calls(const std::function<bool(const std::string&)>& is_safe) {
-  for (Lines* lines : {&too_late_, &start_unknown_}) {
+  for (PodLines* lines : {&too_late_, &start_unknown_}) {
     std::erase_if(*lines, [&](const auto& line) {
       return is_safe(line.first) && safe_after_all_.insert(line.first).second;
     });
@@ -234,7 +228,7 @@ void Summary::print(std::string_view done) const {
   for (const auto& [text, count] : warnings_) {
     warn(count == 1 ? text : fmt::format("{} ({})", text, counted(count, "pod")));
   }
-  Lines left_alone;
+  PodLines left_alone;
   for (const auto& [why, count] : why_left_alone_)
     left_alone.emplace_back(counted(count, "pod"), why);
   print_lines("Left alone:", left_alone);
@@ -248,15 +242,12 @@ void Summary::print(std::string_view done) const {
   print_lines(paint(Colour::kRed, "Not changed:"), not_changed_);
   print_lines(paint(Colour::kRed, "Unfinished; run the command again:"), unfinished_);
 
-  std::string line = fmt::format("{} {}", counted(changed_, "pod"), done);
-  const auto add = [&](size_t count, std::string_view what) {
-    if (count > 0) line += fmt::format(", {} {}", count, what);
-  };
-  add(too_late_.size(), "of them perhaps too late");
-  add(already_, "already as asked");
-  add(left_alone_, "left alone");
-  add(not_changed_.size(), "not changed");
-  add(unfinished_.size(), "unfinished");
+  const std::string line = fmt::format("{} {}", counted(changed_, "pod"), done) +
+                           tallies(", ", {{too_late_.size(), "of them perhaps too late"},
+                                          {already_, "already as asked"},
+                                          {left_alone_, "left alone"},
+                                          {not_changed_.size(), "not changed"},
+                                          {unfinished_.size(), "unfinished"}});
   fmt::print("{}\n", paint(status() == kExitFine ? Colour::kGreen : Colour::kRed, line + "."));
 }
 
@@ -268,17 +259,13 @@ void Summary::print_json(JsonOutput& json) const {
                   {"leftAlone", left_alone_},
                   {"failed", not_changed_.size()},
                   {"unfinished", unfinished_.size()}}}});
-  json.list("pods", [&](const auto& add) {
-    for (const std::string& text : json_pods_) {
-      JsonValue pod = JsonValue::parse(text);
-      if (safe_after_all_.contains(pod.value("namespace", "") + '/' + pod.value("name", "")))
-        pod["result"] = "changed";
-      add(pod);
-    }
+  json.list("pods", json_pods_, [&](const std::string& text) {
+    JsonValue pod = JsonValue::parse(text);
+    if (safe_after_all_.contains(pod.value("namespace", "") + '/' + pod.value("name", "")))
+      pod["result"] = "changed";
+    return pod;
   });
-  json.list("warnings", [&](const auto& add) {
-    for (const auto& [text, count] : warnings_) add(text);
-  });
+  json.list("warnings", warnings_, [](const auto& each) { return each.first; });
 }
 
 }  // namespace reprieve

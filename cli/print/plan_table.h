@@ -33,7 +33,7 @@ using Cautions = std::set<Caution>;
 Cautions cautions_of(const LivePod& pod, const Plan& plan, const ClusterView& view,
                      Surroundings& surroundings, Time now);
 
-Columns plan_columns();
+inline const Columns::Row kPlanHeader{"POD", "NODE", "HOLD", "TIME", "EVICTION", "CAUTION"};
 Columns::Row plan_row(const LivePod& pod, const Plan& plan, const Cautions& cautions, Time now);
 
 // The sentences under the table.
@@ -50,6 +50,8 @@ class CautionNotes {
 
 // For the workloads that lose work and whose time gets shorter, as NAMESPACE/KIND/NAME.
 void print_loses_work(const std::set<std::string>& workloads);
+
+using PodLines = std::vector<std::pair<std::string, std::string>>;  // Each pod, with a note.
 
 // How it went, pod by pod.
 class Summary {
@@ -72,7 +74,6 @@ class Summary {
   void print_json(JsonOutput& json) const;
 
  private:
-  using Lines = std::vector<std::pair<std::string, std::string>>;
   // Returns the result's name in JSON; empty for a pod that is only counted.
   std::string_view file(const Outcome& outcome);
   std::string_view file_changed(const Outcome& outcome);
@@ -84,12 +85,12 @@ class Summary {
   size_t already_ = 0;
   size_t left_alone_ = 0;
   std::map<std::string, size_t> why_left_alone_;
-  Lines notes_;
-  Lines start_unknown_;
-  Lines too_late_;
+  PodLines notes_;
+  PodLines start_unknown_;
+  PodLines too_late_;
   std::set<std::string> safe_after_all_;
-  Lines not_changed_;
-  Lines unfinished_;
+  PodLines not_changed_;
+  PodLines unfinished_;
   std::map<std::string, size_t> warnings_;
   std::vector<std::string> json_pods_;
 };

@@ -1,15 +1,13 @@
 // `schedule -o json`, written a pod at a time. docs/reference/json.md gives the format.
+#include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 #include "cli/print/schedule.h"
 
 namespace reprieve {
 namespace {
-
-template <typename Value>
-JsonValue or_null(const std::optional<Value>& value) {
-  return value ? JsonValue(*value) : JsonValue();
-}
 
 JsonValue eviction(const PodOutlook& one, Time now) {
   const Deadline& deadline = *one.deadline;
@@ -26,32 +24,32 @@ JsonValue eviction(const PodOutlook& one, Time now) {
   if (one.pod.aside) out["setAside"] = true;
   if (one.awaits_taint) out["awaitsTaint"] = true;
   out["taint"] = taint_text(one.evicting_taint());
-  out["toleration"] = or_null(deadline.toleration);
-  out["tolerationSeconds"] =
-      deadline.toleration ? or_null(one.pod.settings.tolerations[*deadline.toleration].seconds)
-                          : JsonValue();
-  out["rule"] = one.state().rule.empty() ? JsonValue() : JsonValue(one.state().rule);
+  out["toleration"] = json_if(deadline.toleration);
+  out["tolerationSeconds"] = json_if(deadline.toleration, [&](size_t index) {
+    return json_if(one.pod.settings.tolerations[index].seconds);
+  });
+  out["rule"] = text_or_null(one.state().rule);
   return out;
 }
 
 JsonValue node_set_json(const NodeSet& set) {
-  return {{"names", json_array(set.nodes, &Node::name)},
-          {"since", set.first == 0 ? JsonValue() : json_time(set.first)},
+  return {{"names", mapped(set.nodes, &Node::name)},
+          {"since", json_time(set.first)},
           {"sharedLabel", text_or_null(set.label)}};
 }
 
 JsonValue affected_json(const AffectedWorkload& each) {
-  const auto& all = each.replicas;
+  using Replicas = AffectedWorkload::Replicas;
   return {{"namespace", each.ns},
           {"workload", each.workload},
           {"podsHit", each.hit},
           {"podsSetAside", each.set_aside},
           {"podsAwaitingSpare", each.awaiting_spare},
-          {"readyLeft", all ? JsonValue(all->ready_left) : JsonValue()},
-          {"replicas", all ? JsonValue(all->all()) : JsonValue()},
+          {"readyLeft", json_if(each.replicas, &Replicas::ready_left)},
+          {"replicas", json_if(each.replicas, &Replicas::all)},
           {"firstReplacementAt", json_time(each.first_replaced)},
           {"lastReplacementAt", json_time(each.last_replaced)},
-          {"heldUpBy", json_array(each.held_up_by, [](const auto& cause) { return cause.first; })},
+          {"heldUpBy", mapped(each.held_up_by, [](const auto& cause) { return cause.first; })},
           {"pauses", each.pauses}};
 }
 
@@ -67,105 +65,72 @@ std::vector<const AffectedWorkload*> by_first_eviction(std::span<const AffectedW
   return found;
 }
 
-JsonValue pauses_json(std::span<const PauseInForce> pauses) {
-  JsonValue all = JsonValue::array();
-  for (const auto& [pause, behind] : pauses) {
-    all.push_back({{"name", pause.name},
-                   {"by", pause.paused_by},
-                   {"reason", pause.reason},
-                   {"since", format_time(pause.start())},
-                   {"until", json_time(pause.until)},
-                   {"covers", pause.scope.description()},
-                   {"waiting", behind.due},
-                   {"notYetDue", behind.pending}});
-  }
-  return all;
+JsonValue evictions_json(const AffectedWorkload* each) {
+  return {{"namespace", each->ns},
+          {"workload", each->workload},
+          {"evicted", each->evicted},
+          {"replicas", json_if(each->replicas, [](auto& all) { return all.running + all.aside; })},
+          {"losesEveryReplica", each->loses_all()},
+          {"first", format_time(each->first_evicted)},
+          {"last", format_time(each->last_evicted)}};
 }
 
-JsonValue scheduled_pauses_json(const Pauses& pauses) {
-  JsonValue all = JsonValue::array();
-  for (const Pause& pause : pauses) {
-    all.push_back({{"name", pause.name},
-                   {"by", pause.paused_by},
-                   {"reason", pause.reason},
-                   {"from", format_time(pause.start())},
-                   {"until", json_time(pause.until)},
-                   {"covers", pause.scope.description()}});
-  }
-  return all;
+// `start` is the name of the member that says when it begins.
+JsonValue pause_json(const Pause& pause, const char* start) {
+  return {{"name", pause.name},
+          {"by", pause.paused_by},
+          {"reason", pause.reason},
+          {start, format_time(pause.start())},
+          {"until", json_time(pause.until)},
+          {"covers", pause.scope.description()}};
 }
 
 }  // namespace
 
 void print_schedule_json(const ScheduleReport& report, JsonOutput& json) {
-  const auto& what_if = report.what_if;
-  const auto& manager = report.selection.manager();
-  const auto next = report.next_step();
-  json.members({{"now", format_time(report.now())},
-                {"whatIf", text_or_null(what_if ? taint_text(*what_if) : "")},
-                {"controllerManagerAway", manager ? JsonValue(manager->away) : JsonValue()},
-                {"downNodes", node_set_json(report.nodes.down)},
-                {"taintedNodes", node_set_json(report.nodes.tainted)},
-                {"controlPlaneSuspected", report.nodes.blames_control_plane},
-                {"nextCommand", text_or_null(next ? next->command : "")},
-                {"untaintedNodes", report.untainted_nodes},
-                {"unread", text_or_null(report.view().unread.text())}});
-  json.list("evictions", [&](const auto& add) {
-    for (const auto& pending : report.pending)
-      add(eviction(report.outlook(pending.id), report.now()));
+  json.members(
+      {{"now", format_time(report.now())},
+       {"whatIf", json_if(report.what_if, taint_text)},
+       {"controllerManagerAway", json_if(report.selection.manager(), &ControllerManager::away)},
+       {"downNodes", node_set_json(report.nodes.down)},
+       {"taintedNodes", node_set_json(report.nodes.tainted)},
+       {"controlPlaneSuspected", report.nodes.blames_control_plane},
+       {"nextCommand", json_if(report.next_step(), &NextStep::command)},
+       {"untaintedNodes", report.untainted_nodes},
+       {"unread", text_or_null(report.view().unread.text())}});
+  json.list("evictions", report.pending,
+            [&](const auto& due) { return eviction(report.outlook(due.id), report.now()); });
+  json.list("affected", report.workloads, affected_json);
+  json.list("workloads", by_first_eviction(report.workloads), evictions_json);
+  json.list("taintOutlook", report.nodes_by_outlook, [](const auto& each) -> JsonValue {
+    const auto& [outlook, nodes] = each;
+    return {
+        {"nodes", nodes}, {"taintComes", outlook.comes}, {"message", text_or_null(outlook.text)}};
   });
-  json.list("affected", [&](const auto& add) {
-    for (const AffectedWorkload& each : report.workloads) add(affected_json(each));
+  json.list("held", report.held,
+            [&](auto id) { return json_pod(report.selection.pods().get(id)); });
+  json.list("pauses", report.pauses, [](const PauseInForce& each) {
+    JsonValue out = pause_json(each.pause, "since");
+    out.update({{"waiting", each.behind.due}, {"notYetDue", each.behind.pending}});
+    return out;
   });
-  json.list("workloads", [&](const auto& add) {
-    for (const AffectedWorkload* each : by_first_eviction(report.workloads)) {
-      add({{"namespace", each->ns},
-           {"workload", each->workload},
-           {"evicted", each->evicted},
-           {"replicas", each->replicas ? JsonValue(each->replicas->running + each->replicas->aside)
-                                       : JsonValue()},
-           {"losesEveryReplica", each->loses_all()},
-           {"first", format_time(each->first_evicted)},
-           {"last", format_time(each->last_evicted)}});
-    }
-  });
-  json.list("taintOutlook", [&](const auto& add) {
-    for (const auto& [outlook, nodes] : report.nodes_by_outlook)
-      add({{"nodes", nodes},
-           {"taintComes", outlook.comes},
-           {"message", text_or_null(outlook.text)}});
-  });
-  json.list("held", [&](const auto& add) {
-    for (const PodStore::Id id : report.held) add(json_pod(report.selection.pods().get(id)));
-  });
-  json.members({{"pauses", pauses_json(report.pauses)},
-                {"scheduledPauses", scheduled_pauses_json(scheduled_pauses(report.view()))}});
-  json.list("autoPauses", [&](const auto& add) {
+  json.list("scheduledPauses", scheduled_pauses(report.view()),
+            [](const Pause& pause) { return pause_json(pause, "from"); });
+  json.list("autoPauses", report.tripped, [](const TrippedPause& each) -> JsonValue {
     constexpr std::array kOutcomes{"begins", "in-force", "spent", "audited"};
-    for (const auto& [pause, outcome] : report.tripped) {
-      add({{"group", pause.group},
-           {"reason", pause.reason},
-           {"outcome", kOutcomes.at(static_cast<size_t>(outcome))}});
-    }
+    return {{"group", each.pause.group},
+            {"reason", each.pause.reason},
+            {"outcome", kOutcomes.at(static_cast<size_t>(each.outcome))}};
   });
-  json.list("paused", [&](const auto& add) {
-    for (const auto& paused : report.paused) {
-      const PodOutlook one = report.outlook(paused.id);
-      JsonValue out = json_pod(one.pod);
-      out["dueAt"] = format_time(paused.deadline);
-      out["pause"] = one.pause->name;
-      add(out);
-    }
+  json.list("paused", report.paused, [&](const auto& due) {
+    const PodOutlook one = report.outlook(due.id);
+    return json_pod(one.pod, {{"dueAt", format_time(due.deadline)}, {"pause", one.pause->name}});
   });
   json.list("concerns", [&](const auto& add) {
     for (const PodStore::Id id : report.with_concerns) {
       const PodOutlook one = report.outlook(id);
-      for (const Concern& concern : one.concerns) {
-        JsonValue out = json_pod(one.pod);
-        out["code"] = concern.code;
-        out["message"] = concern.text;
-        add(out);
-      }
+      for (const Concern& concern : one.concerns)
+        add(json_pod(one.pod, {{"code", concern.code}, {"message", concern.text}}));
     }
   });
   json.end();

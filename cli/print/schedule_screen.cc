@@ -180,8 +180,7 @@ Lines workload_lines(const ScheduleReport& report, size_t most_lines, bool in_fu
   std::vector<Columns::Row> rows;
   std::array<size_t, 3> widths{10, 10, 10};
   for (const AffectedWorkload& each : std::span(all).first(shown)) {
-    Lines codes;
-    for (const auto& [code, pod] : each.held_up_by) codes.emplace_back(code);
+    const auto codes = mapped(each.held_up_by, [](const auto& cause) { return cause.first; });
     Columns::Row row{each.ns + '/' + each.workload,
                      each.replicas
                          ? fmt::format("{} of {}", each.replicas->ready_left, each.replicas->all())
@@ -244,8 +243,8 @@ Lines closing_lines(const ScheduleReport& report, Rights& rights) {
   if (count == 0 && !report.what_if && !report.nodes.down.nodes.empty()) text += " as things stand";
   if (count > 0 && report.pending[0].deadline >= report.now())
     text += (count > 1 ? ", the first " : " ") + from_now(report.pending[0].deadline, report.now());
-  if (!report.paused.empty()) text += fmt::format("; {} paused", report.paused.size());
-  if (!report.held.empty()) text += fmt::format("; {} held on tainted nodes", report.held.size());
+  text += tallies(
+      "; ", {{report.paused.size(), "paused"}, {report.held.size(), "held on tainted nodes"}});
   if (const std::string unread = report.view().unread.text(); !unread.empty())
     text += ". Some of this may be wrong, since " + unread + " could not be read";
   Lines lines;
@@ -272,10 +271,7 @@ std::string range_text(const Deadline& deadline, Time now) {
 }
 
 Columns::Row pod_row(const PodOutlook& one, Time now) {
-  std::vector<std::string_view> codes;
-  codes.reserve(one.concerns.size());
-  for (const Concern& concern : one.concerns) codes.push_back(concern.code);
-  const std::string concerns = joined(codes);
+  const std::string concerns = joined(mapped(one.concerns, &Concern::code));
   if (!one.deadline) {
     const char* state = one.pod.facts.terminating ? "terminating"
                         : one.state().any_hold()  ? "held"
@@ -309,18 +305,12 @@ void print_schedule_pods(const ScheduleReport& report) {
   for (const PodStore::Id id : report.held) add(id);
   for (const PodStore::Id id : report.with_concerns) add(id);
   if (ids.empty()) return;
-  Columns columns({"EVICTION", "AT", "POD", "NODE", "TAINT", "TOLERATION", "RULE", "BETWEEN",
-                   "PAUSE", "CONCERNS"});
-  std::map<Doubt, size_t> doubts;
-  for (const PodStore::Id id : ids) {
-    const PodOutlook one = report.outlook(id);
-    if (one.deadline && one.deadline->why != Doubt::kNone) ++doubts[one.deadline->why];
-    columns.measure(pod_row(one, report.now()));
-  }
+  const auto row_of = [&](PodStore::Id id) { return pod_row(report.outlook(id), report.now()); };
   fmt::print("\n");
-  columns.print_header();
-  for (const PodStore::Id id : ids) columns.print(pod_row(report.outlook(id), report.now()));
-  for (const auto& [doubt, count] : doubts) {
+  print_table({"EVICTION", "AT", "POD", "NODE", "TAINT", "TOLERATION", "RULE", "BETWEEN", "PAUSE",
+               "CONCERNS"},
+              ids, row_of);
+  for (const auto& [doubt, count] : report.doubts) {
     fmt::print("{} for {}: {}\n", doubt == Doubt::kNoTimeAdded ? "<= Unknown" : "~ Estimated",
                counted(count, "pod"), explain(doubt));
   }

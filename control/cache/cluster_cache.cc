@@ -1,14 +1,41 @@
 #include "control/cache/cluster_cache.h"
 
-#include <algorithm>
+#include <functional>
+#include <mutex>
+#include <thread>
 #include <utility>
 
 #include "kube/client/list.h"
+#include "kube/client/watch.h"
 #include "kube/objects/objects.h"
 #include "policy/time/deadline.h"
 
 namespace reprieve {
 namespace {
+
+Follower follower_for(ClusterCache& cache, ClusterCache::Resource resource, FairMutex& mutex,
+                      const std::function<void(const std::string&)>& say) {
+  const auto locked = [&cache, resource, &mutex](auto tell) {
+    return [&cache, resource, &mutex, tell](const auto&... news) {
+      const std::lock_guard lock(mutex);
+      (cache.*tell)(resource, news...);
+    };
+  };
+  // An object that cannot be read is dropped from the cache, and the watch goes on.
+  const auto unreadable = [say,
+                           drop = locked(&ClusterCache::drop)](const UnreadableObject& object) {
+    say(object.text());
+    drop(ObjectName{object.ns, object.name});
+  };
+  return {.listing = locked(&ClusterCache::listing),
+          .changed = locked(&ClusterCache::changed),
+          .deleted = locked(&ClusterCache::deleted),
+          .listed = locked(&ClusterCache::listed),
+          .broken = [say](const ApiError& error,
+                          bool is_news) { is_news ? say(error.what()) : void(); },
+          .unreadable = unreadable,
+          .fresh = locked(&ClusterCache::set_current)};
+}
 
 bool is_in_trouble(const NodeRef& node) { return node && node->is_in_trouble(); }
 
@@ -66,12 +93,6 @@ void ClusterCache::listed(Resource resource) {
 void ClusterCache::set_current(Resource resource, bool current) {
   if (std::exchange(feed(resource).current, current) != current && resource == Resource::kLeases)
     node_view_.set_watching(current, api_.now());
-}
-
-bool ClusterCache::complete() const { return std::ranges::none_of(main_feeds(), &Feed::in_list); }
-
-bool ClusterCache::may_be_stale() const {
-  return !std::ranges::all_of(main_feeds(), &Feed::current);
 }
 
 void ClusterCache::adopt(Outage stored) {
@@ -152,6 +173,24 @@ void ClusterCache::affect(std::span<const Id> pods) {
   for (Listener* listener : listeners_) {
     for (const Id id : pods) listener->pod_affected(id);
   }
+}
+
+std::vector<std::jthread> watch_cluster(Api& api, ClusterCache& cache, FairMutex& mutex,
+                                        void (*trouble)(std::string_view), const std::string& ns,
+                                        bool with_leases) {
+  using enum ClusterCache::Resource;
+  std::vector<std::jthread> threads;
+  const auto start = [&](const std::string& path, ClusterCache::Resource resource) {
+    const auto say = [trouble, path](const std::string& error) {
+      trouble(path.substr(path.rfind('/') + 1) + ": " + error);
+    };
+    threads.push_back(start_following(api, path, follower_for(cache, resource, mutex, say)));
+  };
+  start(core_path("pods", ns), kPods);
+  start(core_path("nodes"), kNodes);
+  start(core_path("namespaces"), kNamespaces);
+  if (with_leases) start(kNodeLeasesPath, kLeases);
+  return threads;
 }
 
 }  // namespace reprieve

@@ -2,18 +2,22 @@
 // the Outage records that follow from those changes.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <thread>
+#include <unordered_map>
 
 #include "control/cache/fresh_reads.h"
 #include "control/cache/namespace_cache.h"
 #include "control/cache/pod_store.h"
+#include "control/runtime/workers.h"
 #include "kube/objects/objects.h"
 #include "policy/guard/cluster_view.h"
 #include "policy/guard/outage_book.h"
 
 namespace reprieve {
 
-// It has no thread or lock of its own, and only asks `api` the time. WatchedCluster feeds it.
+// It has no thread or lock of its own, and only asks `api` the time. watch_cluster feeds it.
 class ClusterCache {
  public:
   using Id = PodStore::Id;
@@ -60,13 +64,12 @@ class ClusterCache {
     drop(resource, {metadata["namespace"].string(), metadata["name"].string()});
   }
   void listed(Resource resource);
-  void current(Resource resource) { set_current(resource, true); }
-  void broken(Resource resource) { set_current(resource, false); }
+  void set_current(Resource resource, bool current);
 
   // No list is under way, so nothing is missing for not having been read yet.
-  bool complete() const;
+  bool complete() const { return std::ranges::none_of(main_feeds(), &Feed::in_list); }
   // Some watch is not running, so changes may have been missed.
-  bool may_be_stale() const;
+  bool may_be_stale() const { return !std::ranges::all_of(main_feeds(), &Feed::current); }
   bool is_current() const { return complete() && !may_be_stale(); }
 
   const PodStore& pods() const { return pods_; }
@@ -85,6 +88,10 @@ class ClusterCache {
 
   OutageBook& outages() { return outages_; }
   const OutageBook& outages() const { return outages_; }
+  std::vector<LivePod> unpack(std::span<const Id> ids) const {
+    return mapped(ids, [this](Id id) { return pods_.get(id); });
+  }
+  NodeRef node_of(Id pod) const { return node(pods_.node(pod)); }
   // Takes over an open record that an earlier leader stored. The cache must be complete.
   void adopt(Outage stored);
 
@@ -96,7 +103,6 @@ class ClusterCache {
   Feed& feed(Resource resource) { return feeds_.at(static_cast<size_t>(resource)); }
 
   std::span<const Feed> main_feeds() const { return std::span(feeds_).first<3>(); }
-  void set_current(Resource resource, bool current);
   void put_pod(const LivePod& pod);
   void erase_pod(Id id);
   void node_changed(const std::string& name, const NodeRef& before);
@@ -127,5 +133,12 @@ class ClusterCache {
     for (Listener* listener : listeners_) listener->outage_changed(record, urgent);
   }};
 };
+
+// Keeps the cache up to date for as long as the threads last. Call it after making the cache's
+// listeners. They are called with `mutex` held, which whoever else uses the cache must hold too.
+// `trouble` is called from several threads. With `ns`, the cache has only that namespace's pods.
+std::vector<std::jthread> watch_cluster(Api& api, ClusterCache& cache, FairMutex& mutex,
+                                        void (*trouble)(std::string_view), const std::string& ns,
+                                        bool with_leases = false);
 
 }  // namespace reprieve

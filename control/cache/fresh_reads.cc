@@ -6,9 +6,9 @@
 
 namespace reprieve {
 
-NodeRef get_node(Api& api, const std::string& name, const std::stop_token& stop) {
-  const auto body = api.find({.path = core_path("nodes", "", name), .stop = stop});
-  return body ? std::make_shared<const Node>(read_node(JsonParser().parse(*body))) : nullptr;
+NodeRef get_node(Api& api, const std::string& name, const Call& terms) {
+  const auto object = api.find(terms.at(core_path("nodes", "", name)));
+  return object ? std::make_shared<const Node>(read_node(object)) : nullptr;
 }
 
 NodeRef RecentNodes::read(const std::string& name, NodeRef known, const std::stop_token& stop) {
@@ -18,7 +18,7 @@ NodeRef RecentNodes::read(const std::string& name, NodeRef known, const std::sto
   if (const auto found = nodes_.find(name); found != nodes_.end()) return found->second;
   lock.unlock();
   try {
-    known = get_node(api_, name, stop);
+    known = get_node(api_, name, {.stop = stop});
   } catch (const std::runtime_error&) {
     return known;
   }
@@ -37,12 +37,10 @@ bool lease_has_lapsed(Json spec, Time now) {
   return spec["holderIdentity"].text().empty() || ends + kClockSkew < now;
 }
 
-ControllerManager read_controller_manager(Api& api, Call terms) {
-  terms.path = lease_path({"kube-system", "kube-controller-manager"});
-  const auto body = api.find(terms);
-  if (!body) return {};
-  JsonParser parser;
-  const Json spec = parser.parse(*body)["spec"];
+ControllerManager read_controller_manager(Api& api, const Call& terms) {
+  const auto lease = api.find(terms.at(lease_path({"kube-system", "kube-controller-manager"})));
+  if (!lease) return {};
+  const Json spec = lease["spec"];
   return {spec["acquireTime"].time().value_or(0), lease_has_lapsed(spec, api.now())};
 }
 

@@ -11,8 +11,9 @@
 
 namespace reprieve {
 
-// Throws ApiError and InputError.
-NodeRef get_node(Api& api, const std::string& name, const std::stop_token& stop = {});
+// Null if there is none. `terms` gives the timeout, the attempts and the stop. Throws ApiError and
+// InputError.
+NodeRef get_node(Api& api, const std::string& name, const Call& terms);
 
 inline std::span<const Taint> taints_of(const NodeRef& node) {
   return node ? node->taints : std::span<const Taint>();
@@ -34,13 +35,11 @@ class RecentNodes {
   std::unordered_map<std::string, NodeRef> nodes_;
 };
 
-// What the controller manager's Lease shows.
-
 // By the dates that its holder wrote in the Lease's spec.
 bool lease_has_lapsed(Json spec, Time now);
 
 // A controller manager with no leader election has no Lease, and is taken to be running. `terms`
 // gives the timeout, the attempts and the stop. Throws ApiError and InputError.
-ControllerManager read_controller_manager(Api& api, Call terms);
+ControllerManager read_controller_manager(Api& api, const Call& terms);
 
 }  // namespace reprieve

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "control/cache/cluster_cache.h"
 #include "control/runtime/workers.h"
@@ -34,15 +35,42 @@ class LeaderView {
   // With the time and the policy as they are now. The guard fills in its own parts.
   ClusterView& current();
   Poll poll() const { return {api, workers}; }
-  // Notes how a call of `task` went. An object that has been deleted meanwhile is no failure.
-  void note_unless_gone(LeaderTask task, const std::string& what, const ApiError* failure) {
-    troubles.note(task, what, failure != nullptr && failure->status() == 404 ? nullptr : failure);
-  }
 
  private:
   const CurrentPolicy policy_;
   ClusterView view_;
   Poll manager_poll_ = poll();
+};
+
+// The calls of one task that are under way: one at most for each subject, such as "node edge-7".
+class Calls {
+ public:
+  Calls(LeaderView& leader, LeaderTask task, size_t most)
+      : leader_(leader), task_(task), most_(most) {}
+
+  bool is_full() const { return subjects_.size() >= most_; }
+  bool has_room_for(const std::string& subject) const {
+    return !is_full() && !subjects_.contains(subject);
+  }
+
+  // As Workers::ask, if there is room. A failure is noted as the task's trouble, and `done` is
+  // given only the result, which is then empty.
+  template <typename Ask, typename Take>
+  void start(const std::string& subject, Ask call, Take done) {
+    if (is_full() || !subjects_.insert(subject).second) return;
+    leader_.workers.ask(leader_.api, call,
+                        [this, subject, done](auto result, const ApiError* failure) {
+                          subjects_.erase(subject);
+                          leader_.troubles.note(task_, subject, failure);
+                          done(std::move(result));
+                        });
+  }
+
+ private:
+  LeaderView& leader_;
+  const LeaderTask task_;
+  const size_t most_;
+  std::set<std::string> subjects_;
 };
 
 }  // namespace reprieve

@@ -23,8 +23,7 @@ class NamedCache {
 
   // Null if there is none.
   std::shared_ptr<const Value> find(std::string_view name) const {
-    const auto found = entries_.find(name);
-    return found == entries_.end() ? nullptr : found->second;
+    return value_in(entries_, name);
   }
   const Entries& entries() const { return entries_; }
 

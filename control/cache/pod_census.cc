@@ -1,6 +1,7 @@
 #include "control/cache/pod_census.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "policy/change/authorship.h"
@@ -49,7 +50,7 @@ void PodCensus::pod_deleted(Id id) {
 }
 
 void PodCensus::pod_affected(Id id) {
-  const NodeRef node = cache().node(cache().pods().node(id));
+  const NodeRef node = cache().node_of(id);
   if (marks_[id].pending != nullptr || marks_[id].stuck != nullptr || marks_[id].replica.hit > 0 ||
       (node && node->is_in_trouble()))
     pod_changed(id, cache().pods().get(id));

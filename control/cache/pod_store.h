@@ -29,13 +29,20 @@ class PodStore {
   // As replica_set_of.
   const std::string& replica_set(Id id) const { return records_[id].replica_set->first; }
   std::string uid(Id id) const;
+  // Whether `id` is still that pod's.
+  bool has(Id id, const LivePod& pod) const { return find(pod.key()) == id && uid(id) == pod.uid; }
   size_t size() const { return ids_.size(); }
 
-  // Calls `visit(id)` for each pod. It may erase that pod.
+  // Calls `visit(id)` for each pod, which may erase that pod, or else `visit(id, pod)`.
   template <typename Visit>
   void for_each(Visit visit) const {
     for (Id id = 0; id < records_.size(); ++id) {
-      if (records_[id].key != nullptr) visit(id);
+      if (records_[id].key == nullptr) continue;
+      if constexpr (std::is_invocable_v<Visit, Id>) {
+        visit(id);
+      } else {
+        visit(id, get(id));
+      }
     }
   }
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "control/cache/cluster_cache.h"
-#include "control/guard/guard_task.h"
+#include "control/guard/guard_loop.h"
 #include "policy/guard/auto_pause.h"
 #include "policy/guard/node_groups.h"
 
@@ -102,7 +102,9 @@ class AutoPauser final : public GuardTask {
     pauses_.create(outages_.owed(now));
   }
 
-  void amend(Pause& pause) const override { outages_.bring_up_to_date(pause, reviewed_); }
+  void amend(GuardCounts& counts) const override {
+    for (Pause& pause : counts.pauses) outages_.bring_up_to_date(pause, reviewed_);
+  }
 
  private:
   void tell_audited(Time now) {
@@ -124,7 +126,7 @@ class AutoPauser final : public GuardTask {
 
 }  // namespace
 
-std::unique_ptr<GuardTask> make_auto_pauser(const GuardTask::Shared& shared) {
+std::unique_ptr<GuardTask> make_auto_pauser(GuardTask::Shared& shared) {
   return std::make_unique<AutoPauser>(shared);
 }
 

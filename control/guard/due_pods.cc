@@ -123,7 +123,7 @@ void DuePods::pod_orphaned(Id id, const Node& node) {
 }
 
 void DuePods::pod_affected(Id id) {
-  const NodeRef node = cache().node(cache().pods().node(id));
+  const NodeRef node = cache().node_of(id);
   if ((node && node->has_no_execute_taint()) || tried_.contains(id)) return queue_.touch(id);
   queue_.forget(id);
   keeper_.forget(id);

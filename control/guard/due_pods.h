@@ -1,25 +1,20 @@
 // Keeps the verdict on each pod of a tainted node up to date, and reports refusals and evictions.
 #pragma once
 
-#include "control/guard/eviction_queue.h"
-#include "control/guard/pause_keeper.h"
+#include <set>
+#include <unordered_map>
+
+#include "control/guard/guard_loop.h"
 #include "control/guard/pod_keeper.h"
 
 namespace reprieve {
 
-// A part of GuardLoop.
-class DuePods final : private ClusterCache::Listener {
+class DuePods : public GuardTask {
  public:
   using Id = PodStore::Id;
+  using GuardTask::GuardTask;
 
-  DuePods(LeaderView& leader, PauseKeeper& pauses, PodKeeper& keeper, const Report& report)
-      : Listener(leader.cache),
-        leader_(leader),
-        pauses_(pauses),
-        keeper_(keeper),
-        report_(report),
-        term_began_(leader.api.now()) {}
-
+ protected:
   // Looks at some of the pods whose verdict may have changed. True if there are more.
   bool look();
   // Judges one pod now. Nothing unless it is to go.
@@ -27,7 +22,8 @@ class DuePods final : private ClusterCache::Listener {
 
   // If the pod went during a try that deleted nothing, the controller got there first.
   void eviction_ended(const Eviction& eviction);
-  EvictionQueue& queue() { return queue_; }
+  EvictionQueue queue_;
+  PodKeeper keeper_{leader_, report_};
 
  private:
   // The parts of the view whose changes the cache does not tell of.
@@ -47,14 +43,9 @@ class DuePods final : private ClusterCache::Listener {
   void note_refusal(Id id, const LivePod& pod, const Verdict& found);
   void note_audited(Id id, const LivePod& pod, const ClusterView& view);
 
-  LeaderView& leader_;
-  PauseKeeper& pauses_;
-  PodKeeper& keeper_;
-  const Report& report_;
-  const Time term_began_;
+  const Time term_began_ = leader_.api.now();
   std::shared_ptr<const Policy> policy_;
   Inputs inputs_;
-  EvictionQueue queue_;
   std::vector<bool> alive_;
   // The pods that have a mark or a proof, each with the last try that was told of.
   std::unordered_map<Id, Time> tried_;

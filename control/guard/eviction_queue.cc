@@ -104,12 +104,11 @@ void EvictionQueue::tried(Id id, std::optional<Obstacle> obstacle, Time now, boo
 }
 
 bool EvictionQueue::is_under_way(Id id) const {
-  const auto found = notes_.find(id);
-  return found != notes_.end() && found->second.not_before == kUnknownTime;
+  return value_in(notes_, id).not_before == kUnknownTime;
 }
 
 bool EvictionQueue::is_being_evicted(Id id) const {
-  return is_under_way(id) || (notes_.contains(id) && notes_.at(id).deleted);
+  return is_under_way(id) || value_in(notes_, id).deleted;
 }
 
 void EvictionQueue::block(Id id, Obstacle obstacle) {

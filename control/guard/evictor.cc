@@ -8,28 +8,40 @@
 #include <tuple>
 #include <utility>
 
-#include "control/guard/guard_task.h"
+#include "control/guard/due_pods.h"
 #include "control/runtime/workers.h"
 
 namespace reprieve {
 namespace {
 
-class Evictor final : public GuardTask {
+class Evictor final : public DuePods {
  public:
   static constexpr size_t kMostAtOnce = 128;
   static constexpr size_t kMostAtOnceInANamespace = 32;
-  Evictor(const Shared& shared, DuePods& due) : GuardTask(shared), due_(due) {}
+  using DuePods::DuePods;
 
-  // Starts the evictions that the rate allows. The view must be current.
   void step(Clock::time_point now) override {
+    const bool may_judge = cache().is_current() && shared_.has_outages;
+    // The oldest deadline may be among the pods that have yet to be looked at.
+    shared_.has_judged_all = may_judge && !look();
+    shared_.is_behind |= may_judge && !shared_.has_judged_all;
+    if (!shared_.has_judged_all) return;
+    start_evictions(now);
+    keeper_.step(now);
+  }
+
+  void amend(GuardCounts& counts) const override { counts.pods = queue_.counts(); }
+
+ private:
+  void start_evictions(Clock::time_point now) {
     // After a slow turn the evictor may catch up, but time with nothing to evict allows no burst.
     const double rate = leader_.current().policy->guard.evictions_per_second;
-    rate_.earn(now, rate, due_.queue().lines().empty() ? 1 : std::max(rate, 2.0));
+    rate_.earn(now, rate, queue_.lines().empty() ? 1 : std::max(rate, 2.0));
     if (!pauses_.error().empty()) return tell_of_unread_pauses();
     while (const auto next = next_in_line(now)) {
       const auto pauses_read = pauses_.just_read();
       if (!pauses_read) return pauses_.read_soon();
-      auto eviction = due_.look_at(next->id);
+      auto eviction = look_at(next->id);
       // Looking again may have given the pod another place.
       if (!eviction || next_in_line(now) != next) continue;
       if (next->can_wait) rate_.spend();
@@ -38,13 +50,10 @@ class Evictor final : public GuardTask {
     }
   }
 
- private:
-  using Id = PodStore::Id;
-
   // A namespace whose deletes are hanging comes after the others, and cannot take up all the calls.
   std::optional<EvictionQueue::Due> next_in_line(Clock::time_point now) const {
     std::optional<std::tuple<bool, bool, EvictionQueue::Due>> first;
-    for (const auto& [ns, line] : due_.queue().lines()) {
+    for (const auto& [ns, line] : queue_.lines()) {
       const EvictionQueue::Due& due = *line.begin();
       const auto calls = under_way_.find(ns);
       const bool busy = calls != under_way_.end();
@@ -67,19 +76,20 @@ class Evictor final : public GuardTask {
       const Verdict again = verdict(newer, view);
       return again.kind == Verdict::Kind::kGoes && again.way == way;
     };
-    due_.queue().begin(id);
+    queue_.begin(id);
     under_way_[ns].insert(now);
     ++all_under_way_;
-    const auto shared = std::make_shared<Eviction>(std::move(eviction));
-    leader_.workers.start(
-        [&api = leader_.api, shared, stop = leader_.workers.stop()] { evict(api, *shared, stop); },
-        [this, id, shared, ns, now](const ApiError*) {
-          auto& calls = under_way_.at(ns);
-          calls.erase(calls.find(now));
-          if (calls.empty()) under_way_.erase(ns);
-          --all_under_way_;
-          finished(id, *shared);
-        });
+    const auto call = [eviction](Api& api, const Call& terms) {
+      return evict(api, eviction, terms.stop);
+    };
+    leader_.workers.ask(leader_.api, call,
+                        [this, id, ns, now](const Eviction& tried, const ApiError*) {
+                          auto& calls = under_way_.at(ns);
+                          calls.erase(calls.find(now));
+                          if (calls.empty()) under_way_.erase(ns);
+                          --all_under_way_;
+                          finished(id, tried);
+                        });
   }
 
   void finished(Id id, const Eviction& eviction) {
@@ -95,11 +105,10 @@ class Evictor final : public GuardTask {
     leader_.troubles.note(LeaderTask::kEvictInTime, "evictions",
                           result == kTooSlow ? &too_slow : nullptr);
 
-    const PodStore& pods = leader_.cache.pods();
-    const bool is_there = pods.find(pod.key()) == id && pods.uid(id) == pod.uid;
-    due_.eviction_ended(eviction);
-    if (is_there) due_.queue().tried(id, obstacle, now, result == kEvicted);
-    const bool is_news = is_there && obstacle && due_.queue().should_tell(id, *obstacle, now);
+    const bool is_there = cache().pods().has(id, pod);
+    eviction_ended(eviction);
+    if (is_there) queue_.tried(id, obstacle, now, result == kEvicted);
+    const bool is_news = is_there && obstacle && queue_.should_tell(id, *obstacle, now);
     if (result == kEvicted || result == kFailed || (result == kWaits && is_news))
       report_(GuardEvent::tried(eviction));
     if (is_news && result != kWaits) report_(GuardEvent::blocked(pod, *obstacle, eviction.error));
@@ -108,18 +117,16 @@ class Evictor final : public GuardTask {
   void tell_of_unread_pauses() {
     const Time now = leader_.api.now();
     if (std::exchange(last_told_, now) == now) return;
-    EvictionQueue& queue = due_.queue();
-    for (const auto& [ns, line] : queue.lines()) {
+    for (const auto& [ns, line] : queue_.lines()) {
       for (const EvictionQueue::Due& due : line) {
-        queue.block(due.id, Obstacle::kLookupFailed);
-        if (!queue.should_tell(due.id, Obstacle::kLookupFailed, now)) continue;
+        queue_.block(due.id, Obstacle::kLookupFailed);
+        if (!queue_.should_tell(due.id, Obstacle::kLookupFailed, now)) continue;
         report_(GuardEvent::blocked(leader_.cache.pods().get(due.id), Obstacle::kLookupFailed,
                                     "Pauses cannot be listed: " + pauses_.error()));
       }
     }
   }
 
-  DuePods& due_;
   RateLimit rate_;
   // By namespace, when each eviction that is under way began.
   std::map<std::string, std::multiset<Clock::time_point>> under_way_;
@@ -129,8 +136,8 @@ class Evictor final : public GuardTask {
 
 }  // namespace
 
-std::unique_ptr<GuardTask> make_evictor(const GuardTask::Shared& shared, DuePods& due) {
-  return std::make_unique<Evictor>(shared, due);
+std::unique_ptr<GuardTask> make_evictor(GuardTask::Shared& shared) {
+  return std::make_unique<Evictor>(shared);
 }
 
 }  // namespace reprieve

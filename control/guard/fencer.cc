@@ -3,20 +3,22 @@
 #include <map>
 #include <set>
 
-#include "control/guard/guard_task.h"
+#include "control/guard/guard_loop.h"
 #include "control/guard/node_taints.h"
 #include "control/guard/pauses.h"
+#include "kube/client/list.h"
 
 namespace reprieve {
 namespace {
 
-constexpr size_t kMostFencesAtOnce = 16;
 constexpr Time kBetweenListsOfVolumes = 5;
 
-// The stored node, if the decision that was made from `node` still holds.
-std::optional<StoredNode> if_unchanged(Api& api, const Node& node, const std::stop_token& stop) {
-  auto stored = read_stored_node(api, node.name, stop);
-  return stored && stored->node == node ? stored : std::nullopt;
+// The nodes that have a VolumeAttachment.
+std::set<std::string> nodes_with_volumes(Api& api, const Call& terms) {
+  std::set<std::string> nodes;
+  list(api, {.path = "/apis/storage.k8s.io/v1/volumeattachments", .stop = terms.stop},
+       [&](Json attachment) { nodes.insert(attachment["spec"]["nodeName"].string()); });
+  return nodes;
 }
 
 // It sends nothing unless some node may need it.
@@ -35,16 +37,17 @@ class Fencer final : public GuardTask {
     std::vector<NodeRef> recovered;
     for (auto& [name, candidate] : candidates_) {
       const bool fences = candidate.step == FenceStep::kFence;
-      const bool busy = fences ? being_fenced_.size() >= kMostFencesAtOnce ||
-                                     being_fenced_.contains(name) || (audits && candidate.audited)
-                               : !volumes_poll_.is_due();
+      const bool busy = fences
+                            ? !writes_.has_room_for("node " + name) || (audits && candidate.audited)
+                            : !volumes_poll_.is_due();
       if (busy || view.now < candidate.next_try) continue;
       const NodeRef node = cache().node(name);
       // A machine that was NotReady when it went off says so until it is marked as silent.
       const NodeView& nodes = cache().node_view();
       const bool lease_allows = fences ? nodes.is_dead(*node, view.now)
                                        : !node->has_failed() || nodes.is_heard(name, view.now);
-      const bool allowed = lease_allows && pods_and_pauses_allow(*node, candidate.step, view);
+      const bool allowed = lease_allows && fence_step(*node, policy_->guard, pods_on(name),
+                                                      *view.pauses, view.now) == candidate.step;
       const auto pauses_read = pauses_.just_read();
       if (allowed && fences && !pauses_read) return pauses_.read_soon();
       candidate.next_try = view.now + 1;
@@ -73,80 +76,65 @@ class Fencer final : public GuardTask {
     }
   }
 
-  bool pods_and_pauses_allow(const Node& node, FenceStep step, const ClusterView& view) const {
-    return fence_step(node, policy_->guard, pods_on(node.name), *view.pauses, view.now) == step;
-  }
-
   void fence(const NodeRef& node, Time pauses_read) {
     const bool audits = policy_->defaults.mode == Mode::kAudit;
     const std::string why = "it has the taint " + proof_of_shutdown(*node, policy_->guard)->key;
-    being_fenced_.insert(node->name);
-    leader_.workers.ask(
-        [&api = leader_.api, lease = cache().node_view().version_of(node->name),
-         terms = leader_.workers.one_try(), node, audits, pauses_read] {
-          const auto stored = if_unchanged(api, *node, terms.stop);
-          if (!stored || !lease_is_still(api, node->name, lease, terms.stop)) return false;
-          if (api.now() > pauses_read + kPausesStayFresh) throw ApiError(0, kApiIsTooSlow);
-          if (!audits) add_fence(api, *stored, kFencedByGuard, terms.stop);
-          return true;
-        },
-        [this, name = node->name, why, audits](bool fenced, const ApiError* failure) {
-          being_fenced_.erase(name);
-          leader_.troubles.note(LeaderTask::kFence, "node " + name, failure);
-          if (!fenced) return;
-          if (candidates_.contains(name)) candidates_.at(name).audited = audits;
-          report_(audits ? GuardEvent::audited("fenceOn", "node", name, why)
-                         : GuardEvent::fenced(name, why));
-        });
+    const auto write = [node, audits, pauses_read,
+                        lease = cache().node_view().version_of(node->name)](Api& api,
+                                                                            const Call& terms) {
+      auto stored = read_stored_node(api, node->name, terms.stop);
+      if (!stored || stored->node != *node || !lease_is_still(api, node->name, lease, terms.stop))
+        return false;
+      if (api.now() > pauses_read + kPausesStayFresh) throw ApiError(0, kApiIsTooSlow);
+      stored->node.taints.push_back(fence_taint(kFencedByGuard, api.now()));
+      return audits || write_taints(api, *stored, terms.stop);
+    };
+    writes_.start("node " + node->name, write, [this, name = node->name, why, audits](bool fenced) {
+      if (!fenced) return;
+      if (candidates_.contains(name)) candidates_.at(name).audited = audits;
+      report_(audits ? GuardEvent::audited("fenceOn", "node", name, why)
+                     : GuardEvent::fenced(name, why));
+    });
   }
 
   // This runs in every mode, and after `fenceOn` has left the policy, since nothing else would take
   // the fence off.
   void unfence(std::vector<NodeRef> nodes) {
-    const auto take_fence_off = [this](const NodeRef& node) {
-      leader_.workers.ask(
-          [&api = leader_.api, terms = leader_.workers.one_try(), node] {
-            const auto stored = if_unchanged(api, *node, terms.stop);
-            if (!stored) return false;
-            remove_taint(api, *stored, *fence_of(*node), terms.stop);
-            return true;
-          },
-          [this, name = node->name](bool unfenced, const ApiError* failure) {
-            being_fenced_.erase(name);
-            leader_.troubles.note(LeaderTask::kFence, "node " + name, failure);
-            if (!unfenced) return;
-            report_(GuardEvent::about(
-                "unfenced", "node", name,
-                "its kubelet is heard again, and its pods and volumes have gone"));
-          });
-    };
     volumes_poll_.step(
-        [](Api& api, const Call& terms) { return nodes_with_volumes(api, terms.stop); },
-        [this, nodes = std::move(nodes), take_fence_off](const std::set<std::string>& with_volumes,
-                                                         const ApiError* failure, Time) {
+        nodes_with_volumes,
+        [this, nodes = std::move(nodes)](const auto& with_volumes, const ApiError* failure, Time) {
           const bool listed = leader_.troubles.note(LeaderTask::kFence, "volumes", failure);
           bool waits = !listed;
           for (const NodeRef& node : nodes) {
             waits = waits || with_volumes.contains(node->name);
-            if (listed && !with_volumes.contains(node->name) &&
-                being_fenced_.size() < kMostFencesAtOnce &&
-                being_fenced_.insert(node->name).second) {
-              take_fence_off(node);
-            }
+            if (listed && !with_volumes.contains(node->name)) take_fence_off(node);
           }
           return leader_.api.now() + (waits ? kBetweenListsOfVolumes : 1);
         });
   }
 
+  void take_fence_off(const NodeRef& node) {
+    const auto edit = [node](Node& stored) {
+      if (stored == *node) std::erase(stored.taints, *fence_of(*node));
+    };
+    const auto write = [node, edit](Api& api, const Call& terms) {
+      return edit_taints(api, node->name, edit, terms.stop);
+    };
+    writes_.start("node " + node->name, write, [this, node](bool unfenced) {
+      const char* why = "its kubelet is heard again, and its pods and volumes have gone";
+      if (unfenced) report_(GuardEvent::about("unfenced", "node", node->name, why));
+    });
+  }
+
   std::shared_ptr<const Policy> policy_;
   std::map<std::string, Candidate> candidates_;
-  std::set<std::string> being_fenced_;
+  Calls writes_{leader_, LeaderTask::kFence, 16};
   Poll volumes_poll_ = leader_.poll();
 };
 
 }  // namespace
 
-std::unique_ptr<GuardTask> make_fencer(const GuardTask::Shared& shared) {
+std::unique_ptr<GuardTask> make_fencer(GuardTask::Shared& shared) {
   return std::make_unique<Fencer>(shared);
 }
 

@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <functional>
+
+#include "control/cache/fresh_reads.h"
 #include "control/guard/outages.h"
 #include "control/guard/pauses.h"
 #include "kube/objects/objects.h"
@@ -49,17 +53,15 @@ GateAnswer ask_gate(const LivePod& pod, std::shared_ptr<const Policy> policy,
   };
 
   NodeRef node;
-  view.unread.nodes = !pod.node.empty() && fails([&](Call call) {
-    call.path = core_path("nodes", "", pod.node);
-    const auto body = api.find(call);
-    node =
-        std::make_shared<const Node>(body ? read_node(JsonParser().parse(*body)) : Node{pod.node});
+  view.unread.nodes = !pod.node.empty() && fails([&](const Call& terms) {
+    node = get_node(api, pod.node, terms);
+    if (!node) node = std::make_shared<const Node>(Node{pod.node});
   });
   view.unread.pauses = fails([&](const Call& terms) {
     view.pauses = std::make_shared<const Pauses>(pauses_for(pod, node.get(), view, api, terms));
   });
   OutageRef record;
-  view.unread.outages = node && std::ranges::any_of(node->taints, &Taint::evicts) &&
+  view.unread.outages = node && node->has_no_execute_taint() &&
                         fails([&](const Call& terms) { record = find_outage(api, *node, terms); });
   view.node = always(node);
   view.outage = always(record);

@@ -12,23 +12,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-void list_registered(Api& api, std::string_view resource, const std::function<void(Json)>& visit) {
-  try {
-    list(api,
-         with_query("/apis/admissionregistration.k8s.io/v1/" + std::string(resource),
-                    {{"labelSelector", "app.kubernetes.io/name=reprieve"}}),
-         visit);
-  } catch (const ApiError& error) {
-    if (error.status() != 404) throw;  // Admission policies came with Kubernetes 1.30.
-  }
-}
-
 // The controller manager creates this account only if each controller has its own identity.
 std::optional<bool> controller_has_account(Api& api) {
-  return unless_forbidden([&] {
-    return api.find({.path = core_path("serviceaccounts", "kube-system", "node-controller")})
-        .has_value();
-  });
+  const Call read{core_path("serviceaccounts", "kube-system", "node-controller")};
+  return unless_forbidden([&] { return static_cast<bool>(api.find(read)); });
 }
 
 // A leader that has died keeps its Lease for 15 s. A live one renews it every 2 s, so if the last
@@ -37,12 +24,9 @@ bool lease_is_being_renewed(Api& api, const ObjectName& name, std::string& troub
   constexpr Time kUsualAge = 3;  // Both clocks count whole seconds.
   constexpr auto kLongestBetweenRenewals = 7s;
   const auto give_up = Clock::now() + kLongestBetweenRenewals;
-  JsonParser parser;
   std::string first_version;
   do {
-    const auto body = api.find({.path = lease_path(name)});
-    if (!body) return false;
-    const Json lease = parser.parse(*body);
+    const auto lease = api.find({lease_path(name)});
     if (lease_has_lapsed(lease["spec"], api.now())) return false;
     const std::string_view version = lease["metadata"]["resourceVersion"].text();
     trouble = lease["metadata"]["annotations"][kLeaderTroubleAnnotation].text();
@@ -54,6 +38,14 @@ bool lease_is_being_renewed(Api& api, const ObjectName& name, std::string& troub
 }
 
 }  // namespace
+
+void list_registered(Api& api, std::string_view resource, const std::function<void(Json)>& visit,
+                     const OnUnreadable& unreadable) {
+  const std::string path = with_query(group_path("admissionregistration.k8s.io/v1", resource),
+                                      {{"labelSelector", "app.kubernetes.io/name=reprieve"}});
+  // Admission policies came with Kubernetes 1.30.
+  unless_status(404, [&] { list(api, {path}, visit, unreadable); });
+}
 
 std::optional<GateRegistration> find_gate(Api& api) {
   std::optional<GateRegistration> gate;
@@ -83,17 +75,12 @@ bool gate_may_work(Api& api) {
 }
 
 NodeReport leaders_node_report(Api& api) {
-  NodeReport report;
-  unless_forbidden([&] {
+  const auto read = [&] {
     const auto gate = find_gate(api);
-    const auto body =
-        gate && gate->lease ? api.find({.path = lease_path(*gate->lease)}) : std::nullopt;
-    if (!body) return;
-    JsonParser parser;
-    const Json lease = parser.parse(*body);
-    if (!lease_has_lapsed(lease["spec"], api.now())) report = read_node_report(lease);
-  });
-  return report;
+    const auto lease = gate && gate->lease ? api.find({lease_path(*gate->lease)}) : JsonDocument();
+    return lease_has_lapsed(lease["spec"], api.now()) ? NodeReport() : read_node_report(lease);
+  };
+  return unless_forbidden(read).value_or(NodeReport());
 }
 
 GuardHealth read_guard_health(Api& api) {

@@ -1,7 +1,10 @@
 // What a cluster shows of whether the guard can work in it.
 #pragma once
 
+#include <functional>
+
 #include "kube/client/api.h"
+#include "kube/client/list.h"
 #include "policy/guard/node_view.h"
 
 namespace reprieve {
@@ -15,6 +18,9 @@ struct GateRegistration {
   std::optional<ObjectName> lease;
   bool fails_open = false;
 };
+// Visits Reprieve's own objects of a resource of admissionregistration.k8s.io.
+void list_registered(Api& api, std::string_view resource, const std::function<void(Json)>& visit,
+                     const OnUnreadable& unreadable = {});
 // Nothing if there is no gate. Throws ApiError and InputError.
 std::optional<GateRegistration> find_gate(Api& api);
 

@@ -1,58 +1,91 @@
-// The leader's part of the guard. docs/reference/guard.md describes it.
+// The tasks that the guard's leader takes in turn. Each decides from the cache, and hands its calls
+// of the API to the workers.
 #pragma once
 
-#include <array>
-
-#include "control/guard/guard_task.h"
-#include "control/guard/outage_writer.h"
-#include "control/guard/spare_keeper.h"
+#include "control/guard/eviction_queue.h"
+#include "control/guard/pause_keeper.h"
 
 namespace reprieve {
 
-// It decides, and hands each call of the API to the workers. It has no thread or timer of its own,
-// and the caller holds the cache's lock. Make it while the cache is empty.
+// For the gauges and the Pauses' status.
+struct GuardCounts {
+  OverdueCounts pods;
+  Pauses pauses;
+  std::array<int64_t, kStaysAsideNames.size()> aside{};  // Pods that are set aside, by why.
+};
+
+class GuardTask : protected ClusterCache::Listener {
+ public:
+  // All of it must outlive the task.
+  struct Shared {
+    LeaderView& leader;
+    PauseKeeper& pauses;
+    const Report& report;
+    // The tainter keeps it up to date, and writes no taint until the time that it gives.
+    NodeReport nodes;
+    // The stored Outages have been taken over, or cannot be read. Until then a proof could seem to
+    // have lapsed.
+    bool has_outages = false;
+    bool is_behind = false;       // Some task has left work for the next turn.
+    bool has_judged_all = false;  // The evictor's counts are up to date.
+  };
+
+  explicit GuardTask(Shared& shared) : Listener(shared.leader.cache), shared_(shared) {}
+  ~GuardTask() override = default;
+
+  // Does what is due. `now` only paces it: deadlines are on the API server's clock.
+  virtual void step(Clock::time_point now) = 0;
+
+  // Adds what this task knows.
+  virtual void amend(GuardCounts& /*counts*/) const {}
+
+ protected:
+  std::vector<LivePod> pods_on(const std::string& node) const {
+    return cache().unpack(cache().pods_on(node));
+  }
+
+  Shared& shared_;
+  LeaderView& leader_ = shared_.leader;
+  PauseKeeper& pauses_ = shared_.pauses;
+  const Report& report_ = shared_.report;
+};
+
+using MakeGuardTask = std::unique_ptr<GuardTask>(GuardTask::Shared&);
+MakeGuardTask make_outage_writer, make_auto_pauser, make_fencer, make_tainter, make_evictor,
+    make_spare_keeper;
+
+// The leader's part of the guard. docs/reference/guard.md describes it. It has no thread or timer
+// of its own, and the caller holds the cache's lock. Make it while the cache is empty.
 class GuardLoop {
  public:
   // The arguments must outlive it.
-  GuardLoop(LeaderView& leader, const Report& report) : leader_(leader), report_(report) {}
+  GuardLoop(LeaderView& leader, const Report& report)
+      : pauses_(leader, report), shared_{leader, pauses_, report} {}
 
-  // Does what is due. `now` only paces it: deadlines are on the API server's clock. True if there
-  // is more to do at once.
+  // Steps each task. True if there is more to do at once.
   bool step(Clock::time_point now);
 
   // Some Pause has changed, so they should be read again. Without such calls they are read twice a
   // minute, and before each eviction or fence.
   void pauses_changed() { pauses_.read_soon(); }
 
-  // For the gauges. Each is brought up to date once a second, while the view is current.
-  struct Counts {
-    OverdueCounts pods;
-    Pauses pauses;  // Those in force.
-    AsideCounts aside{};
-  };
-  const std::optional<Counts>& counts() const { return counts_; }
-  const NodeReport& node_report() const { return nodes_; }
+  // With the pauses in force. They are brought up to date once a second, while the view is current.
+  const std::optional<GuardCounts>& counts() const { return counts_; }
+  const NodeReport& node_report() const { return shared_.nodes; }
+
   // No early taint is written until then, since an earlier leader said so or none was watching.
-  void hold_back_until(Time time) { nodes_.hold_back_until(time); }
+  void hold_back_until(Time time) { shared_.nodes.hold_back_until(time); }
 
  private:
   void count();
 
-  LeaderView& leader_;
-  const Report& report_;
-  PauseKeeper pauses_{leader_, report_};
-  const GuardTask::Shared shared_{leader_, pauses_, report_};
-  NodeReport nodes_;
-  OutageWriter outages_{leader_};
-  const std::unique_ptr<GuardTask> pause_noter_ = make_pause_noter(shared_);
+  PauseKeeper pauses_;
+  GuardTask::Shared shared_;
   // In this order, so that a node that has just tripped a pause is not fenced or tainted.
-  const std::array<std::unique_ptr<GuardTask>, 3> node_tasks_{
-      make_auto_pauser(shared_), make_fencer(shared_), make_tainter(shared_, nodes_)};
-  SpareKeeper spares_{leader_, report_};
-  PodKeeper keeper_{leader_, report_};
-  DuePods due_{leader_, pauses_, keeper_, report_};
-  const std::unique_ptr<GuardTask> evictor_ = make_evictor(shared_, due_);
-  std::optional<Counts> counts_;
+  const std::array<std::unique_ptr<GuardTask>, 6> tasks_{
+      make_outage_writer(shared_), make_auto_pauser(shared_), make_fencer(shared_),
+      make_tainter(shared_),       make_evictor(shared_),     make_spare_keeper(shared_)};
+  std::optional<GuardCounts> counts_;
   Time last_counted_ = 0;
 };
 

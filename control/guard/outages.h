@@ -2,6 +2,8 @@
 // cluster has no such resource. `terms` gives the timeout, the attempts and the stop.
 #pragma once
 
+#include <functional>
+
 #include "kube/client/list.h"
 #include "policy/model/outage.h"
 
@@ -12,13 +14,10 @@ enum class ListFrom : uint8_t { kEtcd, kCache };
 
 // Those that cannot be read are left out.
 std::vector<Outage> list_open_outages(Api& api, const Call& terms, ListFrom from);
-// Open and ended ones, from the API server's cache. One may come twice.
-void visit_outages(Api& api, const std::function<void(Outage)>& visit,
-                   const OnUnreadable& unreadable);
-
-// When each ended, and its name.
-using EndedOutages = std::vector<std::pair<Time, std::string>>;
-EndedOutages list_ended_outages(Api& api, const Call& terms, ListFrom from);
+// Open and ended ones, or those that the label selector takes. One may come twice.
+void visit_outages(Api& api, const Call& terms, const std::string& selector, ListFrom from,
+                   const std::function<void(Json)>& visit,
+                   const OnUnreadable& unreadable = skip_unreadable);
 
 // The node's open record, if the node still matches it. It comes from the API server's cache.
 OutageRef find_outage(Api& api, const Node& node, const Call& terms);

@@ -12,9 +12,16 @@ namespace reprieve {
 namespace {
 
 constexpr Time kBetweenIdleLists = 30;
-constexpr size_t kMostWritesAtOnce = 32;
 constexpr size_t kMostDeletedRemembered = 100;
 constexpr Time kEndedPausesLast = Time{7} * 86400;
+
+std::optional<GuardEvent> news_of_closing(const Pause& pause) {
+  if (pause.healthy)
+    return GuardEvent::about("healthy again", "pause", pause.name, "its nodes are back");
+  if (!pause.nodes_deleted) return std::nullopt;
+  return GuardEvent::about("its nodes were deleted", "pause", pause.name,
+                           fmt::format("{} paused pods were lost with them", pause.counts.lost));
+}
 
 bool decides_the_same(const Pause& a, const Pause& b) {
   return a.name == b.name && a.uid == b.uid && a.generation == b.generation && a.ended == b.ended;
@@ -51,12 +58,6 @@ std::vector<std::string> PauseLedger::take(Pauses pauses, Time now) {
 void PauseLedger::add(Pause pause) {
   if (tallies_.try_emplace(pause.uid, std::make_shared<Tally>()).second)
     pauses_.push_back(std::move(pause));
-}
-
-// Null for a pause that is not stored yet.
-std::shared_ptr<PauseLedger::Tally> PauseLedger::tally_of(const Pause* pause) const {
-  const auto found = pause == nullptr ? tallies_.end() : tallies_.find(pause->uid);
-  return found == tallies_.end() ? nullptr : found->second;
 }
 
 void PauseLedger::set_state(Place& place, Place::State state) {
@@ -194,44 +195,38 @@ void PauseKeeper::create(const Pauses& owed) {
   const Time now = leader_.api.now();
   std::erase_if(create_failed_, [&](const auto& each) { return each.second != now; });
   for (const Pause& pause : owed) {
-    if (create_failed_.contains(pause.name) || !being_written_.insert(pause.name).second) continue;
-    leader_.workers.ask(
-        [&api = leader_.api, pause, terms = leader_.workers.one_try()] {
-          return create_pause(api, pause, terms);
-        },
-        [this, pause](Pause made, const ApiError* failure) {
-          being_written_.erase(pause.name);
-          read_soon();
-          if (!leader_.troubles.note(LeaderTask::kWritePauses, "Pause " + pause.name, failure)) {
-            create_failed_[pause.name] = leader_.api.now();
-            return;
-          }
-          ++created_;
-          ledger_.add(std::move(made));
-          publish();
-          report_(GuardEvent::about("paused", "pause", pause.name, pause.reason));
-        });
+    if (create_failed_.contains(pause.name)) continue;
+    const auto write = [pause](Api& api, const Call& terms) {
+      return std::optional(create_pause(api, pause, terms));
+    };
+    creations_.start("Pause " + pause.name, write, [this, pause](std::optional<Pause> made) {
+      read_soon();
+      if (!made) {
+        create_failed_[pause.name] = leader_.api.now();
+        return;
+      }
+      ++created_;
+      ledger_.add(*std::move(made));
+      publish();
+      report_(GuardEvent::about("paused", "pause", pause.name, pause.reason));
+    });
   }
 }
 
-void PauseKeeper::start_write(const Pause& pause, std::function<void()> call,
-                              std::function<void()> then) {
-  if (being_written_.size() >= kMostWritesAtOnce || !being_written_.insert(pause.name).second)
-    return;
-  leader_.workers.start(
-      std::move(call), [this, name = pause.name, then = std::move(then)](const ApiError* failure) {
-        being_written_.erase(name);
-        read_soon();
-        leader_.note_unless_gone(LeaderTask::kWritePauses, "Pause " + name, failure);
-        if (failure == nullptr && then) then();
-      });
+void PauseKeeper::start_write(const Pause& pause, const Write& write,
+                              const std::optional<GuardEvent>& news) {
+  const auto unless_gone = [write](Api& api, const Call& terms) {
+    return unless_status(404, [&] { write(api, terms); });
+  };
+  writes_.start("Pause " + pause.name, unless_gone, [this, news](bool written) {
+    read_soon();
+    if (written && news) report_(*news);
+  });
 }
 
 void PauseKeeper::write(const Pauses& wanted) {
   const ClusterView& view = leader_.current();
   const Time now = view.now;
-  Api& api = leader_.api;
-  const Call terms = leader_.workers.one_try();
   // What changes whether a Pause is enforced goes before the tidying of ended ones.
   for (size_t i = 0; i < wanted.size(); ++i) {
     const Pause& is = stored()[i];
@@ -239,20 +234,13 @@ void PauseKeeper::write(const Pauses& wanted) {
     if (!is.ended && is.labelled_ended) {
       // Someone copied an ended Pause with its label, which would keep the copy from being
       // enforced.
-      start_write(is, [&api, is, terms] { label_as_ended(api, is, std::nullopt, terms); });
+      start_write(
+          is, [is](Api& api, const Call& terms) { label_as_ended(api, is, std::nullopt, terms); });
     } else if (next.counts != is.counts || next.begun != is.begun || next.ended != is.ended ||
                next.down != is.down || next.outage_closed() != is.outage_closed()) {
-      const auto tell = [this, next, was_open = !is.outage_closed()] {
-        if (was_open && next.healthy)
-          report_(GuardEvent::about("healthy again", "pause", next.name, "its nodes are back"));
-        if (was_open && next.nodes_deleted) {
-          report_(GuardEvent::about(
-              "its nodes were deleted", "pause", next.name,
-              fmt::format("{} paused pods were lost with them", next.counts.lost)));
-        }
-      };
       start_write(
-          is, [&api, is, next, terms] { write_pause_status(api, is, next, terms); }, tell);
+          is, [is, next](Api& api, const Call& terms) { write_pause_status(api, is, next, terms); },
+          is.outage_closed() ? std::nullopt : news_of_closing(next));
     }
   }
   for (const Pause& pause : stored()) {
@@ -262,9 +250,11 @@ void PauseKeeper::write(const Pauses& wanted) {
         pause.from ? std::max(*pause.ended, pause.until.value_or(*pause.from)) : *pause.ended;
     if (pause.made_by_reprieve && last + kEndedPausesLast < now &&
         !stands_for_outage(pause, view.policy->guard)) {
-      start_write(pause, [&api, pause, terms] { delete_pause(api, pause, terms); });
+      start_write(pause, [pause](Api& api, const Call& terms) { delete_pause(api, pause, terms); });
     } else if (!pause.labelled_ended) {
-      start_write(pause, [&api, pause, now, terms] { label_as_ended(api, pause, now, terms); });
+      start_write(pause, [pause, now](Api& api, const Call& terms) {
+        label_as_ended(api, pause, now, terms);
+      });
     }
   }
 }

@@ -4,7 +4,6 @@
 #include <deque>
 #include <functional>
 #include <map>
-#include <set>
 #include <unordered_map>
 
 #include "control/cache/leader_view.h"
@@ -62,7 +61,10 @@ class PauseLedger {
     std::shared_ptr<Tally> breached;
     std::string pod;
   };
-  std::shared_ptr<Tally> tally_of(const Pause* pause) const;
+  // Null for a pause that is not stored yet.
+  std::shared_ptr<Tally> tally_of(const Pause* pause) const {
+    return pause == nullptr ? nullptr : value_in(tallies_, pause->uid);
+  }
   static void set_state(Place& place, Place::State state);
 
   Pauses pauses_;
@@ -100,9 +102,12 @@ class PauseKeeper {
   void write(const Pauses& wanted);
 
  private:
+  using Write = std::function<void(Api&, const Call&)>;
+
   void take(Pauses pauses, Time asked);
   void publish();
-  void start_write(const Pause& pause, std::function<void()> call, std::function<void()> then = {});
+  void start_write(const Pause& pause, const Write& write,
+                   const std::optional<GuardEvent>& news = {});
 
   LeaderView& leader_;
   const Report& report_;
@@ -118,7 +123,9 @@ class PauseKeeper {
   std::string error_;
 
   uint64_t created_ = 0;
-  std::set<std::string> being_written_;
+  // A new Pause never waits for the writes of others.
+  Calls creations_{leader_, LeaderTask::kWritePauses, SIZE_MAX};
+  Calls writes_{leader_, LeaderTask::kWritePauses, 32};
   std::map<std::string, Time> create_failed_;
   uint64_t revision_ = 0;
   Time next_expiry_ = kUnknownTime;

@@ -1,5 +1,9 @@
 #include "control/guard/pauses.h"
 
+#include <fmt/format.h>
+
+#include <chrono>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "kube/client/list.h"
@@ -10,9 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::string pause_path(const std::string& name) {
-  return std::string(kPausesPath) + '/' + url_escape(name);
-}
+std::string pause_path(const std::string& name) { return kPausesPath + ('/' + url_escape(name)); }
 
 void patch_if_unchanged(Api& api, const Pause& pause, std::string_view subresource,
                         nlohmann::json patch, const Call& terms) {
@@ -24,36 +26,28 @@ void patch_if_unchanged(Api& api, const Pause& pause, std::string_view subresour
 }  // namespace
 
 bool has_guard_resources(Api& api) {
-  return api.find({.path = "/apis/eviction.reprieve/v1"}).has_value();
+  return static_cast<bool>(api.find({fmt::format("/apis/{}", kGuardResources)}));
 }
 
 std::optional<Pauses> list_pauses(Api& api, const Call& terms, const std::string& selector) {
-  Call call = terms;
-  call.path = with_query(kPausesPath, {{"labelSelector", selector}});
   // By name, since a page that breaks off brings some twice.
   std::map<std::string, Pause> found;
-  try {
-    list(api, call, [&](Json object) {
-      Pause pause = read_pause(object);
-      found[pause.name] = std::move(pause);
-    });
-  } catch (const ApiError& error) {
-    if (error.status() != 404) throw;
-    return std::nullopt;
-  }
-  Pauses pauses;
-  for (auto& [name, pause] : found) pauses.push_back(std::move(pause));
-  return pauses;
+  const auto keep = [&](Json object) {
+    found[object["metadata"]["name"].string()] = read_pause(object);
+  };
+  return unless_status(404, [&] {
+    list(api, terms.at(with_query(kPausesPath, {{"labelSelector", selector}})), keep);
+    return mapped(found, [](const auto& each) { return each.second; });
+  });
 }
 
 Pause get_pause(Api& api, const std::string& name) {
-  return read_pause(JsonParser().parse(api.send({.path = pause_path(name)}).body));
+  return read_pause(api.get({pause_path(name)}));
 }
 
 Pause create_pause(Api& api, const Pause& pause, const Call& terms, bool dry_run) {
   const std::string path = with_query(kPausesPath, {{"dryRun", dry_run ? "All" : ""}});
-  return read_pause(
-      JsonParser().parse(api.send(terms.write("POST", path, pause_object(pause))).body));
+  return read_pause(api.get(terms.write("POST", path, pause_object(pause))));
 }
 
 void resume_pause(Api& api, const Pause& pause, const std::string& user) {
@@ -61,31 +55,19 @@ void resume_pause(Api& api, const Pause& pause, const std::string& user) {
   const Time now = api.now();
   patch["status"]["ended"] = format_time(pause.end_by(now));
   if (!user.empty() && !pause.is_over(now)) patch["status"]["endedBy"] = user;
-  api.send({.path = pause_path(pause.name) + "/status",
-            .method = "PATCH",
-            .body = patch.dump(),
-            .content_type = kMergePatch});
+  api.send(Call().write("PATCH", pause_path(pause.name) + "/status", patch.dump(), kMergePatch));
 }
 
 void add_exception(Api& api, const Pause& pause, const PauseSelection& entry) {
-  constexpr int kMostTries = 3;
-  JsonParser parser;
-  for (int tries = 1;; ++tries) {
-    const Answer answer = api.send({.path = pause_path(pause.name)});
-    const Json object = parser.parse(answer.body);
+  again_on(422, 3, [&] {
+    const auto object = api.get({pause_path(pause.name)});
     Pause stored = read_pause(object);
-    if (std::ranges::count(stored.scope.except, entry) > 0) return;
+    if (contains(stored.scope.except, entry)) return;
     stored.uid = pause.uid;  // Another Pause of the same name is not the one that was agreed to.
-    try {
-      api.send({.path = pause_path(pause.name),
-                .method = "PATCH",
-                .body = exception_patch(stored, static_cast<bool>(object["spec"]["except"]), entry),
-                .content_type = kJsonPatch});
-      return;
-    } catch (const ApiError& error) {
-      if (error.status() != 422 || tries == kMostTries) throw;
-    }
-  }
+    const std::string patch =
+        exception_patch(stored, static_cast<bool>(object["spec"]["except"]), entry);
+    api.send(Call().write("PATCH", pause_path(pause.name), patch, kJsonPatch));
+  });
 }
 
 void write_pause_status(Api& api, const Pause& stored, const Pause& wanted, const Call& terms) {
@@ -123,13 +105,10 @@ void delete_pause(Api& api, const Pause& pause, const Call& terms) {
 
 std::string own_user_name(Api& api) {
   try {
-    const Answer answer =
-        api.send({.path = "/apis/authentication.k8s.io/v1/selfsubjectreviews",
-                  .method = "POST",
-                  .body = R"({"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"})",
-                  .timeout = 1s,
-                  .attempts = 1});
-    return JsonParser().parse(answer.body)["status"]["userInfo"]["username"].string();
+    const auto review = api.get(Call{.timeout = 1s, .attempts = 1}.write(
+        "POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews",
+        R"({"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"})"));
+    return review["status"]["userInfo"]["username"].string();
   } catch (const ApiError&) {
     return "";  // It is only for the record, and must not stand in the way of a pause.
   }

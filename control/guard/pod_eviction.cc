@@ -1,5 +1,6 @@
 #include "control/guard/pod_eviction.h"
 
+#include <chrono>
 #include <nlohmann/json.hpp>
 
 #include "control/guard/node_taints.h"
@@ -18,16 +19,23 @@ class PodEviction {
  public:
   using Result = Eviction::Result;
 
-  PodEviction(Api& api, Eviction& eviction, std::stop_token stop)
-      : api_(api), eviction_(eviction), pod_(eviction.pod), stop_(std::move(stop)) {}
+  // A call that is sent again later would rest on an old decision.
+  PodEviction(Api& api, Eviction& eviction, const std::stop_token& stop)
+      : api_(api),
+        eviction_(eviction),
+        pod_(eviction.pod),
+        terms_{.timeout = std::chrono::seconds(30),
+               .attempts = 1,
+               .stop = stop,
+               .waits_if_busy = false} {}
 
   Result run() {
     const Node& node = *eviction_.verdict.node;
-    const Answer answer = api_.send(single_try(core_path("nodes", "", node.name)));
-    if (read_node(JsonParser().parse(answer.body)) != node) return Result::kOutdated;
+    if (read_node(api_.get(terms_.at(core_path("nodes", "", node.name)))) != node)
+      return Result::kOutdated;
     const Verdict::Way way = eviction_.verdict.way;
     if (way == Verdict::Way::kByForce &&
-        !lease_is_still(api_, node.name, eviction_.silent_lease, stop_)) {
+        !lease_is_still(api_, node.name, eviction_.silent_lease, terms_.stop)) {
       return Result::kOutdated;
     }
     if (way == Verdict::Way::kThroughBudgets) return ask_budgets();
@@ -43,25 +51,16 @@ class PodEviction {
   }
 
  private:
-  // A call that is sent again later would rest on an old decision.
-  Call single_try(std::string path) const {
-    return {.path = std::move(path),
-            .timeout = std::chrono::seconds(30),
-            .attempts = 1,
-            .stop = stop_,
-            .waits_if_busy = false};
-  }
-
   Answer send(std::string_view method, std::string_view subresource, const nlohmann::json& body,
               std::string_view type = "application/json") {
     const std::string path = core_path("pods", pod_.ns, pod_.name).append(subresource);
-    return api_.send(single_try("").write(method, path, body.is_null() ? "" : body.dump(), type));
+    return api_.send(terms_.write(method, path, body.is_null() ? "" : body.dump(), type));
   }
 
   bool has_grown_old() const { return api_.now() > eviction_.pauses_read + kPausesStayFresh; }
 
   bool take_if_still_due(const Answer& answer) {
-    LivePod newer = read_live_pod(JsonParser().parse(answer.body));
+    LivePod newer = read_live_pod(JsonDocument(answer.body));
     if (newer.uid != pod_.uid || !eviction_.holds_for(newer)) return false;
     pod_ = std::move(newer);
     return true;
@@ -112,9 +111,9 @@ class PodEviction {
             {"deleteOptions", {{"preconditions", {{"uid", pod_.uid}}}}}});
       return Result::kEvicted;
     } catch (const ApiError& error) {
-      // A pod under two budgets gets a bare 500.
-      if (!error.has_cause("DisruptionBudget") && error.status() != 500) throw;
-      eviction_.error = error.causes().empty() ? error.what() : error.causes().front().message;
+      const auto cause = error.cause("DisruptionBudget");
+      if (!cause && error.status() != 500) throw;  // A pod under two budgets gets a bare 500.
+      eviction_.error = cause.value_or(error.what());
       return Result::kWaits;
     }
   }
@@ -129,13 +128,13 @@ class PodEviction {
   Api& api_;
   Eviction& eviction_;
   LivePod pod_;
-  const std::stop_token stop_;
+  const Call terms_;
   int conflicts_ = 0;
 };
 
 }  // namespace
 
-void evict(Api& api, Eviction& eviction, const std::stop_token& stop) {
+Eviction evict(Api& api, Eviction eviction, const std::stop_token& stop) {
   using enum Eviction::Result;
   try {
     eviction.result = PodEviction(api, eviction, stop).run();
@@ -147,6 +146,7 @@ void evict(Api& api, Eviction& eviction, const std::stop_token& stop) {
     eviction.result = kFailed;
     eviction.error = error.what();
   }
+  return eviction;
 }
 
 }  // namespace reprieve

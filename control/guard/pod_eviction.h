@@ -2,6 +2,9 @@
 // collector would.
 #pragma once
 
+#include <array>
+#include <functional>
+
 #include "kube/client/api.h"
 #include "policy/guard/verdict.h"
 
@@ -41,7 +44,7 @@ struct Eviction {
   std::string error;
 };
 
-// Sets `result` and `error`. Any thread may call.
-void evict(Api& api, Eviction& eviction, const std::stop_token& stop);
+// Returns it with its `result` and `error`. Any thread may call.
+Eviction evict(Api& api, Eviction eviction, const std::stop_token& stop);
 
 }  // namespace reprieve

@@ -39,8 +39,9 @@ void patch_conditions(Api& api, const LivePod& pod, const ConditionChange& chang
                           {"lastTransitionTime", format_time(api.now())}});
   }
   terms.waits_if_busy = false;
-  api.send(terms.write("PATCH", core_path("pods", pod.ns, pod.name) + "/status", patch.dump(),
-                       kStrategicMergePatch));
+  const std::string path = core_path("pods", pod.ns, pod.name) + "/status";
+  unless_status(404,
+                [&] { api.send(terms.write("PATCH", path, patch.dump(), kStrategicMergePatch)); });
 }
 
 // A pod that is edited many times a second must get its proof all the same.
@@ -103,33 +104,25 @@ void PodKeeper::write(Id id) {
   ++under_way_[pod.ns];
   rate_.spend();
   const OutageRef outage = view.outage(pod.node);
-  leader_.workers.ask(
-      [&api = leader_.api, pod, nudges, change = upkeep.conditions,
-       outage = outage ? outage->name : "", ns = view.namespace_named(pod.ns),
-       terms = leader_.workers.one_try()] {
-        if (!nudges) {
-          write_conditions(api, pod, change, outage, terms);
-          return false;
-        }
-        LivePod stored = pod;
-        EvictionSettings next = pod.settings;
-        const auto changed = nudged(next, TolerationLimits::of(pod, ns.get()));
-        if (!changed) throw InputError("no change of its tolerations is allowed");
-        next.tolerations = *changed;
-        return write_pod(api, stored, next, false, terms.stop).kind == Written::Kind::kYes;
-      },
-      [this, id, pod, nudges](bool was_nudged, const ApiError* failure) {
-        if (was_nudged) report_(GuardEvent::nudged(pod));
-        written(id, pod, nudges, failure);
-      });
+  const auto write = [pod, nudges, change = upkeep.conditions, outage = outage ? outage->name : "",
+                      ns = view.namespace_named(pod.ns)](Api& api, const Call& terms) {
+    if (!nudges) write_conditions(api, pod, change, outage, terms);
+    LivePod stored = pod;
+    return nudges &&
+           write_nudge(api, stored, ns.get(), false, terms.stop).kind == Written::Kind::kYes;
+  };
+  leader_.workers.ask(leader_.api, write,
+                      [this, id, pod, nudges](bool was_nudged, const ApiError* failure) {
+                        if (was_nudged) report_(GuardEvent::nudged(pod));
+                        written(id, pod, nudges, failure);
+                      });
 }
 
 void PodKeeper::written(Id id, const LivePod& pod, bool nudges, const ApiError* failure) {
   if (--under_way_.at(pod.ns) == 0) under_way_.erase(pod.ns);
-  const PodStore& pods = leader_.cache.pods();
-  leader_.note_unless_gone(LeaderTask::kWritePods, "pod " + pod.key(), failure);
+  leader_.troubles.note(LeaderTask::kWritePods, "pod " + pod.key(), failure);
   const auto found = notes_.find(id);
-  if (found == notes_.end() || pods.find(pod.key()) != id || pods.uid(id) != pod.uid) return;
+  if (found == notes_.end() || !leader_.cache.pods().has(id, pod)) return;
   Notes& notes = found->second;
   const Time now = leader_.api.now();
   // Kubernetes resets a mark after two minutes, so a proof is tried again well within that.

@@ -1,6 +1,10 @@
 #include "control/guard/spare_calls.h"
 
+#include <fmt/format.h>
+
+#include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "kube/client/list.h"
 #include "kube/objects/objects.h"
@@ -14,44 +18,38 @@ constexpr std::string_view kApps = "apps/v1";
 
 }  // namespace
 
-Owners read_owners(Api& api, const ObjectName& set, Call terms) {
-  JsonParser parser;
-  Owners owners;
-  terms.path = group_path(kApps, "replicasets", set.ns, set.name);
-  if (const auto body = api.find(terms)) owners.set = read_replica_set(parser.parse(*body));
-  if (!owners.set || owners.set->deployment.empty()) return owners;
-  terms.path = group_path(kApps, "deployments", set.ns, owners.set->deployment);
-  if (const auto body = api.find(terms)) owners.deployment = read_deployment(parser.parse(*body));
-  if (owners.deployment && owners.deployment->uid != owners.set->deployment_uid)
-    owners.deployment.reset();
+Owners read_owners(Api& api, const ObjectName& set, const Call& terms) {
+  const auto stored = api.find(terms.at(group_path(kApps, "replicasets", set.ns, set.name)));
+  if (!stored) return {};
+  Owners owners{read_replica_set(stored)};
+  if (owners.set->deployment.empty()) return owners;
+  const auto owner =
+      api.find(terms.at(group_path(kApps, "deployments", set.ns, owners.set->deployment)));
+  if (owner && owner["metadata"]["uid"].text() == owners.set->deployment_uid)
+    owners.deployment = read_deployment(owner);
   return owners;
 }
 
 std::map<std::string, Owners> list_owners(Api& api, const std::string& ns,
-                                          const std::set<std::string>& wanted, Call terms) {
-  std::map<std::string, Deployment> by_uid;
-  terms.path = group_path(kApps, "deployments", ns);
-  list(api, terms, [&](Json object) {
-    const Deployment deployment = read_deployment(object);
-    by_uid[deployment.uid] = deployment;
-  });
+                                          const std::set<std::string>& wanted) {
+  std::map<std::string, std::optional<Deployment>> by_uid;
+  list(api, {group_path(kApps, "deployments", ns)},
+       [&](Json object) { by_uid[object["metadata"]["uid"].string()] = read_deployment(object); });
   std::map<std::string, Owners> all;
-  terms.path = group_path(kApps, "replicasets", ns);
-  list(api, terms, [&](Json object) {
-    const std::string key = key_in(object["metadata"]);
-    if (!wanted.contains(key)) return;
-    Owners& owners = all[key] = {read_replica_set(object)};
-    if (const auto found = by_uid.find(owners.set->deployment_uid); found != by_uid.end())
-      owners.deployment = found->second;
+  list(api, {group_path(kApps, "replicasets", ns)}, [&](Json object) {
+    if (!wanted.contains(key_in(object["metadata"]))) return;
+    const ReplicaSet set = read_replica_set(object);
+    all[key_in(object["metadata"])] = {set, value_in(by_uid, set.deployment_uid)};
   });
   return all;
 }
 
-std::map<std::string, Neighbours> list_neighbours(Api& api, const std::string& ns, Call terms) {
+std::map<std::string, Neighbours> list_neighbours(Api& api, const std::string& ns,
+                                                  const Call& terms) {
   std::map<std::string, Neighbours> all;
-  const auto add_all = [&](std::string path, void (*add)(Json, Neighbours&)) {
-    terms.path = std::move(path);
-    list(api, terms, [&](Json each) { add(each, all[each["metadata"]["namespace"].string()]); });
+  const auto add_all = [&](const std::string& path, void (*add)(Json, Neighbours&)) {
+    list(api, terms.at(path),
+         [&](Json each) { add(each, all[each["metadata"]["namespace"].string()]); });
   };
   add_all(core_path("services", ns), add_service);
   add_all(core_path("persistentvolumeclaims", ns), add_claim);
@@ -61,27 +59,22 @@ std::map<std::string, Neighbours> list_neighbours(Api& api, const std::string& n
 }
 
 std::vector<LivePod> list_pods_of(Api& api, const ObjectName& set,
-                                  std::span<const std::string> known, Call terms) {
+                                  std::span<const std::string> known, const Call& terms) {
   std::map<std::string, LivePod> by_name;  // A list can bring a pod twice.
   const auto keep = [&](Json object) {
     LivePod pod = read_live_pod(object);
     if (replica_set_of(pod) == set.text()) by_name[pod.name] = pod;
   };
   const std::string hash = set.name.substr(set.name.rfind('-') + 1);
-  const std::string label(kHashLabel);
-  terms.path = with_query(core_path("pods", set.ns),
-                          {{"labelSelector", label + " in (" + hash + ',' +
-                                                 std::string(kSetAsidePrefix) + hash + ')'}});
-  list(api, terms, keep, [](const UnreadableObject&) {});
+  const std::string selector =
+      fmt::format("{0} in ({1},{2}{1})", kHashLabel, hash, kSetAsidePrefix);
+  list(api, terms.at(with_query(core_path("pods", set.ns), {{"labelSelector", selector}})), keep,
+       skip_unreadable);
   for (const std::string& name : known) {
-    terms.path = core_path("pods", set.ns, name);
-    if (const auto body = by_name.contains(name) ? std::nullopt : api.find(terms))
-      keep(JsonParser().parse(*body));
+    if (by_name.contains(name)) continue;
+    if (const auto object = api.find(terms.at(core_path("pods", set.ns, name)))) keep(object);
   }
-  std::vector<LivePod> pods;
-  pods.reserve(by_name.size());
-  for (auto& [name, pod] : by_name) pods.push_back(std::move(pod));
-  return pods;
+  return mapped(by_name, [](const auto& each) { return each.second; });
 }
 
 std::string take_step(Api& api, const SpareStep& step, const Owners& owners, bool dry_run,
@@ -104,7 +97,7 @@ std::string take_step(Api& api, const SpareStep& step, const Owners& owners, boo
     terms.content_type = kStrategicMergePatch;
     terms.body = spare_patch(step, owners, api.now());
   }
-  return JsonParser().parse(api.send(terms).body)["metadata"]["resourceVersion"].string();
+  return api.get(terms)["metadata"]["resourceVersion"].string();
 }
 
 }  // namespace reprieve

@@ -8,14 +8,13 @@
 #include <set>
 #include <utility>
 
-#include "control/guard/guard_task.h"
+#include "control/guard/guard_loop.h"
 #include "control/guard/node_taints.h"
 #include "policy/guard/taints.h"
 
 namespace reprieve {
 namespace {
 
-constexpr size_t kMostTaintsAtOnce = 16;
 constexpr Time kConfirmationLasts = 3;
 
 std::string share_text(DownCount count) { return fmt::format("{} of {}", count.down, count.nodes); }
@@ -23,7 +22,7 @@ std::string share_text(DownCount count) { return fmt::format("{} of {}", count.d
 // It sends nothing unless some node's taint must come or go.
 class Tainter final : public GuardTask {
  public:
-  Tainter(const Shared& shared, NodeReport& nodes) : GuardTask(shared), nodes_(nodes) {}
+  using GuardTask::GuardTask;
 
   void step(Clock::time_point /*now*/) override {
     const ClusterView& view = leader_.current();
@@ -37,8 +36,7 @@ class Tainter final : public GuardTask {
         take_taints_off();
     }
     if (view.now > confirmed_until_) confirmed_.clear();
-    for (; !confirmed_.empty() && being_written_.size() < kMostTaintsAtOnce;
-         confirmed_.pop_back()) {
+    for (; !confirmed_.empty() && !writes_.is_full(); confirmed_.pop_back()) {
       if (may_taint(confirmed_.back().node)) taint(confirmed_.back());
     }
     const auto is_due = [&](const auto& each) { return may_taint(*cache().node(each.first)); };
@@ -142,14 +140,17 @@ class Tainter final : public GuardTask {
       candidates_.at(name).audited = true;
       return report_(GuardEvent::audited("taintUpTo", "node", name, why));
     }
-    if (!being_written_.insert(name).second) return;
-    leader_.workers.start([&api = leader_.api, stored,
-                           stop = leader_.workers.stop()] { add_early_taint(api, stored, stop); },
-                          [this, name, why](const ApiError* failure) {
-                            being_written_.erase(name);
-                            leader_.note_unless_gone(LeaderTask::kTaint, "node " + name, failure);
-                            if (failure == nullptr) report_(GuardEvent::tainted(name, why));
-                          });
+    const auto write = [stored](Api& api, const Call& terms) {
+      StoredNode edited = stored;
+      Node& node = edited.node;
+      node.tainted_by_guard = api.now();
+      node.taints.push_back(
+          {.key = std::string(node.failure_key()), .added = node.tainted_by_guard});
+      return write_taints(api, edited, terms.stop);
+    };
+    writes_.start("node " + name, write, [this, name, why](bool written) {
+      if (written) report_(GuardEvent::tainted(name, why));
+    });
   }
 
   // When every node is down, the node controller takes its taints off once, and misses any that
@@ -157,32 +158,27 @@ class Tainter final : public GuardTask {
   // left the policy.
   void take_taints_off() {
     const std::string why = share_text(nodes_.count) + " nodes are down";
+    const auto edit = [](Node& node) {
+      if (const Taint* own = early_taint_of(node)) std::erase(node.taints, Taint(*own));
+    };
     for (const std::string& name : tainted_) {
-      if (being_written_.size() >= kMostTaintsAtOnce || !being_written_.insert(name).second)
-        continue;
-      leader_.workers.ask(
-          [&api = leader_.api, name, stop = leader_.workers.stop()] {
-            const auto stored = read_stored_node(api, name, stop);
-            const Taint* own = stored ? early_taint_of(stored->node) : nullptr;
-            if (own != nullptr) remove_taint(api, *stored, *own, stop);
-            return own != nullptr;
-          },
-          [this, name, why](bool removed, const ApiError* failure) {
-            being_written_.erase(name);
-            leader_.troubles.note(LeaderTask::kTaint, "node " + name, failure);
-            if (!removed) return;
-            tainted_.erase(name);
-            last_counted_ = 0;  // The next ones need not wait for the next second.
-            report_(GuardEvent::about("untainted", "node", name, why));
-          });
+      const auto write = [name, edit](Api& api, const Call& terms) {
+        return edit_taints(api, name, edit, terms.stop);
+      };
+      writes_.start("node " + name, write, [this, name, why](bool removed) {
+        if (!removed) return;
+        tainted_.erase(name);
+        last_counted_ = 0;  // The next ones need not wait for the next second.
+        report_(GuardEvent::about("untainted", "node", name, why));
+      });
     }
   }
 
-  NodeReport& nodes_;
+  NodeReport& nodes_ = shared_.nodes;
   int percent_ = 0;  // The limit. 0 if there is none, or the view may be missing something.
   std::map<std::string, Candidate> candidates_;
   std::set<std::string> tainted_;
-  std::set<std::string> being_written_;
+  Calls writes_{leader_, LeaderTask::kTaint, 16};
   Poll nodes_poll_ = leader_.poll();
   // From a fresh list of nodes, and to be tainted before `confirmed_until_`.
   std::vector<StoredNode> confirmed_;
@@ -193,8 +189,8 @@ class Tainter final : public GuardTask {
 
 }  // namespace
 
-std::unique_ptr<GuardTask> make_tainter(const GuardTask::Shared& shared, NodeReport& nodes) {
-  return std::make_unique<Tainter>(shared, nodes);
+std::unique_ptr<GuardTask> make_tainter(GuardTask::Shared& shared) {
+  return std::make_unique<Tainter>(shared);
 }
 
 }  // namespace reprieve

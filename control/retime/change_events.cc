@@ -13,11 +13,6 @@
 namespace reprieve {
 namespace {
 
-std::string time_and_hold(const EvictionSettings& settings) {
-  const std::string times = printable(times_text(settings), 200);
-  return settings.state->any_hold() ? "held (" + times + ")" : times;
-}
-
 std::string_view kind_of(const LastChange& change, const EvictionSettings& before,
                          const EvictionSettings& after) {
   if (change.command == LastChange::kUndo) return "Undone";
@@ -29,10 +24,12 @@ std::string_view kind_of(const LastChange& change, const EvictionSettings& befor
   return held(after) > held(before) ? "Held" : "Released";
 }
 
-ChangeRecord change_record(LastChange change, const EvictionSettings& before,
+ChangeRecord change_record(const LastChange& change, const EvictionSettings& before,
                            const EvictionSettings& after) {
-  const std::string_view kind = kind_of(change, before, after);
-  return {std::move(change), time_and_hold(before), time_and_hold(after), kind};
+  const auto text = [](const EvictionSettings& each) {
+    return with_hold(each, printable(times_text(each), 200));
+  };
+  return {change, text(before), text(after), kind_of(change, before, after)};
 }
 
 std::vector<TaintTime> changed_times(const Draft& before, const State& after) {
@@ -96,7 +93,7 @@ std::optional<ChangeRecord> record_of_write(const EvictionSettings& before,
   } else {
     return std::nullopt;
   }
-  ChangeRecord record = change_record(std::move(change), before, after);
+  ChangeRecord record = change_record(change, before, after);
   if (retime) record.new_deadline = retime->deadline;
   return record;
 }
@@ -123,8 +120,7 @@ PodEvent reconciled_event(const Outcome& outcome) {
           .type = whole ? "Normal" : "Warning"};
 }
 
-void ChangeEvents::add(const LastChange& change, const Outcome& outcome) {
-  if (outcome.first_written == 0) return;
+PodEvent command_event(const LastChange& change, const Outcome& outcome) {
   ChangeRecord record = change_record(change, outcome.before, outcome.pod.settings);
   if (outcome.old_deadline) record.old_deadline = outcome.old_deadline->nominal;
   record.new_deadline = outcome.new_deadline;
@@ -133,35 +129,33 @@ void ChangeEvents::add(const LastChange& change, const Outcome& outcome) {
   event.occasion += "-done";
   if (outcome.result != Outcome::Result::kChanged)
     event.message += "; not finished: " + outcome.note;
-  const std::lock_guard lock(mutex_);
-  events_.push_back(std::move(event));
+  return event;
 }
 
-ChangeEvents::Failures ChangeEvents::write(Api& api, int parallel) const {
+std::string write_events(Api& api, std::span<const PodEvent> events, int parallel) {
   constexpr int kLongestRun = 16;
   std::atomic<size_t> next = 0;
   std::atomic<size_t> written = 0;
   std::atomic<int> run = 0;
   std::once_flag failed;
-  Failures failures;
+  std::string first_cause;
   const auto work = [&] {
-    for (size_t i = next++; i < events_.size() && run < kLongestRun; i = next++) {
+    for (size_t i = next++; i < events.size() && run < kLongestRun; i = next++) {
       try {
-        write_event(api, events_[i], {});
+        write_event(api, events[i], {});
         ++written;
         run = 0;
       } catch (const ApiError& error) {
         ++run;
-        std::call_once(failed, [&] { failures.first_cause = error.what(); });
+        std::call_once(failed, [&] { first_cause = error.what(); });
       }
     }
   };
-  {
-    std::vector<std::jthread> workers(std::min<size_t>(parallel, events_.size()));
-    for (std::jthread& worker : workers) worker = std::jthread(work);
-  }
-  failures.count = events_.size() - written;
-  return failures;
+  std::vector<std::jthread> workers(std::min<size_t>(parallel, events.size()));
+  for (std::jthread& worker : workers) worker = std::jthread(work);
+  workers.clear();
+  const size_t left = events.size() - written;
+  return left == 0 ? "" : fmt::format("{} got no Event: {}", counted(left, "pod"), first_cause);
 }
 
 }  // namespace reprieve

@@ -1,8 +1,6 @@
 // The Events and log lines that report a change of a pod's time or hold.
 #pragma once
 
-#include <mutex>
-
 #include "control/retime/pod_change.h"
 #include "control/runtime/pod_writer.h"
 
@@ -32,22 +30,11 @@ PodEvent change_event(const LivePod& pod, const ChangeRecord& record);
 // For a pod that the leader has changed.
 PodEvent reconciled_event(const Outcome& outcome);
 
-// A command's Events. They are written after the last pod, so that they delay no change.
-class ChangeEvents {
- public:
-  // Any thread may call. An outcome with no write leaves none.
-  void add(const LastChange& change, const Outcome& outcome);
+// For a pod that a command has written.
+PodEvent command_event(const LastChange& change, const Outcome& outcome);
 
-  struct Failures {
-    size_t count = 0;
-    std::string first_cause;
-  };
-  // Gives up after a run of failures, as when the right is missing.
-  Failures write(Api& api, int parallel) const;
-
- private:
-  std::mutex mutex_;
-  std::vector<PodEvent> events_;
-};
+// Writes several at once. It gives up after a run of failures, as when the right is missing.
+// Returns a sentence on those that were not written, or empty text.
+std::string write_events(Api& api, std::span<const PodEvent> events, int parallel);
 
 }  // namespace reprieve

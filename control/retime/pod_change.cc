@@ -44,6 +44,8 @@ PodChange::Progress PodChange::take(Step step, const ChangeContext& context) {
     return recover(step, error, context);
   } catch (const InputError& error) {
     return fail(std::string("the API server's answer cannot be read: ") + error.what());
+  } catch (const std::exception& error) {
+    return fail(error.what());  // On a worker's thread, it would end the whole process.
   }
 }
 

@@ -1,6 +1,8 @@
 #include "control/retime/reconciler.h"
 
 #include <algorithm>
+#include <chrono>
+#include <mutex>
 
 namespace reprieve {
 namespace {
@@ -78,7 +80,7 @@ void ReconcilerCore::pod_deleted(Id id) {
 }
 
 void ReconcilerCore::pod_affected(Id id) {
-  const NodeRef node = cache().node(cache().pods().node(id));
+  const NodeRef node = cache().node_of(id);
   const bool tainted = node && node->has_no_execute_taint();
   if (tainted || leader_.options.reconciles) queue_.touch(id, tainted);
 }

@@ -8,7 +8,7 @@
 #include "control/retime/pod_change.h"
 #include "control/retime/reconcile_queue.h"
 #include "control/retime/retimer.h"
-#include "control/runtime/fair_mutex.h"
+#include "control/runtime/workers.h"
 #include "policy/change/policy_plan.h"
 
 namespace reprieve {

@@ -1,5 +1,8 @@
 #include "control/retime/retimer.h"
 
+#include <algorithm>
+#include <chrono>
+#include <mutex>
 #include <utility>
 
 #include "kube/client/list.h"
@@ -9,16 +12,16 @@ namespace reprieve {
 
 using namespace std::chrono_literals;
 
-bool RetimerCore::add(LivePod pod, NodeRef node, PlanPod plan, bool urgent) {
+bool RetimerCore::add_pod(LivePod pod, NodeRef node, PlanPod plan, bool urgent) {
   const std::string key = pod.key();
   if (changes_.contains(key)) return false;
   changes_.emplace(key, PodChange(std::move(pod), std::move(node), std::move(plan)));
-  steps_.add(key, urgent);
+  add(key, urgent);
   return true;
 }
 
-std::optional<RetimerCore::Job> RetimerCore::take(Instant now) {
-  const auto task = steps_.take(now);
+std::optional<RetimerCore::Job> RetimerCore::take_job(Instant now) {
+  const auto task = take(now);
   if (!task) return std::nullopt;
   return Job{*task, &changes_.at(task->pod)};
 }
@@ -29,24 +32,23 @@ std::optional<Outcome> RetimerCore::record(const Job& job, PodChange::Progress p
   const std::string& pod = job.task.pod;
   switch (progress) {
     case kFinished:
-      steps_.finish(pod);
+      finish(pod);
       return changes_.extract(pod).mapped().outcome();
     case kCancelled:
     case kCancelledNoTimer:
-      steps_.cancelled(pod, job.change->outcome().new_deadline.value_or(0), progress == kCancelled,
-                       now);
+      cancelled(pod, job.change->outcome().new_deadline.value_or(0), progress == kCancelled, now);
       break;
     case kProbed:
-      steps_.probed(pod, now);
+      probed(pod, now);
       break;
     case kArmed:
-      steps_.armed(pod, now);
+      armed(pod, now);
       break;
     case kTryAgain:
-      steps_.retry(job.task, now + 2s);
+      retry(job.task, now + 2s);
       break;
     case kStartOver:
-      steps_.add(pod, true);
+      add(pod, true);
       break;
   }
   return std::nullopt;
@@ -56,7 +58,7 @@ std::vector<Outcome> RetimerCore::abandon() {
   std::vector<Outcome> outcomes;
   for (auto& [pod, change] : std::exchange(changes_, {})) {
     change.fail("interrupted");
-    steps_.finish(pod);
+    finish(pod);
     outcomes.push_back(change.outcome());
   }
   return outcomes;
@@ -90,7 +92,7 @@ bool Retimer::has_room(Clock::duration time) {
 
 void Retimer::add(LivePod pod, NodeRef node, PlanPod plan, bool urgent) {
   const std::lock_guard lock(mutex_);
-  if (!core_.add(std::move(pod), std::move(node), std::move(plan), urgent)) return;
+  if (!core_.add_pod(std::move(pod), std::move(node), std::move(plan), urgent)) return;
   ++unreported_;
   if (workers_.size() < std::min<size_t>(options_.parallel, unreported_)) {
     workers_.emplace_back([this] { work(); });
@@ -132,9 +134,8 @@ void Retimer::watch_events(const std::stop_token& stop) {
     watch_forbidden_ = std::move(forbidden);
     watch_changed_.notify_all();
   };
-  const auto broken = [&](const std::exception& error) {
-    const auto* refusal = dynamic_cast<const ApiError*>(&error);
-    if (refusal != nullptr && refusal->status() == 403) settle(error.what());
+  const auto broken = [&](const ApiError& error, bool /*is_news*/) {
+    if (error.status() == 403) settle(error.what());
   };
   follow(context_.api,
          with_query(core_path("events", *options_.events_in),
@@ -156,19 +157,10 @@ std::optional<std::string> Retimer::cancelling(const std::string& pod) {
   return watch_forbidden_;
 }
 
-// On a worker's thread, an exception that nobody expects would end the whole process.
-PodChange::Progress Retimer::run(const RetimerCore::Job& job) const {
-  try {
-    return job.run(context_);
-  } catch (const std::exception& error) {
-    return job.change->fail(error.what());
-  }
-}
-
 void Retimer::work() {
   std::unique_lock lock(mutex_);
   while (!stop_.stop_requested()) {
-    const auto job = core_.take(Clock::now());
+    const auto job = core_.take_job(Clock::now());
     if (!job) {
       // Steps fall due with time, so workers look again soon while any pod is under way.
       work_arrived_.wait_for(lock, core_.empty() ? 1h : 50ms);
@@ -178,7 +170,7 @@ void Retimer::work() {
     work_arrived_.notify_one();  // There may be more.
     ++working_;
     lock.unlock();
-    const PodChange::Progress progress = run(*job);
+    const PodChange::Progress progress = job->change->take(job->task.step, context_);
     lock.lock();
     --working_;
     const auto outcome = core_.record(*job, progress, Clock::now());

@@ -1,8 +1,12 @@
 // Changes and retimes many live pods at once. The commands and the reconciler share it.
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
+#include <functional>
+#include <mutex>
 #include <thread>
+#include <unordered_map>
 
 #include "control/retime/pod_change.h"
 
@@ -10,30 +14,22 @@ namespace reprieve {
 
 // The pods that are being changed, and the step that each takes next. It has no thread, clock or
 // lock of its own.
-class RetimerCore {
+class RetimerCore : public StepQueue {
  public:
-  using Instant = StepQueue::Instant;
-
-  // One step of one pod. Running it talks to the API and touches only that pod, so it needs no
+  // One step of one pod. Taking it talks to the API and touches only that pod, so it needs no
   // lock. Give the result to `record`.
   struct Job {
-    StepQueue::Task task;
+    Task task;
     PodChange* change;
-
-    PodChange::Progress run(const ChangeContext& context) const {
-      return change->take(task.step, context);
-    }
   };
 
-  // `patience` is how long a pod is probed while the controller says nothing.
-  explicit RetimerCore(Clock::duration patience) : steps_(patience) {}
+  using StepQueue::StepQueue;
 
   // `urgent` is for a pod with a timer to stop. False if the pod is under way already.
-  bool add(LivePod pod, NodeRef node, PlanPod plan, bool urgent);
-  size_t not_begun() const { return steps_.not_begun(); }
+  bool add_pod(LivePod pod, NodeRef node, PlanPod plan, bool urgent);
   bool empty() const { return changes_.empty(); }
 
-  std::optional<Job> take(Instant now);
+  std::optional<Job> take_job(Instant now);
   // The outcome, if that was the pod's last step.
   std::optional<Outcome> record(const Job& job, PodChange::Progress progress, Instant now);
 
@@ -41,14 +37,7 @@ class RetimerCore {
   // afterwards.
   std::vector<Outcome> abandon();
 
-  // As in StepQueue.
-  void wind_down() { steps_.wind_down(); }
-  bool has_restores() const { return steps_.has_restores(); }
-  void cancelling(const std::string& pod, Time api_time) { steps_.cancelling(pod, api_time); }
-  void heard(const std::string& pod, Time stamp, Instant now) { steps_.heard(pod, stamp, now); }
-
  private:
-  StepQueue steps_;
   std::unordered_map<std::string, PodChange> changes_;
 };
 
@@ -85,7 +74,6 @@ class Retimer {
  private:
   void work();
   void watch_events(const std::stop_token& stop);
-  PodChange::Progress run(const RetimerCore::Job& job) const;
   std::optional<std::string> cancelling(const std::string& pod);
 
   const RetimerOptions options_;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "kube/objects/objects.h"
 #include "kube/objects/patch.h"
+#include "policy/guard/upkeep.h"
 
 namespace reprieve {
 namespace {
@@ -24,24 +25,22 @@ bool same_for_planning(const LivePod& a, const LivePod& b) {
 Written write_pod(Api& api, LivePod& pod, const EvictionSettings& next, bool dry_run,
                   const std::stop_token& stop) {
   const std::string path = core_path("pods", pod.ns, pod.name);
-  JsonParser parser;
+  const Call terms{.path = path, .stop = stop};
+  const std::string target =
+      with_query(path, {{"fieldManager", "reprieve"}, {"dryRun", dry_run ? "All" : ""}});
   for (int conflicts = 1;; ++conflicts) {
     try {
-      Answer answer = api.send({.path = with_query(path, {{"fieldManager", "reprieve"},
-                                                          {"dryRun", dry_run ? "All" : ""}}),
-                                .method = "PATCH",
-                                .body = conditional_patch(pod, next),
-                                .content_type = kJsonPatch,
-                                .stop = stop});
-      pod = read_live_pod(parser.parse(answer.body));
+      Answer answer =
+          api.send(terms.write("PATCH", target, conditional_patch(pod, next), kJsonPatch));
+      pod = read_live_pod(JsonDocument(answer.body));
       return {Written::Kind::kYes, std::move(answer.warnings)};
     } catch (const ApiError& error) {
       if (error.status() == 404) return {Written::Kind::kGone};
       // A patch that no longer applies is a 422, like one that is invalid.
       if (error.status() != 409 && error.status() != 422) throw;
-      const auto body = api.find({.path = path, .stop = stop});
-      if (!body) return {Written::Kind::kGone};
-      const LivePod known = std::exchange(pod, read_live_pod(parser.parse(*body)));
+      const auto stored = api.find(terms);
+      if (!stored) return {Written::Kind::kGone};
+      const LivePod known = std::exchange(pod, read_live_pod(stored));
       if (pod.resource_version == known.resource_version) throw;
       // The write was stored, and its answer lost.
       if (pod.uid == known.uid && pod.settings == next) return {};
@@ -49,6 +48,15 @@ Written write_pod(Api& api, LivePod& pod, const EvictionSettings& next, bool dry
       if (conflicts == kMostConflicts) throw;
     }
   }
+}
+
+Written write_nudge(Api& api, LivePod& pod, const Namespace* ns, bool dry_run,
+                    const std::stop_token& stop) {
+  EvictionSettings next = pod.settings;
+  const auto changed = nudged(next, TolerationLimits::of(pod, ns));
+  if (!changed) throw InputError("no change of its tolerations is allowed. Delete the pod");
+  next.tolerations = *changed;
+  return write_pod(api, pod, next, dry_run, stop);
 }
 
 void write_event(Api& api, const PodEvent& event, const std::stop_token& stop) {
@@ -73,16 +81,10 @@ void write_event(Api& api, const PodEvent& event, const std::stop_token& stop) {
   } else {
     object["metadata"]["name"] = "reprieve-" + event.uid + '-' + event.occasion;
   }
-  try {
-    // The message may quote an answer that is not UTF-8.
-    api.send({.path = core_path("events", is_node ? "default" : event.pod.ns),
-              .method = "POST",
-              .body = dump_json(object),
-              .timeout = std::chrono::seconds(10),
-              .stop = stop});
-  } catch (const ApiError& error) {
-    if (error.status() != 409) throw;
-  }
+  const Call terms{.timeout = std::chrono::seconds(10), .stop = stop};
+  const std::string path = core_path("events", is_node ? "default" : event.pod.ns);
+  // The message may quote an answer that is not UTF-8.
+  unless_status(409, [&] { api.send(terms.write("POST", path, dump_json(object))); });
 }
 
 EventQueue::EventQueue(Api& api, std::function<void(std::string_view)> trouble)

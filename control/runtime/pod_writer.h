@@ -27,6 +27,10 @@ struct Written {
 Written write_pod(Api& api, LivePod& pod, const EvictionSettings& next, bool dry_run,
                   const std::stop_token& stop);
 
+// The same for a nudge. `ns` may be null.
+Written write_nudge(Api& api, LivePod& pod, const Namespace* ns, bool dry_run,
+                    const std::stop_token& stop);
+
 // An Event about a pod or its node, and the one call that writes it.
 struct PodEvent {
   ObjectName pod;  // With no namespace, it is a Node.

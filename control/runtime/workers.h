@@ -5,10 +5,10 @@
 #include <array>
 #include <chrono>
 #include <condition_variable>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -32,16 +32,14 @@ class Workers {
   // Stopped when the term ends.
   virtual std::stop_token stop() const = 0;
 
-  // For a call that has a result. `done` is given it, or an empty one after a failure.
+  // A worker calls `call(api, terms)`, and the loop then `done(result, failure)`. After a failure
+  // the result is empty. The terms allow one try: a call sent again would rest on an old decision.
   template <typename Ask, typename Take>
-  void ask(Ask call, Take done) {
-    const auto result = std::make_shared<decltype(call())>();
-    start([result, call] { *result = call(); },
+  void ask(Api& api, Ask call, Take done) {
+    const Call terms{.timeout = std::chrono::seconds(5), .attempts = 1, .stop = stop()};
+    const auto result = std::make_shared<decltype(call(api, terms))>();
+    start([&api, result, call, terms] { *result = call(api, terms); },
           [result, done](const ApiError* failure) { done(std::move(*result), failure); });
-  }
-  // A call that is tried once: sent again later, it would rest on an old decision.
-  Call one_try() const {
-    return {.timeout = std::chrono::seconds(5), .attempts = 1, .stop = stop()};
   }
 
  protected:
@@ -97,7 +95,7 @@ class Poll {
     if (!is_due()) return;
     under_way_ = true;
     next_ = kNotAgain;
-    workers_.ask([&api = api_, read, terms = workers_.one_try()] { return read(api, terms); },
+    workers_.ask(api_, read,
                  [this, take, asked = api_.now()](auto result, const ApiError* failure) {
                    under_way_ = false;
                    const Time wanted = take(std::move(result), failure, asked);
@@ -177,6 +175,29 @@ class RateLimit {
  private:
   double allowance_;
   std::optional<Clock::time_point> last_;
+};
+
+// A mutex that is granted in the order in which it was asked for. With std::mutex, a busy loop that
+// locks again at once could keep the watches waiting for good.
+class FairMutex {
+ public:
+  void lock() {
+    std::unique_lock lock(mutex_);
+    const uint64_t ticket = next_ticket_++;
+    turn_changed_.wait(lock, [&] { return serving_ == ticket; });
+  }
+
+  void unlock() {
+    const std::lock_guard lock(mutex_);
+    ++serving_;
+    turn_changed_.notify_all();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable turn_changed_;
+  uint64_t next_ticket_ = 0;
+  uint64_t serving_ = 0;
 };
 
 }  // namespace reprieve

@@ -3,9 +3,6 @@
 #include <arpa/inet.h>
 #include <curl/curl.h>
 
-#include <memory>
-#include <sstream>
-
 #include "base/io.h"
 #include "base/text.h"
 #include "kube/client/api.h"
@@ -99,8 +96,7 @@ std::string url_host(const std::string& host) {
 
 Address parse_proxy(const std::string& text) {
   Address proxy = parse_address(text, "http");
-  const std::string& scheme = proxy.scheme;
-  if (scheme != "http" && scheme != "https" && scheme != "socks5" && scheme != "socks5h") {
+  if (!is_one_of(proxy.scheme, {"http", "https", "socks5", "socks5h"})) {
     throw InputError("expected an http, https or socks5 URL, such as http://proxy:3128");
   }
   return proxy;
@@ -110,15 +106,11 @@ std::optional<Address> proxy_from_environment(const Address& server) {
   const std::string variable = server.scheme == "https" ? "HTTPS_PROXY" : "HTTP_PROXY";
   const std::string proxy = either_variable(variable);
   if (proxy.empty() || server.host == "localhost") return std::nullopt;
-  std::istringstream rules("127.0.0.0/8,::1," + lower_case(either_variable("NO_PROXY")));
-  for (std::string rule; std::getline(rules, rule, ',');) {
+  for (const std::string& rule :
+       split("127.0.0.0/8,::1," + lower_case(either_variable("NO_PROXY")), ',')) {
     if (bypasses(server, std::string(trimmed(rule)))) return std::nullopt;
   }
-  try {
-    return parse_proxy(proxy);
-  } catch (const InputError& error) {
-    throw InputError(error.in(variable));
-  }
+  return parse_flag(variable, proxy, parse_proxy);
 }
 
 }  // namespace reprieve

@@ -3,7 +3,6 @@
 #include <curl/curl.h>
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <cctype>
 #include <nlohmann/json.hpp>
 
@@ -11,18 +10,6 @@
 #include "base/text.h"
 
 namespace reprieve {
-
-std::string lower_case(std::string_view text) {
-  std::string out;
-  for (const unsigned char c : text) out += static_cast<char>(std::tolower(c));
-  return out;
-}
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
 
 std::string url_escape(std::string_view text) {
   if (text.empty()) return "";  // To libcurl, a length of 0 means a C string.
@@ -66,53 +53,30 @@ std::string lease_path(const ObjectName& lease) {
   return group_path("coordination.k8s.io/v1", "leases", lease.ns, lease.name);
 }
 
-using namespace std::chrono_literals;
-
-ApiError::ApiError(int status, const std::string& message, std::string body,
-                   Clock::duration retry_after)
-    : std::runtime_error(message),
-      status_(status),
-      body_(std::move(body)),
-      retry_after_(retry_after) {
-  if (body_.empty()) return;
-  try {
-    JsonParser parser;
-    const Json root = parser.parse(body_);
-    reason_ = root["reason"].text();
-    root["details"]["causes"].each([&](Json cause) {
-      causes_.push_back(
-          {cause["reason"].string(), cause["message"].string(), cause["field"].string()});
-    });
-  } catch (const InputError&) {
-    // Proxies answer in HTML or plain text.
-  }
+std::optional<std::string> ApiError::cause(std::string_view reason) const {
+  // Proxies answer in HTML or plain text.
+  return if_readable([&] {
+           std::optional<std::string> message;
+           JsonDocument(body_)["details"]["causes"].each([&](Json cause) {
+             if (!message && cause["reason"].text() == reason) message = cause["message"].string();
+           });
+           return message;
+         })
+      .value_or(std::nullopt);
 }
 
-bool ApiError::has_cause(std::string_view reason) const {
-  return std::ranges::find(causes_, reason, &Cause::reason) != causes_.end();
+JsonDocument Api::find(const Call& call) {
+  return unless_status(404, [&] { return get(call); }).value_or(JsonDocument());
 }
 
-std::optional<std::string> Api::find(const Call& call) {
-  try {
-    return send(call).body;
-  } catch (const ApiError& error) {
-    if (error.status() == 404) return std::nullopt;
-    throw;
-  }
-}
-
-std::string Api::find_or_create(const Call& get, std::string_view api_version,
-                                std::string_view kind, std::string_view name) {
-  if (auto body = find(get)) return *std::move(body);
+JsonDocument Api::find_or_create(const Call& read, std::string_view api_version,
+                                 std::string_view kind, std::string_view name) {
+  if (auto found = find(read)) return found;
   const nlohmann::json object{
       {"apiVersion", api_version}, {"kind", kind}, {"metadata", {{"name", name}}}};
-  send({.path = with_query(get.path, {{"fieldManager", "reprieve-create"}}),
-        .method = "PATCH",
-        .body = object.dump(),
-        .content_type = "application/apply-patch+yaml",
-        .timeout = 5s,
-        .stop = get.stop});
-  return send(get).body;
+  send(read.write("PATCH", with_query(read.path, {{"fieldManager", "reprieve-create"}}),
+                  object.dump(), "application/apply-patch+yaml"));
+  return get(read);
 }
 
 }  // namespace reprieve

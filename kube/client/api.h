@@ -6,18 +6,12 @@
 #include <initializer_list>
 #include <stdexcept>
 #include <utility>
-#include <vector>
 
 #include "base/duration.h"
 #include "base/io.h"
+#include "base/json.h"
 
 namespace reprieve {
-
-// The paths and queries of the API.
-
-// These two handle only ASCII.
-std::string lower_case(std::string_view text);
-std::string_view trimmed(std::string_view text);
 
 // One segment of a path, or one value of a query.
 std::string url_escape(std::string_view text);
@@ -49,32 +43,25 @@ inline constexpr size_t kLargestObject = size_t{64} << 20U;
 
 class ApiError : public std::runtime_error {
  public:
-  // One of a Status's `details.causes`.
-  struct Cause {
-    std::string reason;
-    std::string message;
-    std::string field;
-  };
-
   ApiError(int status, const std::string& message, std::string body = {},
-           Clock::duration retry_after = {});
+           Clock::duration retry_after = {})
+      : std::runtime_error(message),
+        status_(status),
+        body_(std::move(body)),
+        retry_after_(retry_after) {}
   // The HTTP status, or 0 if there was no answer.
   int status() const { return status_; }
   const std::string& body() const { return body_; }
   // How long the server asked to be left alone.
   Clock::duration retry_after() const { return retry_after_; }
 
-  // From the body, if that is a Status: "Conflict", "Invalid", "TooManyRequests" and so on.
-  const std::string& reason() const { return reason_; }
-  const std::vector<Cause>& causes() const { return causes_; }
-  bool has_cause(std::string_view reason) const;
+  // The message of the cause with this reason, if the body is a Status that has one.
+  std::optional<std::string> cause(std::string_view reason) const;
 
  private:
   int status_;
   std::string body_;
   Clock::duration retry_after_;
-  std::string reason_;
-  std::vector<Cause> causes_;
 };
 
 inline constexpr std::string_view kJsonPatch = "application/json-patch+json";
@@ -104,12 +91,18 @@ struct Call {
   // Whether a 429 is tried again until the time is up.
   bool waits_if_busy = true;
 
+  // A read of `target` on these terms.
+  Call at(std::string target) const {
+    Call call = *this;
+    call.path = std::move(target);
+    return call;
+  }
+
   // A write to `target` on these terms.
   Call write(std::string_view verb, std::string target, std::string text = "",
              std::string_view type = "application/json") const {
-    Call call = *this;
+    Call call = at(std::move(target));
     call.method = verb;
-    call.path = std::move(target);
     call.body = std::move(text);
     call.content_type = type;
     return call;
@@ -131,28 +124,44 @@ class Api {
   // The time on the API server's clock, which every deadline is on.
   virtual Time now() const = 0;
 
-  // The body, or nothing on a 404.
-  std::optional<std::string> find(const Call& call);
-  // The body of the object that `get` reads. If there is none, this first creates it with only a
-  // name, by server-side apply, which RBAC can limit to that name.
-  std::string find_or_create(const Call& get, std::string_view api_version, std::string_view kind,
-                             std::string_view name);
+  // The object in the answer. These throw InputError too. `find` gives null on a 404.
+  JsonDocument get(const Call& call) { return JsonDocument(send(call).body); }
+  JsonDocument find(const Call& call);
+  // If there is no such object, this first creates it with only a name, by server-side apply,
+  // which RBAC can limit to that name.
+  JsonDocument find_or_create(const Call& read, std::string_view api_version, std::string_view kind,
+                              std::string_view name);
 };
 
-// What `read` returns, or nothing if RBAC forbids one of its calls. If `read` returns no value,
-// this says whether it was allowed.
+// What `read` returns, or nothing if one of its calls fails with that status. If `read` returns no
+// value, this says whether it worked.
 template <typename Read>
-auto unless_forbidden(Read read) {
+auto unless_status(int status, Read read) {
   if constexpr (std::is_void_v<decltype(read())>) {
-    return unless_forbidden([&] { return read(), true; }).has_value();
+    return unless_status(status, [&] { return read(), true; }).has_value();
   } else {
     try {
       return std::make_optional(read());
     } catch (const ApiError& error) {
-      if (error.status() != 403) throw;
+      if (error.status() != status) throw;
       return std::optional<decltype(read())>();
     }
   }
+}
+
+// The same where RBAC may forbid a call.
+template <typename Read>
+auto unless_forbidden(Read read) {
+  return unless_status(403, read);
+}
+
+// Calls `write` again if it fails with that status, up to `tries` times in all.
+template <typename Write>
+void again_on(int status, int tries, Write write) {
+  while (--tries > 0) {
+    if (unless_status(status, write)) return;
+  }
+  write();
 }
 
 }  // namespace reprieve

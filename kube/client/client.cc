@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/json.h"
-#include "kube/client/session.h"
 
 namespace reprieve {
 namespace {
@@ -16,12 +15,9 @@ using namespace std::chrono_literals;
 constexpr size_t kMostIdleConnections = 64;
 
 std::string failure_message(int status, const std::string& body) {
-  std::string message;
-  try {
-    message = printable(JsonParser().parse(body)["message"].text());
-  } catch (const InputError&) {
-    // Proxies answer in HTML or plain text.
-  }
+  // Proxies answer in HTML or plain text.
+  std::string message =
+      if_readable([&] { return printable(JsonDocument(body)["message"].text()); }).value_or("");
   if (message.empty()) message = fmt::format("HTTP {}: {}", status, printable(trimmed(body), 200));
   return status == 401 ? "the API server refused the credentials: " + message : message;
 }
@@ -71,30 +67,25 @@ Time ServerClock::at(Clock::time_point moment, Wall wall) const {
 
 Client::Client(ClusterConfig config) : config_(std::move(config)), credentials_(config_) {}
 
-Client::~Client() = default;
-
 std::unique_ptr<Session> Client::take_session(const Identity& identity) {
-  {
-    const std::lock_guard lock(mutex_);
-    // Load balancers silently drop connections that are idle for long.
-    std::erase_if(idle_, [&](const Idle& each) {
-      return each.session->certificate() != identity.certificate || Clock::now() - each.since > 30s;
-    });
-    if (!idle_.empty()) {
-      auto session = std::move(idle_.back().session);
-      idle_.pop_back();
-      return session;
-    }
-  }
-  return std::make_unique<Session>(config_, identity.certificate);
+  const std::lock_guard lock(mutex_);
+  // Load balancers silently drop connections that are idle for long.
+  std::erase_if(idle_, [&](const Idle& each) {
+    return each.certificate != identity.certificate || Clock::now() - each.since > 30s;
+  });
+  if (idle_.empty()) return nullptr;
+  auto session = std::move(idle_.back().session);
+  idle_.pop_back();
+  return session;
 }
 
 ApiReply Client::attempt(const Call& call, const Identity& identity, Clock::time_point deadline) {
   auto session = take_session(identity);
+  if (!session) session = open_session(config_, identity.certificate);
   ApiReply reply = session->exchange(call, identity.authorization, deadline, clock_);
   const std::lock_guard lock(mutex_);
   if (reply.status != 0 && idle_.size() < kMostIdleConnections) {
-    idle_.push_back({std::move(session), Clock::now()});
+    idle_.push_back({std::move(session), identity.certificate, Clock::now()});
   }
   return reply;
 }

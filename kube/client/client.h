@@ -9,9 +9,6 @@
 
 namespace reprieve {
 
-class Session;
-struct ApiReply;
-
 // The API server's clock, worked out from the Date headers of its answers.
 // A Date is a whole second, written at some moment between the request and its answer. So each
 // gives a range for the clock, and the ranges of many answers overlap in a narrow one.
@@ -31,11 +28,30 @@ class ServerClock {
   Clock::duration most_ = Clock::duration::max();
 };
 
+struct ApiReply {
+  int status = 0;  // 0 if the network failed, and the body then says how.
+  Answer answer;
+  std::optional<int64_t> retry_after;
+  bool final = false;  // Trying again cannot help, or would repeat what `receive` was given.
+};
+
+// One connection, for one thread at a time. It connects when it is first used, and again if it
+// must.
+class Session {
+ public:
+  virtual ~Session() = default;
+  // One request. Throws only what the call's own callbacks throw.
+  virtual ApiReply exchange(const Call& call, const std::string& authorization,
+                            Clock::time_point deadline, ServerClock& clock) = 0;
+};
+
+// `config` must outlive the session. `certificate` is the client's, and may be empty.
+std::unique_ptr<Session> open_session(const ClusterConfig& config, const KeyPair& certificate);
+
 // Any thread may call. Keeps connections open between calls.
 class Client : public Api {
  public:
   explicit Client(ClusterConfig config);
-  ~Client() override;
 
   Answer send(const Call& call) override;
   Time now() const override { return clock_.at(Clock::now(), std::chrono::system_clock::now()); }
@@ -44,6 +60,7 @@ class Client : public Api {
  private:
   struct Idle {
     std::unique_ptr<Session> session;
+    KeyPair certificate;
     Clock::time_point since;
   };
 

@@ -2,8 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <openssl/err.h>
-#include <openssl/pem.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,7 +10,6 @@
 #include <array>
 #include <chrono>
 #include <csignal>
-#include <cstring>
 #include <ctime>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -55,10 +52,7 @@ std::vector<std::string> plugin_environment(const ClusterConfig& config, bool in
   }
   for (const auto& [name, value] : config.exec->env) variables[name] = value;
   variables["KUBERNETES_EXEC_INFO"] = exec_info(config, interactive);
-  std::vector<std::string> lines;
-  lines.reserve(variables.size());
-  for (const auto& [name, value] : variables) lines.push_back(fmt::format("{}={}", name, value));
-  return lines;
+  return mapped(variables, [](const auto& each) { return each.first + '=' + each.second; });
 }
 
 std::vector<char*> c_strings(std::vector<std::string>& texts) {
@@ -130,79 +124,32 @@ std::string plugin_output(const ClusterConfig& config) {
   return output;
 }
 
-// RFC 3339. The API server always writes Z, but a plugin may give its own zone.
-std::optional<Time> expiry_time(Json field) {
-  if (!field) return std::nullopt;
-  const std::string text = field.string();
-  std::tm parts{};
-  const char* rest = strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
-  if (rest != nullptr) rest += std::strspn(rest, ".0123456789");
-  const char sign = rest != nullptr ? *rest : '?';
-  std::tm zone{};  // Only glibc's %z reads a colon.
-  if (sign != 'Z' &&
-      ((sign != '+' && sign != '-') || strptime(rest + 1, "%H:%M", &zone) == nullptr)) {
-    field.fail("must be a time such as 2030-01-02T15:04:05Z");
-  }
-  const Time offset = Time{60} * (zone.tm_hour * 60 + zone.tm_min);
-  return timegm(&parts) + (sign == '-' ? offset : -offset);
-}
-
 // Runs `config.exec`, as EKS, GKE and AKS need. The plugin may talk to the user on the terminal.
 Login run_exec_plugin(const ClusterConfig& config) {
-  try {
-    JsonParser parser;
-    const Json answer = parser.parse(plugin_output(config));
-    if (const auto version = answer["apiVersion"].text();
-        !version.empty() && version != config.exec->api_version) {
-      throw InputError(fmt::format("it answered in {}, but the kubeconfig asks for {}",
-                                   excerpt(version), config.exec->api_version));
-    }
-    const Json status = answer["status"];
-    Login login{status["token"].string(), status["clientCertificateData"].string(),
-                status["clientKeyData"].string(), expiry_time(status["expirationTimestamp"])};
-    if (login.certificate_pem.empty() != login.key_pem.empty()) {
-      throw InputError("it gave a certificate or a key, and not both");
-    }
-    if (login.token.empty() && login.certificate_pem.empty()) {
-      throw InputError("it gave no token and no certificate");
-    }
-    return login;
-  } catch (const InputError& error) {
-    throw InputError(error.in("credential plugin " + config.exec->command));
+  const JsonDocument answer(plugin_output(config));
+  if (const auto version = answer["apiVersion"].text();
+      !version.empty() && version != config.exec->api_version) {
+    throw InputError(fmt::format("it answered in {}, but the kubeconfig asks for {}",
+                                 excerpt(version), config.exec->api_version));
   }
+  const Json status = answer["status"];
+  Login login{status["token"].string(),
+              {status["clientCertificateData"].string(), status["clientKeyData"].string()}};
+  // The API server always writes Z, but a plugin may give its own zone.
+  if (const Json expires = status["expirationTimestamp"])
+    login.expires = parse_flag("status.expirationTimestamp", expires.string(), parse_typed_time);
+  if (login.client.certificate.empty() != login.client.key.empty()) {
+    throw InputError("it gave a certificate or a key, and not both");
+  }
+  if (login.token.empty() && login.client.key.empty()) {
+    throw InputError("it gave no token and no certificate");
+  }
+  return login;
 }
 
 // The kubelet replaces a token with a fifth of its life left, which is two minutes at the least.
 constexpr Time kCredentialFileLife = 30;
 constexpr std::chrono::seconds kPluginRest{10};
-
-// The first certificate or key that `read` finds in the text, or null.
-template <typename Object>
-auto first_in_pem(const std::string& pem, Object* (*read)(BIO*, Object**, pem_password_cb*, void*),
-                  void (*release)(Object*)) {
-  const std::unique_ptr<BIO, int (*)(BIO*)> source(
-      BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
-  const auto no_passphrase = [](char*, int, int, void*) { return -1; };  // Or OpenSSL would prompt.
-  std::unique_ptr<Object, void (*)(Object*)> object(
-      read(source.get(), nullptr, no_passphrase, nullptr), release);
-  ERR_clear_error();
-  return object;
-}
-
-// libcurl would find these faults only when it connects, with the last good pair already gone.
-std::shared_ptr<const ClientCertificate> checked_pair(const Login& login) {
-  if (login.certificate_pem.empty()) return std::make_shared<ClientCertificate>();
-  const auto certificate = first_in_pem(login.certificate_pem, PEM_read_bio_X509, X509_free);
-  if (!certificate) throw InputError("the client certificate is not in PEM");
-  const auto key = first_in_pem(login.key_pem, PEM_read_bio_PrivateKey, EVP_PKEY_free);
-  if (!key) throw InputError("the client key is not a PEM key, or has a passphrase");
-  if (X509_check_private_key(certificate.get(), key.get()) != 1) {
-    ERR_clear_error();
-    throw InputError("the client certificate and key cannot be used: they are not a pair");
-  }
-  return std::make_shared<ClientCertificate>(
-      ClientCertificate{login.certificate_pem, login.key_pem});
-}
 
 std::string read_filled_file(const std::string& path) {
   std::string text = read_named_file(path);
@@ -242,8 +189,7 @@ bool Credentials::renew(const std::shared_ptr<const Identity>& refused) {
 }
 
 void Credentials::load() {
-  if (!identity_ && !config_.ca_pem.empty() &&
-      !first_in_pem(config_.ca_pem, PEM_read_bio_X509, X509_free)) {
+  if (!identity_ && !config_.ca_pem.empty() && split_bundle(config_.ca_pem).empty()) {
     throw InputError("the cluster's certificate authority holds no PEM certificate");
   }
   if (!config_.exec) return read_files();
@@ -251,7 +197,8 @@ void Credentials::load() {
     throw InputError(plugin_failure_);
   }
   try {
-    Login login = run_exec_plugin(config_);
+    Login login = reading("credential plugin " + config_.exec->command,
+                          [&] { return run_exec_plugin(config_); });
     // If the login looks expired already, this machine's clock is wrong. Use it until a 401.
     if (login.expires < std::time(nullptr)) login.expires.reset();
     adopt(std::move(login));
@@ -269,8 +216,8 @@ void Credentials::read_files() {
   try {
     Login login = login_;
     if (!config_.certificate_file.empty()) {
-      login.certificate_pem = read_filled_file(config_.certificate_file);
-      login.key_pem = read_filled_file(config_.key_file);
+      login.client = {read_filled_file(config_.certificate_file),
+                      read_filled_file(config_.key_file)};
     }
     if (!config_.token_file.empty()) login.token = read_filled_file(config_.token_file);
     adopt(std::move(login));
@@ -281,11 +228,11 @@ void Credentials::read_files() {
 }
 
 void Credentials::adopt(Login login) {
-  const bool same_certificate = identity_ && login.certificate_pem == login_.certificate_pem;
-  identity_ = std::make_shared<Identity>(
-      Identity{authorization_for(config_, login.token),
-               same_certificate ? identity_->certificate : checked_pair(login),
-               login.expires.value_or(INT64_MAX)});
+  // libcurl would find these faults only when it connects, with the last good pair already gone.
+  if (const auto fault = fault_of(login.client); login.client != KeyPair() && !fault.empty())
+    throw InputError("the client certificate cannot be used: " + std::string(fault));
+  identity_ = std::make_shared<Identity>(Identity{authorization_for(config_, login.token),
+                                                  login.client, login.expires.value_or(INT64_MAX)});
   login_ = std::move(login);
 }
 

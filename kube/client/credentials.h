@@ -1,7 +1,6 @@
 // What proves who the client is, kept fresh as tokens rotate and expire.
 #pragma once
 
-#include <memory>
 #include <mutex>
 
 #include "base/duration.h"
@@ -10,24 +9,9 @@
 
 namespace reprieve {
 
-// A token or a client certificate, from the kubeconfig, a file or a credential plugin.
-struct Login {
-  std::string token;
-  std::string certificate_pem;
-  std::string key_pem;
-  std::optional<Time> expires;
-};
-
-// A client certificate with its chain, and its key. Both may be empty.
-struct ClientCertificate {
-  std::string chain_pem;
-  std::string key_pem;
-};
-
 struct Identity {
   std::string authorization;  // The header's value, if any.
-  // The same pointer for as long as the certificate is the same, so that connections are kept.
-  std::shared_ptr<const ClientCertificate> certificate;
+  KeyPair certificate;        // The client's, if any.
   Time good_until = INT64_MAX;
 };
 
@@ -35,8 +19,7 @@ struct Identity {
 class Credentials {
  public:
   // `config` must outlive this.
-  explicit Credentials(const ClusterConfig& config)
-      : config_(config), login_{config.token, config.certificate_pem, config.key_pem} {}
+  explicit Credentials(const ClusterConfig& config) : config_(config), login_(config.login) {}
 
   std::shared_ptr<const Identity> current();
   // After a 401. True if there is now something else to try.

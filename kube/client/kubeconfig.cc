@@ -5,10 +5,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
-#include <memory>
 #include <set>
-#include <sstream>
-#include <utility>
 
 #include "base/fields.h"
 #include "base/io.h"
@@ -139,21 +136,22 @@ ExecPlugin read_exec(const Entry& exec, const Folder& folder) {
 }
 
 void read_login(const Entry& user, const Folder& folder, ClusterConfig& config) {
-  config.token = text_at(user, "token");
+  config.login.token = text_at(user, "token");
   config.token_file = path_at(user, "tokenFile", folder);
-  if (const Entry* provider = given(user, "auth-provider"); provider && config.token.empty()) {
-    config.token = text_at(field(*provider, "config"), "id-token");
-    if (config.token.empty()) reject(*provider, "is not supported; use an exec plugin");
+  if (const Entry* provider = given(user, "auth-provider");
+      provider && config.login.token.empty()) {
+    config.login.token = text_at(field(*provider, "config"), "id-token");
+    if (config.login.token.empty()) reject(*provider, "is not supported; use an exec plugin");
   }
-  const bool has_token = !config.token.empty() || !config.token_file.empty();
+  const bool has_token = !config.login.token.empty() || !config.token_file.empty();
   if (!text_at(user, "username").empty() || !text_at(user, "password").empty()) {
     if (has_token) reject(field(user, "username"), "a token is also given; remove one");
     config.basic_login = text_at(user, "username") + ':' + text_at(user, "password");
   }
-  config.certificate_pem = data_or_file(user, "client-certificate", folder);
-  if (!config.certificate_pem.empty()) {
-    config.key_pem = data_or_file(user, "client-key", folder);
-    if (config.key_pem.empty()) {
+  config.login.client.certificate = data_or_file(user, "client-certificate", folder);
+  if (!config.login.client.certificate.empty()) {
+    config.login.client.key = data_or_file(user, "client-key", folder);
+    if (config.login.client.key.empty()) {
       reject(field(user, "client-key"), "is required with a client certificate");
     }
     config.key_file = path_at(user, "client-key", folder);
@@ -161,7 +159,8 @@ void read_login(const Entry& user, const Folder& folder, ClusterConfig& config) 
       config.certificate_file = path_at(user, "client-certificate", folder);
     }
   }
-  const bool identified = has_token || !config.basic_login.empty() || !config.key_pem.empty();
+  const bool identified =
+      has_token || !config.basic_login.empty() || !config.login.client.key.empty();
   if (const Entry* exec = given(user, "exec"); exec && !identified) {
     config.exec = read_exec(*exec, folder);
   }
@@ -223,16 +222,11 @@ class KubeconfigFiles {
  public:
   void add(const std::string& file) {
     bool first = true;  // kubectl reads only a file's first document.
-    try {
-      read_yaml(as_yaml(read_file(file)), [&](const Yaml& document) {
-        if (document.kind != Yaml::Kind::kMap)
-          throw InputError("is not a kubeconfig", document.line);
-        if (!std::exchange(first, false)) return;
-        add_document({"the kubeconfig", document.line, std::make_shared<Yaml>(document)}, file);
-      });
-    } catch (const InputError& error) {
-      throw InputError(error.in(file));
-    }
+    read_documents(file, "the kubeconfig", [&](const Entry& document) {
+      if (document.value->kind != Yaml::Kind::kMap)
+        throw InputError("is not a kubeconfig", document.line);
+      if (std::exchange(first, false)) add_document(document, file);
+    });
   }
 
   const std::string& current_context() const { return current_context_; }
@@ -311,8 +305,7 @@ std::string add_files(const std::string& path, KubeconfigFiles& files) {
   }
   std::string listed = environment_variable("KUBECONFIG");
   if (listed.empty()) listed = environment_variable("HOME") + "/.kube/config";
-  std::istringstream list(listed);
-  for (std::string file; std::getline(list, file, ':');) {
+  for (const std::string& file : split(listed, ':')) {
     if (!file.empty() && !is_absent(file)) files.add(file);
   }
   return listed;
@@ -363,7 +356,8 @@ ClusterConfig load_kubeconfig(const std::string& path, const std::string& contex
     if (config.server.scheme == "https") read_login(user, folder, config);
   });
   if (config.exec) config.exec->cluster_config = for_plugin;
-  if (no_cluster_named && !user_chosen && config.token.empty() && config.key_pem.empty()) {
+  if (no_cluster_named && !user_chosen && config.login.token.empty() &&
+      config.login.client.key.empty()) {
     config.token_file = kAccountFolder + "token";
   }
   return config;

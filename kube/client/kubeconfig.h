@@ -3,8 +3,8 @@
 
 #include <chrono>
 #include <utility>
-#include <vector>
 
+#include "certs/x509.h"
 #include "kube/client/address.h"
 
 namespace reprieve {
@@ -41,6 +41,13 @@ struct ExecPlugin {
   std::string cluster_config = "null";  // JSON that the cluster's entry holds for plugins.
 };
 
+// A token or a client certificate, from the kubeconfig, a file or a credential plugin.
+struct Login {
+  std::string token;
+  KeyPair client;
+  std::optional<Time> expires;
+};
+
 struct ClusterConfig {
   Address server;
   std::optional<Address> proxy;
@@ -51,12 +58,10 @@ struct ClusterConfig {
   std::string ns = "default";
   std::optional<std::chrono::seconds> request_timeout;
 
-  // Each file is read again as it rotates. Until it can be read, the value above it is used.
-  std::string token;
+  // Each file is read again as it rotates. Until it can be read, the value from `login` is used.
+  Login login;
   std::string token_file;
-  std::string certificate_pem;
   std::string certificate_file;
-  std::string key_pem;
   std::string key_file;
   std::string basic_login;  // USER:PASSWORD
   // Only if there is none of the above.

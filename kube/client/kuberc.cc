@@ -1,8 +1,6 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <optional>
-#include <sstream>
 
 #include "base/fields.h"
 #include "base/io.h"
@@ -19,8 +17,7 @@ std::string located(const std::string& command) {
   if (command.find('/') != std::string::npos) {
     return std::filesystem::path(command).lexically_normal();
   }
-  std::istringstream folders(environment_variable("PATH"));
-  for (std::string folder; std::getline(folders, folder, ':');) {
+  for (const std::string& folder : split(environment_variable("PATH"), ':')) {
     const auto file = (std::filesystem::path(folder) / command).lexically_normal();
     std::error_code unknown;
     if (file.is_absolute() && is_regular_file(file, unknown) && access(file.c_str(), X_OK) == 0) {
@@ -66,16 +63,11 @@ std::string permitted_plugin(const std::string& command, const std::string& kube
     if (is_absent(file)) return command;
   }
   std::optional<std::string> program;
-  try {
-    read_yaml(as_yaml(read_file(file)), [&](const Yaml& document) {
-      const Entry root{"the kuberc", document.line, std::make_shared<Yaml>(document)};
-      // A file may have a document for each version, of which the oldest has no such policy.
-      const bool too_old = text_at(root, "apiVersion") == "kubectl.config.k8s.io/v1alpha1";
-      if (!program && !too_old) program = judge_plugin(root, command);
-    });
-  } catch (const InputError& error) {
-    throw InputError(error.in(file));
-  }
+  read_documents(file, "the kuberc", [&](const Entry& root) {
+    // A file may have a document for each version, of which the oldest has no such policy.
+    const bool too_old = text_at(root, "apiVersion") == "kubectl.config.k8s.io/v1alpha1";
+    if (!program && !too_old) program = judge_plugin(root, command);
+  });
   return program.value_or(command);
 }
 

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
+#include <chrono>
 #include <random>
 #include <thread>
 
@@ -30,9 +32,10 @@ class Candidate {
   // Throws ApiError and InputError.
   std::optional<Clock::time_point> claim(const Leadership& leadership,
                                          const std::stop_token& stop) {
+    const Call terms{.path = path_, .timeout = times_.request, .attempts = 1, .stop = stop};
     // The holder knows the version from its last write, which saves a request.
     for (bool must_read = holder_ != identity_;; must_read = true) {
-      if (must_read) read(stop);
+      if (must_read) take(api_.find_or_create(terms, "coordination.k8s.io/v1", "Lease", name_));
       const bool ours = holder_ == identity_;
       if (!ours && !holder_.empty() && Clock::now() - changed_ < times_.duration) return {};
       std::string now = format_time(api_.now());
@@ -43,7 +46,7 @@ class Candidate {
       if (!ours) spec["acquireTime"] = now;
       const auto sent = Clock::now();
       try {
-        write(spec, leadership.notes(parser_.parse(stored_)), times_.request, stop);
+        write(spec, leadership.notes(stored_), terms);
         return sent;
       } catch (const ApiError& error) {
         if (error.status() != 409 && error.status() != 404) throw;
@@ -54,35 +57,22 @@ class Candidate {
   }
 
   void resign() {
-    take(api_.send({.path = path_, .timeout = 1s, .attempts = 1}).body);
-    if (holder_ == identity_) write({{"holderIdentity", nullptr}}, {}, 1s, {});
+    const Call terms{.path = path_, .timeout = 1s, .attempts = 1};
+    take(api_.get(terms));
+    if (holder_ == identity_) write({{"holderIdentity", nullptr}}, {}, terms);
   }
 
  private:
-  void read(const std::stop_token& stop) {
-    const Call get{.path = path_, .timeout = times_.request, .attempts = 1, .stop = stop};
-    take(api_.find_or_create(get, "coordination.k8s.io/v1", "Lease", name_));
-  }
-
-  void write(const nlohmann::json& spec, const LeaseNotes& notes, Clock::duration timeout,
-             const std::stop_token& stop) {
+  void write(const nlohmann::json& spec, const LeaseNotes& notes, const Call& terms) {
     nlohmann::json patch{{"metadata", {{"resourceVersion", version_}}}, {"spec", spec}};
     for (const auto& [key, value] : notes)
       patch["metadata"]["annotations"][key] =
           value.empty() ? nlohmann::json() : nlohmann::json(value);
-    take(api_.send({.path = path_,
-                    .method = "PATCH",
-                    .body = dump_json(patch),
-                    .content_type = kMergePatch,
-                    .timeout = timeout,
-                    .attempts = 1,
-                    .stop = stop})
-             .body);
+    take(api_.get(terms.write("PATCH", path_, dump_json(patch), kMergePatch)));
   }
 
-  void take(const std::string& body) {
-    const Json lease = parser_.parse(body);
-    stored_ = body;
+  void take(JsonDocument object) {
+    const Json lease = stored_ = std::move(object);
     // Machines' clocks differ, so a Lease expires once this process has seen it unchanged for its
     // whole duration.
     if (const auto version = lease["metadata"]["resourceVersion"].text(); version != version_) {
@@ -102,8 +92,7 @@ class Candidate {
   const std::string path_;
   const LeaseTimes times_;
   const std::string identity_ = new_identity();
-  JsonParser parser_;
-  std::string stored_;
+  JsonDocument stored_;
   std::string version_;
   std::string holder_;
   std::string holder_uid_;

@@ -1,7 +1,6 @@
 #include "kube/client/list.h"
 
 #include <algorithm>
-#include <functional>
 
 namespace reprieve {
 namespace {
@@ -108,20 +107,22 @@ Json parse_envelope(JsonParser& parser, const std::string& text) {
 // The server usually offers a token that goes on from the same place in a newer list. Without one,
 // the list starts again.
 std::string token_after_expiry(const ApiError& error) {
-  try {
-    return JsonParser().parse(error.body())["metadata"]["continue"].string();
-  } catch (const InputError&) {
-    return "";
-  }
+  const auto read = [&] { return JsonDocument(error.body())["metadata"]["continue"].string(); };
+  return if_readable(read).value_or("");
 }
 
-UnreadableObject name_item(const std::string& text, const InputError& error) {
+void visit_text(JsonParser& parser, const std::string& text, const std::function<void(Json)>& visit,
+                const OnUnreadable& unreadable) {
   try {
-    JsonParser parser;
-    const Json metadata = parser.parse(outline_of(text))["metadata"];
-    return {metadata["namespace"].string(), metadata["name"].string(), error.what()};
-  } catch (const InputError&) {
-    return {.cause = error.what()};
+    visit(parser.parse(text));
+  } catch (const InputError& error) {
+    UnreadableObject object{.cause = error.what()};
+    if_readable([&] {
+      const Json metadata = parser.parse(outline_of(text))["metadata"];
+      return object = {metadata["namespace"].string(), metadata["name"].string(), error.what()};
+    });
+    if (!unreadable) throw InputError(object.text());
+    unreadable(object);
   }
 }
 
@@ -152,30 +153,24 @@ std::string UnreadableObject::text() const {
   return printable(which + " cannot be read: " + cause);
 }
 
-std::string list(Api& api, const std::string& path, const std::function<void(Json)>& visit,
-                 const std::stop_token& stop, const OnUnreadable& unreadable) {
-  return list(api, Call{.path = path, .stop = stop}, visit, unreadable);
+void visit_if_found(Api& api, const std::string& path, const std::function<void(Json)>& visit,
+                    const OnUnreadable& unreadable) {
+  JsonParser parser;
+  unless_status(404, [&] { visit_text(parser, api.send({path}).body, visit, unreadable); });
 }
 
 std::string list(Api& api, const Call& terms, const std::function<void(Json)>& visit,
                  const OnUnreadable& unreadable,
                  const std::function<void(const std::string&)>& between_pages) {
   JsonParser parser;
-  const auto take = [&](const std::string& text) {
-    try {
-      visit(parser.parse(text));
-    } catch (const InputError& error) {
-      if (!unreadable) throw InputError(name_item(text, error).text());
-      unreadable(name_item(text, error));
-    }
-  };
   std::string token;
   std::string version;
   for (int expired = 0, limit = kPageSize;;) {
-    ListSplitter page(take);
+    ListSplitter page(
+        [&](const std::string& text) { visit_text(parser, text, visit, unreadable); });
     try {
-      Call call = terms;
-      call.path = with_query(terms.path, {{"limit", std::to_string(limit)}, {"continue", token}});
+      Call call =
+          terms.at(with_query(terms.path, {{"limit", std::to_string(limit)}, {"continue", token}}));
       call.receive = [&](std::string_view piece) {
         page.feed(piece);
         return true;

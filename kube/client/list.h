@@ -1,6 +1,8 @@
 // Reading a whole collection once.
 #pragma once
 
+#include <functional>
+
 #include "base/json.h"
 #include "kube/client/api.h"
 
@@ -22,17 +24,19 @@ struct UnreadableObject {
 };
 using OnUnreadable = std::function<void(const UnreadableObject&)>;
 
-// Calls `visit` with each object as it arrives, and returns the version to watch from. Objects may
-// come twice, if a page breaks off or its continue token expires. An object that cannot be read
-// goes to `unreadable`, or ends the list if that is unset. Throws ApiError and InputError.
-std::string list(Api& api, const std::string& path, const std::function<void(Json)>& visit,
-                 const std::stop_token& stop = {}, const OnUnreadable& unreadable = {});
+inline void skip_unreadable(const UnreadableObject& /*object*/) {}
 
-// The same for `terms.path`, with the timeout, the attempts and the stop of `terms` for each page.
-// `between_pages` is given the version to watch from.
+// Calls `visit` with each object of `terms.path` as it arrives, and returns the version to watch
+// from, which `between_pages` is given too. The terms hold for each page. Objects may come twice,
+// if a page breaks off or its continue token expires. An object that cannot be read goes to
+// `unreadable`, or ends the list if that is unset. Throws ApiError and InputError.
 std::string list(Api& api, const Call& terms, const std::function<void(Json)>& visit,
                  const OnUnreadable& unreadable = {},
                  const std::function<void(const std::string&)>& between_pages = {});
+
+// The same for the one object at `path`, if it exists.
+void visit_if_found(Api& api, const std::string& path, const std::function<void(Json)>& visit,
+                    const OnUnreadable& unreadable);
 
 // An object or a watch event with every nested value but `object` and `metadata` replaced by null.
 // It still says which object it is when the whole cannot be parsed.

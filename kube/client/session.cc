@@ -1,34 +1,25 @@
-#include "kube/client/session.h"
+// One connection to the API server, by libcurl.
 
+#include <curl/curl.h>
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <filesystem>
 #include <iomanip>
 #include <sstream>
 
 #include "base/text.h"
+#include "kube/client/client.h"
 
 namespace reprieve {
 namespace {
 
 using namespace std::chrono_literals;
-
-// A TLS option that libcurl ignored would leave the connection less safe than was asked for.
-template <typename Value>
-void set_option(CURL* easy, CURLoption option, Value value) {
-  if (const CURLcode code = curl_easy_setopt(easy, option, value); code != CURLE_OK) {
-    throw ApiError(0, std::string("libcurl refuses an option: ") + curl_easy_strerror(code));
-  }
-}
-
-void set_pem(CURL* easy, CURLoption option, std::string pem) {
-  curl_blob blob{pem.data(), pem.size(), CURL_BLOB_COPY};
-  if (!pem.empty()) set_option(easy, option, &blob);
-}
 
 // libcurl would take the common name of a certificate that names no host. Go does not.
 int require_host_names(int trusted, X509_STORE_CTX* chain) {
@@ -201,111 +192,137 @@ class Transfer {
   std::exception_ptr thrown_;
 };
 
+class CurlSession final : public Session {
+ public:
+  CurlSession(const ClusterConfig& config, const KeyPair& certificate) : config_(config) {
+    static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
+    multi_.reset(curl_multi_init());
+    easy_.reset(curl_easy_init());
+    if (kStarted != CURLE_OK || !multi_ || !easy_) throw ApiError(0, "libcurl cannot start");
+    set(CURLOPT_ERRORBUFFER, error_.data());
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_QUICK_EXIT, 1L);  // Or a stop would wait for a name to be looked up.
+    set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+    set(CURLOPT_PATH_AS_IS, 1L);
+    set(CURLOPT_USERAGENT, "reprieve/" REPRIEVE_VERSION);
+    set(CURLOPT_CONNECTTIMEOUT, 15L);
+    set(CURLOPT_SOCKOPTFUNCTION, keep_from_plugins);
+    if (config.compress) set(CURLOPT_ACCEPT_ENCODING, "gzip");
+    choose_route();
+    choose_trust(certificate);
+  }
+
+  ApiReply exchange(const Call& call, const std::string& authorization, Clock::time_point deadline,
+                    ServerClock& clock) override {
+    const Lines headers = headers_for(call, authorization);
+    set(CURLOPT_URL, (base_url_ + call.path).c_str());
+    set(CURLOPT_HTTPHEADER, headers.get());
+    set(CURLOPT_CUSTOMREQUEST, std::string(call.method).c_str());
+    if (call.method == "GET") {
+      set(CURLOPT_HTTPGET, 1L);
+    } else {
+      set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(call.body.size()));
+      set(CURLOPT_POSTFIELDS, call.body.c_str());
+    }
+    return Transfer(multi_.get(), easy_.get(), error_.data(), call, clock).run(deadline);
+  }
+
+ private:
+  using Lines = std::unique_ptr<curl_slist, void (*)(curl_slist*)>;
+
+  // A TLS option that libcurl ignored would leave the connection less safe than was asked for.
+  template <typename Value>
+  void set(CURLoption option, Value value) {
+    if (const CURLcode code = curl_easy_setopt(easy_.get(), option, value); code != CURLE_OK) {
+      throw ApiError(0, std::string("libcurl refuses an option: ") + curl_easy_strerror(code));
+    }
+  }
+
+  void set_pem(CURLoption option, std::string pem) {
+    curl_blob blob{pem.data(), pem.size(), CURL_BLOB_COPY};
+    if (!pem.empty()) set(option, &blob);
+  }
+
+  void choose_route() {
+    const Address& server = config_.server;
+    base_url_ = server.scheme + "://" + server.authority() + server.path;
+    // libcurl takes the TLS name from the URL, so the URL has that name and CONNECT_TO the address.
+    if (server.scheme == "https" && !config_.tls_server_name.empty()) {
+      base_url_ = fmt::format("https://{}:{}{}", url_host(config_.tls_server_name), server.port,
+                              server.path);
+      connect_to_.reset(curl_slist_append(nullptr, ("::" + server.host_and_port()).c_str()));
+      set(CURLOPT_CONNECT_TO, connect_to_.get());
+    }
+    std::string proxy_url;
+    if (const auto& proxy = config_.proxy) {
+      // Go leaves names to a SOCKS proxy, which libcurl calls socks5h.
+      proxy_url = (proxy->scheme == "socks5" ? "socks5h" : proxy->scheme) + "://" + proxy->login +
+                  proxy->host_and_port();
+    }
+    // Even when empty, these keep libcurl from reading the environment.
+    set(CURLOPT_PROXY, proxy_url.c_str());
+    set(CURLOPT_NOPROXY, "");
+    set(CURLOPT_SOCKS5_AUTH, long{CURLAUTH_BASIC});
+    set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+  }
+
+  void choose_trust(const KeyPair& certificate) {
+    struct Hop {
+      CURLoption version, verify_chain, verify_name, roots, roots_file, roots_folder, chain, key;
+    };
+    const bool system_roots = config_.ca_pem.empty() && !config_.insecure;
+    const std::string file = system_roots ? system_roots_file() : "";
+    const std::string folder = system_roots ? environment_variable("SSL_CERT_DIR") : "";
+    // As in kubectl, an https proxy is held to the cluster's settings.
+    for (const Hop& hop :
+         {Hop{CURLOPT_SSLVERSION, CURLOPT_SSL_VERIFYPEER, CURLOPT_SSL_VERIFYHOST,
+              CURLOPT_CAINFO_BLOB, CURLOPT_CAINFO, CURLOPT_CAPATH, CURLOPT_SSLCERT_BLOB,
+              CURLOPT_SSLKEY_BLOB},
+          Hop{CURLOPT_PROXY_SSLVERSION, CURLOPT_PROXY_SSL_VERIFYPEER, CURLOPT_PROXY_SSL_VERIFYHOST,
+              CURLOPT_PROXY_CAINFO_BLOB, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH,
+              CURLOPT_PROXY_SSLCERT_BLOB, CURLOPT_PROXY_SSLKEY_BLOB}}) {
+      set(hop.version, long{CURL_SSLVERSION_TLSv1_2});
+      set(hop.verify_chain, config_.insecure ? 0L : 1L);
+      set(hop.verify_name, config_.insecure ? 0L : 2L);
+      // Left at their defaults, these would add the system's roots to the cluster's.
+      set(hop.roots_file, file.empty() ? nullptr : file.c_str());
+      set(hop.roots_folder, folder.empty() ? nullptr : folder.c_str());
+      set_pem(hop.roots, config_.ca_pem);
+      set_pem(hop.chain, certificate.certificate);
+      set_pem(hop.key, certificate.key);
+    }
+    if (!config_.insecure) set(CURLOPT_SSL_CTX_FUNCTION, verify_as_go_does);
+  }
+
+  Lines headers_for(const Call& call, const std::string& authorization) const {
+    Lines lines(curl_slist_append(nullptr, "Accept: application/json"), curl_slist_free_all);
+    if (!lines) throw std::bad_alloc();
+    // An empty value removes the header that libcurl would add.
+    const auto add = [&](const std::string& name, std::string_view value) {
+      const std::string line = name + ": " + std::string(value);
+      if (curl_slist_append(lines.get(), line.c_str()) == nullptr) throw std::bad_alloc();
+    };
+    add("Host", config_.server.authority());
+    add("Expect", "");
+    add("Content-Type", call.body.empty() ? "" : call.content_type);
+    add("Authorization", authorization);
+    for (const auto& [name, value] : config_.impersonation_headers) add(name, value);
+    return lines;
+  }
+
+  const ClusterConfig& config_;
+  std::string base_url_;
+  std::array<char, CURL_ERROR_SIZE> error_{};
+  Lines connect_to_{nullptr, curl_slist_free_all};
+  // The multi handle holds the connection, and can be woken from another thread.
+  std::unique_ptr<CURLM, CURLMcode (*)(CURLM*)> multi_{nullptr, curl_multi_cleanup};
+  std::unique_ptr<CURL, void (*)(CURL*)> easy_{nullptr, curl_easy_cleanup};
+};
+
 }  // namespace
 
-Session::Session(const ClusterConfig& config, std::shared_ptr<const ClientCertificate> certificate)
-    : config_(config), certificate_(std::move(certificate)) {
-  static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
-  multi_.reset(curl_multi_init());
-  easy_.reset(curl_easy_init());
-  if (kStarted != CURLE_OK || !multi_ || !easy_) throw ApiError(0, "libcurl cannot start");
-  CURL* easy = easy_.get();
-  set_option(easy, CURLOPT_ERRORBUFFER, error_.data());
-  set_option(easy, CURLOPT_NOSIGNAL, 1L);
-  set_option(easy, CURLOPT_QUICK_EXIT, 1L);  // Or a stop would wait for a name to be looked up.
-  set_option(easy, CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
-  set_option(easy, CURLOPT_PATH_AS_IS, 1L);
-  set_option(easy, CURLOPT_USERAGENT, "reprieve/" REPRIEVE_VERSION);
-  set_option(easy, CURLOPT_CONNECTTIMEOUT, 15L);
-  set_option(easy, CURLOPT_SOCKOPTFUNCTION, keep_from_plugins);
-  if (config.compress) set_option(easy, CURLOPT_ACCEPT_ENCODING, "gzip");
-  choose_route();
-  choose_trust();
-}
-
-void Session::choose_route() {
-  CURL* easy = easy_.get();
-  const Address& server = config_.server;
-  Address named{.scheme = server.scheme, .host = server.host, .port = server.port};
-  // libcurl takes the TLS name from the URL, so the URL has that name and CONNECT_TO the address.
-  if (server.scheme == "https" && !config_.tls_server_name.empty()) {
-    named.host = url_host(config_.tls_server_name);
-    connect_to_.reset(curl_slist_append(nullptr, ("::" + server.host_and_port()).c_str()));
-    set_option(easy, CURLOPT_CONNECT_TO, connect_to_.get());
-  }
-  base_url_ = server.scheme + "://" + (connect_to_ ? named.host_and_port() : server.authority()) +
-              server.path;
-  std::string proxy_url;
-  if (const auto& proxy = config_.proxy) {
-    // Go leaves names to a SOCKS proxy, which libcurl calls socks5h.
-    proxy_url = (proxy->scheme == "socks5" ? "socks5h" : proxy->scheme) + "://" + proxy->login +
-                proxy->host_and_port();
-  }
-  // Even when empty, these keep libcurl from reading the environment.
-  set_option(easy, CURLOPT_PROXY, proxy_url.c_str());
-  set_option(easy, CURLOPT_NOPROXY, "");
-  set_option(easy, CURLOPT_SOCKS5_AUTH, long{CURLAUTH_BASIC});
-  set_option(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-}
-
-void Session::choose_trust() {
-  struct Hop {
-    CURLoption version, verify_chain, verify_name, roots, roots_file, roots_folder, chain, key;
-  };
-  CURL* easy = easy_.get();
-  const bool system_roots = config_.ca_pem.empty() && !config_.insecure;
-  const std::string file = system_roots ? system_roots_file() : "";
-  const std::string folder = system_roots ? environment_variable("SSL_CERT_DIR") : "";
-  // As in kubectl, an https proxy is held to the cluster's settings.
-  for (const Hop& hop :
-       {Hop{CURLOPT_SSLVERSION, CURLOPT_SSL_VERIFYPEER, CURLOPT_SSL_VERIFYHOST, CURLOPT_CAINFO_BLOB,
-            CURLOPT_CAINFO, CURLOPT_CAPATH, CURLOPT_SSLCERT_BLOB, CURLOPT_SSLKEY_BLOB},
-        Hop{CURLOPT_PROXY_SSLVERSION, CURLOPT_PROXY_SSL_VERIFYPEER, CURLOPT_PROXY_SSL_VERIFYHOST,
-            CURLOPT_PROXY_CAINFO_BLOB, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH,
-            CURLOPT_PROXY_SSLCERT_BLOB, CURLOPT_PROXY_SSLKEY_BLOB}}) {
-    set_option(easy, hop.version, long{CURL_SSLVERSION_TLSv1_2});
-    set_option(easy, hop.verify_chain, config_.insecure ? 0L : 1L);
-    set_option(easy, hop.verify_name, config_.insecure ? 0L : 2L);
-    // Left at their defaults, these would add the system's roots to the cluster's.
-    set_option(easy, hop.roots_file, file.empty() ? nullptr : file.c_str());
-    set_option(easy, hop.roots_folder, folder.empty() ? nullptr : folder.c_str());
-    set_pem(easy, hop.roots, config_.ca_pem);
-    set_pem(easy, hop.chain, certificate_->chain_pem);
-    set_pem(easy, hop.key, certificate_->key_pem);
-  }
-  if (!config_.insecure) set_option(easy, CURLOPT_SSL_CTX_FUNCTION, verify_as_go_does);
-}
-
-Session::Lines Session::headers_for(const Call& call, const std::string& authorization) const {
-  Lines lines(curl_slist_append(nullptr, "Accept: application/json"), curl_slist_free_all);
-  if (!lines) throw std::bad_alloc();
-  // An empty value removes the header that libcurl would add.
-  const auto add = [&](const std::string& name, std::string_view value) {
-    const std::string line = name + ": " + std::string(value);
-    if (curl_slist_append(lines.get(), line.c_str()) == nullptr) throw std::bad_alloc();
-  };
-  add("Host", config_.server.authority());
-  add("Expect", "");
-  add("Content-Type", call.body.empty() ? "" : call.content_type);
-  add("Authorization", authorization);
-  for (const auto& [name, value] : config_.impersonation_headers) add(name, value);
-  return lines;
-}
-
-ApiReply Session::exchange(const Call& call, const std::string& authorization,
-                           Clock::time_point deadline, ServerClock& clock) {
-  CURL* easy = easy_.get();
-  const Lines headers = headers_for(call, authorization);
-  set_option(easy, CURLOPT_URL, (base_url_ + call.path).c_str());
-  set_option(easy, CURLOPT_HTTPHEADER, headers.get());
-  set_option(easy, CURLOPT_CUSTOMREQUEST, std::string(call.method).c_str());
-  if (call.method == "GET") {
-    set_option(easy, CURLOPT_HTTPGET, 1L);
-  } else {
-    set_option(easy, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(call.body.size()));
-    set_option(easy, CURLOPT_POSTFIELDS, call.body.c_str());
-  }
-  return Transfer(multi_.get(), easy, error_.data(), call, clock).run(deadline);
+std::unique_ptr<Session> open_session(const ClusterConfig& config, const KeyPair& certificate) {
+  return std::make_unique<CurlSession>(config, certificate);
 }
 
 }  // namespace reprieve

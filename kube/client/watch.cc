@@ -9,13 +9,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr int kUnusableAnswer = 200;  // The status of a failure in which the server did answer.
+
 constexpr Clock::duration kShortestPause = 100ms;
 // The watch cache sends a bookmark 2 s before a watch's end, behind every change that it has.
 constexpr std::chrono::seconds kCatchUpTime = 3s;
 
 // The version is too old or, after etcd is restored, too new. A load balancer's 504 is neither.
 bool version_is_unknown(const ApiError& error) {
-  return error.status() == 410 || error.has_cause("ResourceVersionTooLarge");
+  return error.status() == 410 || error.cause("ResourceVersionTooLarge");
 }
 
 class Following {
@@ -40,12 +42,13 @@ class Following {
         broke_off_ = !lasted;
         if (lasted || version_ != before) pause = kShortestPause / 2;
         if (lasted) continue;
+      } catch (const ApiError& error) {
+        if (version_is_unknown(error)) listed_ = false;
+        asked_for = std::min<Clock::duration>(error.retry_after(), 1min);
+        break_off(error);
       } catch (const std::exception& error) {
-        set_fresh(false);
-        const auto* refusal = dynamic_cast<const ApiError*>(&error);
-        if (refusal == nullptr || version_is_unknown(*refusal)) listed_ = false;
-        if (refusal != nullptr) asked_for = std::min<Clock::duration>(refusal->retry_after(), 1min);
-        if (follower_.broken && !stop_.stop_requested()) follower_.broken(error);
+        listed_ = false;
+        break_off(ApiError(kUnusableAnswer, error.what()));
       }
       pause = std::min<Clock::duration>(pause * 2, 2s);
       sleep_for(std::max(pause, asked_for), stop_);
@@ -54,6 +57,11 @@ class Following {
   }
 
  private:
+  void break_off(const ApiError& error) {
+    set_fresh(false);
+    const bool is_news = std::exchange(last_error_, error.what()) != error.what();
+    if (!stop_.stop_requested()) follower_.broken(error, is_news);
+  }
   std::chrono::seconds catch_up_time() const {
     return std::min(follower_.watch_time, kCatchUpTime);
   }
@@ -61,23 +69,22 @@ class Following {
   // After etcd is restored from a snapshot, the API server accepts a watch from a version that it
   // has not reached, and sends nothing.
   bool is_ahead_of_server() {
-    const Answer page = api_.send({.path = with_query(path_, {{"limit", "1"}}),
-                                   .attempts = 1,
-                                   .stop = stop_,
-                                   .waits_if_busy = false});
-    const auto newest =
-        canonical_integer(parser_.parse(page.body)["metadata"]["resourceVersion"].text());
+    const auto page = api_.get({.path = with_query(path_, {{"limit", "1"}}),
+                                .attempts = 1,
+                                .stop = stop_,
+                                .waits_if_busy = false});
+    const auto newest = canonical_integer(page["metadata"]["resourceVersion"].text());
     return newest && newest < canonical_integer(version_);
   }
 
   void set_fresh(bool fresh) {
-    if (std::exchange(fresh_, fresh) != fresh && follower_.fresh) follower_.fresh(fresh);
+    if (std::exchange(fresh_, fresh) != fresh) follower_.fresh(fresh);
   }
 
   // The server keeps about 75 s of changes, and a list may take longer. So a long one stops now and
   // then to take the changes so far, which outrank what later pages say of the same objects.
   void read_list() {
-    if (follower_.listing) follower_.listing();
+    follower_.listing();
     version_.clear();
     changed_in_list_.clear();
     const auto visit = [&](Json object) {
@@ -86,7 +93,7 @@ class Following {
       }
     };
     const auto skip = [&](const UnreadableObject& object) {
-      if (follower_.unreadable && !changed_in_list_.contains(object.ns + '/' + object.name)) {
+      if (!changed_in_list_.contains(object.ns + '/' + object.name)) {
         follower_.unreadable(object);
       }
     };
@@ -104,7 +111,7 @@ class Following {
         list(api_, Call{.path = path_, .stop = stop_}, visit, skip, catch_up);
     if (version_.empty()) version_ = version;
     changed_in_list_ = {};
-    if (follower_.listed) follower_.listed();
+    follower_.listed();
     listed_ = true;
   }
 
@@ -137,7 +144,8 @@ class Following {
                .stop = stop_,
                .accepted =
                    [&] {
-                     if (listed_ && follower_.current) follower_.current();
+                     if (listed_) follower_.current();
+                     if (listed_) last_error_.clear();
                    },
                .receive = receive,
                .quiet =
@@ -168,12 +176,12 @@ class Following {
     try {
       if (!fault && (type == "ADDED" || type == "MODIFIED")) follower_.changed(object);
       // The outline is enough to say that an object has gone.
-      if (type == "DELETED" && follower_.deleted) follower_.deleted(object);
+      if (type == "DELETED") follower_.deleted(object);
       if (type == "DELETED") fault.reset();
     } catch (const InputError& error) {
       fault = error.what();
     }
-    if (fault && follower_.unreadable) {
+    if (fault) {
       follower_.unreadable({metadata["namespace"].string(), metadata["name"].string(), *fault});
     }
     if (!listed_) changed_in_list_.insert(key_in(metadata));
@@ -187,6 +195,7 @@ class Following {
   const std::stop_token& stop_;
   JsonParser parser_;
   std::string version_;
+  std::string last_error_;
   bool listed_ = false;
   bool broke_off_ = false;
   bool fresh_ = false;

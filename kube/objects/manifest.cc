@@ -62,14 +62,10 @@ bool points_to_tolerations(const Yaml& map) {
 bool embeds_tolerations(const std::string& text) {
   if (text.find("olerations") == std::string::npos) return false;
   bool found = false;
-  try {
-    read_yaml(text, [&](const Yaml& inner) {
-      found = found || line_of_tolerations(inner, {.lists = true, .strings = false}) != 0;
-    });
-  } catch (const InputError&) {
-    return false;
-  }
-  return found;
+  const auto look = [&](const Yaml& inner) {
+    found = found || line_of_tolerations(inner, {.lists = true, .strings = false}) != 0;
+  };
+  return if_readable([&] { return read_yaml(text, look), found; }) == true;
 }
 
 }  // namespace
@@ -158,7 +154,7 @@ int line_of_tolerations(const Yaml& document, Sought sought) {
   if (points_to_tolerations(document) || (sought.strings && embeds_tolerations(document.text)))
     return document.line;
   for (const Yaml::Entry& entry : document.entries) {
-    if (std::ranges::count(kPassedOver, entry.key) > 0) continue;
+    if (contains(kPassedOver, entry.key)) continue;
     const Yaml& value = *entry.value;
     if (sought.lists && entry.key.ends_with("olerations") && value.kind == Yaml::Kind::kList &&
         !value.entries.empty() && value.entries[0].value->kind == Yaml::Kind::kMap)

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
+#include <functional>
 #include <utility>
 
 #include "base/text.h"
@@ -47,7 +47,7 @@ bool is_tolerations(const Yaml& list) {
     if (item.value->kind != Yaml::Kind::kMap) return false;
     for (const Yaml::Entry& field : item.value->entries) {
       if (is_pattern(field)) return false;
-      has_field = has_field || std::ranges::count(kTolerationFields, field.key) > 0;
+      has_field = has_field || contains(kTolerationFields, field.key);
     }
   }
   return has_field;
@@ -113,13 +113,7 @@ std::string text_or_empty(const Yaml& node) { return node.is_null() ? "" : node.
 
 Json json_at(Json json, const Field& path) {
   for (const std::string& step : path) {
-    if (json.is_object()) {
-      json = json[step];
-      continue;
-    }
-    const Json list = json;
-    size_t left = std::stoul(step) + 1;
-    list.each([&](Json item) { json = --left == 0 ? item : json; });
+    json = json.is_object() ? json[step] : json.map(std::identity()).at(std::stoul(step));
   }
   return json;
 }
@@ -129,7 +123,7 @@ Findings find_unknown_fields(const Yaml& list, const Field& path) {
   Findings findings;
   for (size_t i = 0; i < list.entries.size(); ++i) {
     for (const Yaml::Entry& field : list.entries[i].value->entries) {
-      if (std::ranges::count(kTolerationFields, field.key) > 0) continue;
+      if (contains(kTolerationFields, field.key)) continue;
       const std::string_view meant = field.key.find("econd") != std::string::npos
                                          ? kTolerationFields.back()
                                          : nearest(field.key, kTolerationFields);
@@ -244,12 +238,9 @@ std::vector<PodsPreview> preview_manifest(const Policy& policy, const Manifest& 
   named.pod.ns = text_or_empty(manifest.source["metadata"]["namespace"]);
   if (named.pod.ns.empty()) named.pod.ns = ns;
   const Json object = manifest.parse(parser);
-  std::vector<PodsPreview> previews;
-  previews.reserve(places.size());
-  for (const PodPlace& place : places) {
-    previews.push_back(preview_place(policy, place, object, named, cluster));
-  }
-  return previews;
+  return mapped(places, [&](const PodPlace& place) {
+    return preview_place(policy, place, object, named, cluster);
+  });
 }
 
 }  // namespace reprieve

@@ -69,8 +69,7 @@ void add_pinned_by_affinity(Json affinity, Labels& pinned) {
   required["nodeSelectorTerms"].each([&](Json term) {
     Pins pins;
     term["matchExpressions"].each([&](Json expression) {
-      std::vector<std::string_view> values;
-      expression["values"].each([&](Json value) { values.push_back(value.text()); });
+      const auto values = expression["values"].map(&Json::text);
       if (expression["operator"].text() != "In" || values.size() != 1) return;
       const std::string_view key = expression["key"].text();
       if (!common || (common->contains(key) && common->at(key) == values[0])) pins[key] = values[0];
@@ -99,8 +98,7 @@ void read_volumes(Json volumes, LivePod& pod) {
   volumes.each([&](Json volume) {
     volume.each_member([&](std::string_view kind, Json source) {
       if (kind == "persistentVolumeClaim") pod.claims.push_back(source["claimName"].string());
-      if (std::ranges::count(kDisks, kind) > 0 && !source["readOnly"].flag())
-        pod.status.has_disk = true;
+      if (contains(kDisks, kind) && !source["readOnly"].flag()) pod.status.has_disk = true;
     });
   });
 }
@@ -248,11 +246,8 @@ LivePod read_live_pod(Json object) {
     // Only the evictor sets lastProbeTime. Its own mark is no sign that Kubernetes has tried.
     if (!condition["lastProbeTime"].time()) status.eviction_tried = since();
   });
-  if (pod.facts.terminating && !status.finished) {
-    metadata["finalizers"].each([&](Json name) {
-      status.job_waits = status.job_waits || name.text() == "batch.kubernetes.io/job-tracking";
-    });
-  }
+  status.job_waits = pod.facts.terminating && !status.finished &&
+                     contains(metadata["finalizers"].strings(), "batch.kubernetes.io/job-tracking");
   const auto grace_given = metadata["deletionGracePeriodSeconds"].integer();
   if (grace_given > 0) status.grace_ends = metadata["deletionTimestamp"].time().value_or(0);
   const auto grace_wanted = object["spec"]["terminationGracePeriodSeconds"].integer();
@@ -301,12 +296,11 @@ Namespace read_namespace(Json object) {
   Namespace ns{read_labels(metadata["labels"])};
   const Json whitelist =
       metadata["annotations"]["scheduler.alpha.kubernetes.io/tolerationsWhitelist"];
-  if (!whitelist) return ns;
-  try {
-    ns.whitelist = read_tolerations(JsonParser().parse(whitelist.string())).value_or(Tolerations());
-  } catch (const InputError&) {
-    // The plugin then refuses every pod, or is not on.
-  }
+  // If it cannot be read, the plugin refuses every pod, or is not on.
+  const auto read = [&] {
+    return read_tolerations(JsonDocument(whitelist.string())).value_or(Tolerations());
+  };
+  if (whitelist) ns.whitelist = if_readable(read).value_or(Tolerations());
   return ns;
 }
 
@@ -337,7 +331,7 @@ Selector read_selector(Json selector) {
   }
 }
 
-Selector parse_selector(const std::string& json) { return read_selector(JsonParser().parse(json)); }
+Selector parse_selector(const std::string& json) { return read_selector(JsonDocument(json)); }
 
 KubeletLease read_kubelet_lease(Json lease) {
   constexpr int64_t kKubeletsDefault = 40;

@@ -30,9 +30,7 @@ void patch_tolerations(JsonValue& patch, const Pod& pod, const Tolerations& afte
     matched += matched != before.end() && matched->same_entry(entry) ? 1 : 0;
   if ((before.empty() || matched != before.end()) && !after.empty()) {
     if (!pod.facts.has_spec) add_step(patch, "add", "/spec", JsonValue::object());
-    JsonValue list = JsonValue::array();
-    for (const Toleration& entry : after) list.push_back(toleration_json(entry));
-    add_step(patch, "add", "/spec/tolerations", std::move(list));
+    add_step(patch, "add", "/spec/tolerations", mapped(after, toleration_json));
     return;
   }
   size_t old = 0;

@@ -9,6 +9,7 @@
 
 #include "base/json_writing.h"
 #include "kube/objects/objects.h"
+#include "policy/guard/taints.h"
 
 namespace reprieve {
 namespace {
@@ -18,8 +19,7 @@ constexpr const char* kPausedByAnnotation = "reprieve/paused-by";
 constexpr const char* kGroupAnnotation = "reprieve/auto-pause";
 
 std::vector<std::string> sorted_names(Json list) {
-  std::vector<std::string> names;
-  list.each([&](Json name) { names.push_back(name.string()); });
+  std::vector<std::string> names = list.strings();
   std::ranges::sort(names);
   return names;
 }
@@ -59,7 +59,7 @@ void read_except(Json list, Pause& pause) {
 
 // A new object, labelled as Reprieve's.
 nlohmann::json new_resource(std::string_view kind, const std::string& name) {
-  nlohmann::json object{{"apiVersion", "eviction.reprieve/v1"}, {"kind", kind}};
+  nlohmann::json object{{"apiVersion", kGuardResources}, {"kind", kind}};
   object["metadata"]["name"] = name;
   object["metadata"]["labels"][kManagedByLabel] = "reprieve";
   return object;
@@ -103,24 +103,17 @@ void put_time(nlohmann::json& object, const char* key, Time time) {
   if (time != 0) object[key] = format_time(time);
 }
 
-nlohmann::json with_taints(nlohmann::json object, const Taints& taints) {
-  for (const Taint& taint : taints) {
-    nlohmann::json& entry = object["taints"].emplace_back();
-    entry["key"] = taint.key;
-    if (!taint.value.empty()) entry["value"] = taint.value;
-    if (taint.added) entry["timeAdded"] = format_time(*taint.added);
-  }
+nlohmann::json taint_object(const Taint& taint) {
+  nlohmann::json object{{"key", taint.key}};
+  if (!taint.value.empty()) object["value"] = taint.value;
+  if (taint.added) object["timeAdded"] = format_time(*taint.added);
   return object;
 }
 
-Taints read_taints(Json list) {
-  Taints taints;
-  list.each([&](Json taint) {
-    taints.push_back({.key = taint["key"].string(),
-                      .value = taint["value"].string(),
-                      .added = taint["timeAdded"].time()});
-  });
-  return taints;
+Taint read_evicting_taint(Json taint) {
+  return {.key = taint["key"].string(),
+          .value = taint["value"].string(),
+          .added = taint["timeAdded"].time()};
 }
 
 nlohmann::json status_object(const Outage& outage) {
@@ -132,9 +125,10 @@ nlohmann::json status_object(const Outage& outage) {
   }
   put_time(status, "readyChanged", outage.ready_changed);
   put_time(status, "taintsWritten", outage.taints_written);
-  for (const TaintPeriod& period : outage.periods)
-    status["periods"].push_back(
-        with_taints({{"since", format_time(period.since)}, {"seen", period.seen}}, period.taints));
+  for (const auto& [since, seen, taints] : outage.periods) {
+    status["periods"].push_back({{"since", format_time(since)}, {"seen", seen}});
+    if (!taints.empty()) status["periods"].back()["taints"] = mapped(taints, taint_object);
+  }
   for (const auto& [name, counts] : outage.workloads) {
     nlohmann::json& entry = status["workloads"].emplace_back();
     entry["name"] = name;
@@ -146,7 +140,7 @@ nlohmann::json status_object(const Outage& outage) {
   }
   if (!outage.pauses.empty()) status["pauses"] = outage.pauses;
   const EvictionCounts all = outage.total();
-  status["evicted"] = all.by_kubernetes + all.by_reprieve;
+  status["evicted"] = all.evicted();
   status["kept"] = all.kept;
   return status;
 }
@@ -210,8 +204,7 @@ std::string pause_object(const Pause& pause) {
   if (!pause.reason.empty()) spec["reason"] = pause.reason;
   if (pause.from) spec["from"] = format_time(*pause.from);
   if (pause.until) spec["until"] = format_time(*pause.until);
-  for (const PauseSelection& entry : pause.scope.except)
-    spec["except"].push_back(selection_object(entry));
+  if (!pause.scope.except.empty()) spec["except"] = mapped(pause.scope.except, selection_object);
   nlohmann::json& metadata = object["metadata"];
   if (!pause.paused_by.empty()) metadata["annotations"][kPausedByAnnotation] = pause.paused_by;
   if (!pause.group.empty()) metadata["annotations"][kGroupAnnotation] = pause.group;
@@ -234,8 +227,8 @@ Outage read_outage(Json object) {
     outage.how_ended = static_cast<Outage::End>(how - Outage::kEndNames.begin());
   }
   status["periods"].each([&](Json period) {
-    outage.periods.push_back(
-        {period["since"].time().value_or(0), period["seen"].flag(), read_taints(period["taints"])});
+    outage.periods.push_back({period["since"].time().value_or(0), period["seen"].flag(),
+                              period["taints"].map(read_evicting_taint)});
   });
   if (outage.periods.empty()) object.fail("has no status.periods");
   status["workloads"].each([&](Json entry) {
@@ -245,7 +238,7 @@ Outage read_outage(Json object) {
     counts.first = entry["first"].time().value_or(0);
     counts.last = entry["last"].time().value_or(0);
   });
-  status["pauses"].each([&](Json name) { outage.pauses.push_back(name.string()); });
+  outage.pauses = status["pauses"].strings();
   return outage;
 }
 
@@ -255,6 +248,16 @@ std::string outage_object(const Outage& outage) {
   object["spec"] = {{"node", outage.node}, {"began", format_time(outage.began)}};
   object["status"] = status_object(outage);
   return dump_json(object);
+}
+
+std::string taints_patch(const Node& node, const std::string& resource_version) {
+  nlohmann::json patch{{"metadata", {{"resourceVersion", resource_version}}}};
+  if (early_taint_of(node) != nullptr)
+    patch["metadata"]["annotations"][kTaintedAnnotation] = format_time(node.tainted_by_guard);
+  nlohmann::json& taints = patch["spec"]["taints"] = nlohmann::json::array();
+  for (const Taint& taint : node.taints)
+    taints.emplace_back(taint_object(taint))["effect"] = taint.effect;
+  return patch.dump();
 }
 
 }  // namespace reprieve

@@ -7,6 +7,8 @@
 
 namespace reprieve {
 
+inline constexpr std::string_view kGuardResources = "eviction.reprieve/v1";
+
 // The API server's admission policy skips the Pauses that have this label. Its value is the Unix
 // time at which the leader put it on.
 inline constexpr std::string_view kEndedPauseLabel = "reprieve/ended";
@@ -22,13 +24,14 @@ std::string pause_object(const Pause& pause);
 // only the leader has written its status.
 std::string exception_patch(const Pause& pause, bool has_list, const PauseSelection& entry);
 
-// The Outage resource, to and from JSON.
-
 // An Outage has this label, with its node's uid as the value, until it ends.
 inline constexpr std::string_view kOpenOutageLabel = "reprieve/open-for";
 
 // Throws FieldError.
 Outage read_outage(Json object);
 std::string outage_object(const Outage& outage);
+
+// A merge patch that gives a Node of that version these taints, and dates an early one.
+std::string taints_patch(const Node& node, const std::string& resource_version);
 
 }  // namespace reprieve

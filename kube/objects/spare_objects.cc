@@ -1,6 +1,5 @@
 #include "kube/objects/spare_objects.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -19,7 +18,7 @@ int64_t revision_of(Json object) {
 }
 
 void add_if_by_hash(Selector selector, Neighbours& neighbours) {
-  if (std::ranges::count(selector, kHashLabel, &Requirement::key) > 0)
+  if (contains(selector, kHashLabel, &Requirement::key))
     neighbours.hash_selectors.push_back(std::move(selector));
 }
 
@@ -41,15 +40,13 @@ bool names_one_node(Json affinity) {
 
 // Returns the name of the ReplicaSet. What a tenant has damaged is left at its default.
 std::string read_record(Json text, SetAside& aside) {
-  try {
-    JsonParser parser;
-    const Json record = parser.parse(text.string());
-    aside.since = record["since"].time().value_or(0);
-    aside.flapping = record["flapping"].flag();
-    return record["replicaSet"].string();
-  } catch (const InputError&) {
-    return "";
-  }
+  return if_readable([&] {
+           const JsonDocument record(text.string());
+           aside.since = record["since"].time().value_or(0);
+           aside.flapping = record["flapping"].flag();
+           return record["replicaSet"].string();
+         })
+      .value_or("");
 }
 
 void replace_controller(const LivePod& pod, std::string_view kind, const std::string& name,

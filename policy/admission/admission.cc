@@ -2,13 +2,14 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <functional>
 #include <set>
 #include <unordered_set>
 
 #include "policy/admission/checks.h"
 #include "policy/admission/mutation.h"
 #include "policy/change/retime.h"
+#include "policy/time/pod_times.h"
 
 namespace reprieve {
 namespace {
@@ -28,12 +29,8 @@ std::function<bool(const Toleration&)> excused_shadows(const State& state, const
     if (entry.effect.empty()) {
       return state.manages(entry.key) && (old == nullptr || existing.contains(entry.identity()));
     }
-    return std::ranges::any_of(std::array{&state.set, &state.chosen},
-                               [&](const TimeByTaint* times) {
-                                 const auto given = times->find(entry.key);
-                                 return given != times->end() && entry.has_plugin_shape() &&
-                                        given->second.field() == entry.seconds;
-                               });
+    return entry.has_plugin_shape() &&
+           (recorded_in(state.set, entry) || recorded_in(state.chosen, entry));
   };
 }
 
@@ -218,8 +215,8 @@ bool is_controllers_new_pod(const AdmissionRequest& request) {
 
 void add_warnings(AdmissionResult& mutation, const AdmissionResult& validation) {
   for (const Finding& finding : validation.findings) {
-    const auto same = [&](const Finding& each) { return each.message() == finding.message(); };
-    if (std::ranges::none_of(mutation.findings, same)) mutation.findings.push_back(finding);
+    if (!contains(mutation.findings, finding.message(), &Finding::message))
+      mutation.findings.push_back(finding);
   }
 }
 

@@ -1,8 +1,6 @@
 // Reprieve reads three annotations, of the pod. Misspelt or written elsewhere, they do nothing.
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "policy/admission/checks.h"
 #include "policy/model/near_miss.h"
 
@@ -12,7 +10,7 @@ Findings find_misplaced(const AdmissionRequest& request) {
   Findings findings;
   const Pod& pod = request.object.pod;
   for (const Field& field : request.object.stray_keys) {
-    if (std::ranges::count(request.old_stray_keys, field) > 0) continue;
+    if (contains(request.old_stray_keys, field)) continue;
     const std::string_view meant = annotation_meant_by(field.back());
     // A chart's common annotations go on the workload and on its template.
     const auto& given = meant == kEvictAnnotation        ? pod.settings.evict

@@ -73,17 +73,13 @@ std::string_view why_it_may_return(const LivePod& pod, std::span<const Taint> ta
 }
 
 Findings find_missing_twins(const Node& node) {
-  Findings findings;
-  for (const Taint& taint : taints_without_twin(node.taints)) {
-    findings.push_back(
-        {Code::kRescheduleLoop,
-         {"spec", "taints"},
-         fmt::format("pods that tolerate {} for a time can be scheduled back here after each "
-                     "eviction. Add the same taint with effect NoSchedule",
-                     excerpt(taint.key)),
-         taint.key});
-  }
-  return findings;
+  return mapped(taints_without_twin(node.taints), [](const Taint& taint) -> Finding {
+    const std::string text = fmt::format(
+        "pods that tolerate {} for a time can be scheduled back here after each eviction. Add the "
+        "same taint with effect NoSchedule",
+        excerpt(taint.key));
+    return {Code::kRescheduleLoop, {"spec", "taints"}, text, taint.key};
+  });
 }
 
 }  // namespace reprieve

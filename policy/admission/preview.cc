@@ -3,28 +3,10 @@
 #include <algorithm>
 
 #include "policy/model/toleration.h"
+#include "policy/time/pod_times.h"
 
 namespace reprieve {
 namespace {
-
-// Each time costs a pass over the tolerations.
-constexpr size_t kMostTaintsShown = 64;
-
-TimeByTaint times_of(const Tolerations& tolerations) {
-  TimeByTaint times;
-  for (const auto key : kBuiltinTaints)
-    times.emplace(key, countdown(tolerations, typical_taint(key)).after);
-  for (const Toleration& entry : tolerations) {
-    if (times.size() == kMostTaintsShown) break;
-    if (entry.is_wildcard() || !entry.covers_no_execute() || times.contains(entry.key)) continue;
-    Taint taint = typical_taint(entry.key);
-    if (entry.op != kExists) taint.value = entry.value;
-    // `Gt` and `Lt` do not match their own value.
-    times.emplace(entry.key, entry.tolerates(taint) ? countdown(tolerations, taint).after
-                                                    : effective_time(entry.seconds));
-  }
-  return times;
-}
 
 // Injection may put entries among the author's, which moves their indexes.
 void point_at_written(Findings& findings, const Tolerations& written, const Tolerations& injected) {
@@ -60,8 +42,9 @@ Preview preview(const Policy& policy, const Subject& subject, ClusterLookups& cl
       .rule = mutation.rule,
       .mode = mutation.mode,
       .left_alone = policy.exempts_namespace(pod.ns) ? "its namespace is exempt" : pod.left_alone(),
-      .evict_after = times_of(pod.settings.tolerations),
       .held = pod.settings.state->any_hold()};
+  for (const auto& [key, time, source] : taint_times({pod.settings.tolerations}, policy))
+    result.evict_after[key] = time;
   if (subject.is_template()) {
     result.findings = validate(policy, {.object = subject}, cluster).findings;
     return result;

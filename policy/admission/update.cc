@@ -2,7 +2,6 @@
 // `kubectl replace` do to a pod by accident.
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <deque>
 #include <unordered_map>
 #include <unordered_set>
@@ -44,9 +43,7 @@ void put_back(const Tolerations& before, const State& state, Tolerations& reques
     const std::string identity = entry.identity();
     if (surplus[identity] <= 0) continue;
     if (++count > kMostPutBack) return;
-    Taint taint = typical_taint(entry.key);
-    if (entry.op != kExists) taint.value = entry.value;
-    const auto cover = first_match(requested, taint);
+    const auto cover = first_match(requested, entry.own_taint());
     const auto known = cover ? old.find(requested[*cover].identity()) : old.end();
     if (known != old.end() && known->second > &entry) {
       requested.insert(requested.begin() + static_cast<ptrdiff_t>(*cover), entry);
@@ -212,7 +209,7 @@ std::optional<EvictionSettings> rearmed(RequestContext& context, const Draft& dr
                                         const EvictionSettings& next, Findings& findings) {
   const LivePod& stored = *context.request.stored;
   const Situation situation = context.situation();
-  const bool fenced = std::ranges::count(situation.taints(), kOutOfService, &Taint::key) > 0;
+  const bool fenced = contains(situation.taints(), kOutOfService, &Taint::key);
   if (!context.rearms() || situation.node == nullptr || fenced ||
       find_running_timer(stored, next, *situation.node).empty()) {
     return std::nullopt;

@@ -1,5 +1,8 @@
 #include "policy/change/authorship.h"
 
+#include <array>
+#include <map>
+#include <set>
 #include <unordered_map>
 
 #include "policy/model/toleration.h"
@@ -56,9 +59,7 @@ void copy_source(const auto& from, auto& to, const std::string& key) {
 
 // An entry cannot be taken off a live pod, so it goes back to the time that applied without it.
 std::optional<int64_t> seconds_without(const Toleration& added, const Tolerations& list) {
-  Taint taint = typical_taint(added.key);
-  if (added.op != kExists) taint.value = added.value;
-  const auto match = first_match(list, taint);
+  const auto match = first_match(list, added.own_taint());
   return match ? list[*match].seconds : 0;
 }
 

@@ -1,6 +1,7 @@
 #include "policy/guard/auto_pause.h"
 
 #include <algorithm>
+#include <set>
 
 namespace reprieve {
 namespace {
@@ -30,9 +31,8 @@ void GroupOutages::GroupOutage::drop_recovered(const NodeGroup* group, const Aut
   };
   for (auto next = nodes.begin(); next != nodes.end();) {
     auto& [name, well_since] = *next;
-    const auto node = all.find(name);
-    const bool well = node != all.end() && !node->second->has_failed() &&
-                      std::ranges::none_of(node->second->taints, is_cause) &&
+    const NodeRef node = value_in(all, name);
+    const bool well = node && !node->has_failed() && std::ranges::none_of(node->taints, is_cause) &&
                       (group == nullptr || !group->down.contains(name));
     well_since = well ? std::optional(well_since.value_or(now)) : std::nullopt;
     // After the Pause has ended, drop a node as soon as it is well, so that its next failure can
@@ -119,8 +119,7 @@ void GroupOutages::review(const NodeGroups& groups, const NodesByName& nodes, co
     if (!fresh.tripped()) continue;
     Pause pause = fresh.pause(now);
     // Another group's name can be spelled the same. The next second gives a new name.
-    if (outages_.contains(pause.name) || std::ranges::count(stored, pause.name, &Pause::name) > 0)
-      continue;
+    if (outages_.contains(pause.name) || contains(stored, pause.name, &Pause::name)) continue;
     GroupOutage& outage = outages_[pause.name];
     outage.pause = std::move(pause);
     outage.add(fresh);

@@ -31,10 +31,7 @@ std::string compact_time(Time time) {
 // A script may taint nodes so slowly that each is empty before the next, so a rule that ignores the
 // built-in taints counts emptied nodes. Other rules do not, or maintenance would trip them.
 bool counts_as_down(NodeHealth health, const AutoPause& rule) {
-  const auto is_ignored = [&](std::string_view key) {
-    return std::ranges::any_of(rule.ignore_taints,
-                               [&](const std::string& each) { return glob_matches(each, key); });
-  };
+  const auto is_ignored = [&](std::string_view key) { return any_glob(rule.ignore_taints, key); };
   return health == NodeHealth::kDown ||
          (health == NodeHealth::kEmptied && std::ranges::all_of(kBuiltinTaints, is_ignored));
 }
@@ -61,14 +58,14 @@ void NodeTrouble::add(const LivePod& pod) {
   bool evicted = failure_ && !countdown(tolerations, *failure_).after.is_never();
   for (auto& [taint, came_by, is_expected] : arrivals_) {
     const Countdown timer = countdown(tolerations, taint);
-    is_expected = is_expected || std::ranges::count(tolerations, taint.key, &Toleration::key) > 0;
+    is_expected = is_expected || contains(tolerations, taint.key, &Toleration::key);
     // If both have the same second, an untolerated taint came last: the scheduler would not have
     // put the pod there otherwise.
     const bool came_after =
         timer.tolerated ? came_by > pod.status.scheduled : came_by >= pod.status.scheduled;
     if (timer.after.is_never() || !(failure_ || came_after)) continue;
     evicted = true;
-    if (!failure_ && std::ranges::count(taints_, taint.key) == 0) taints_.push_back(taint.key);
+    if (!failure_ && !contains(taints_, taint.key)) taints_.push_back(taint.key);
   }
   if (evicted && pod.facts.terminating) {
     stopping_until_ = std::max(stopping_until_.value_or(0), pod.status.grace_ends);
@@ -82,9 +79,9 @@ void NodeTrouble::follow(const NodeTrouble& before) {
                                                             : before.emptied_until_.value_or(0);
   if (failure_ || until < now_) return;
   for (const auto& [taint, came_by, is_expected] : arrivals_) {
-    if (std::ranges::count(before.taints_, taint.key) == 0) continue;
+    if (!contains(before.taints_, taint.key)) continue;
     emptied_until_ = until;
-    if (std::ranges::count(taints_, taint.key) == 0) taints_.push_back(taint.key);
+    if (!contains(taints_, taint.key)) taints_.push_back(taint.key);
   }
 }
 
@@ -179,8 +176,7 @@ const NodeGroup* NodeGroups::find(const std::string& key) const {
 }
 
 const AutoPause* NodeGroups::rule_of(std::string_view key) const {
-  const auto found = std::ranges::find(rules_, key.substr(0, key.find('/')), &AutoPause::name);
-  return found == rules_.end() ? nullptr : &*found;
+  return first_with(rules_, key.substr(0, key.find('/')), &AutoPause::name);
 }
 
 }  // namespace reprieve

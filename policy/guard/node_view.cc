@@ -1,7 +1,5 @@
 #include "policy/guard/node_view.h"
 
-#include <algorithm>
-
 namespace reprieve {
 namespace {
 
@@ -88,11 +86,6 @@ void NodeView::lease_changed(const std::string& node, const KubeletLease* lease,
 void NodeView::set_watching(bool watching, Time now) {
   watching_ = watching;
   since_ = now;
-}
-
-std::string NodeView::version_of(const std::string& node) const {
-  const auto seen = leases_.find(node);
-  return seen == leases_.end() ? "" : seen->second.lease.version;
 }
 
 Time NodeView::silent_for(const std::string& node, Time now) const {
@@ -200,11 +193,6 @@ std::vector<std::string> NodeCourses::review(const NodesByName& nodes, const Nod
   if (known_.size() > nodes.size())
     std::erase_if(known_, [&](const auto& each) { return !nodes.contains(each.first); });
   return changed;
-}
-
-NodeCourse NodeCourses::of(const std::string& node) const {
-  const auto found = known_.find(node);
-  return found == known_.end() ? NodeCourse() : found->second.course;
 }
 
 }  // namespace reprieve

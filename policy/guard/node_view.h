@@ -55,7 +55,9 @@ class NodeView {
   // How long it has been watching, or has not.
   Time unbroken_for(Time now) const { return now - since_; }
   // Of the node's Lease. Empty if it keeps none.
-  std::string version_of(const std::string& node) const;
+  std::string version_of(const std::string& node) const {
+    return value_in(leases_, node).lease.version;
+  }
   // How long the node's Lease has been seen not to change. 0 if the node keeps none.
   Time silent_for(const std::string& node, Time now) const;
   // Whether the kubelet has renewed the Lease lately. The kubelet of a NotReady node does so too.
@@ -123,7 +125,7 @@ class NodeCourses {
   std::vector<std::string> review(const NodesByName& nodes, const NodeView& leases,
                                   EvictAfter taint_after, Time now);
   // An unknown node is neither down nor steady.
-  NodeCourse of(const std::string& node) const;
+  NodeCourse of(const std::string& node) const { return value_in(known_, node).course; }
 
  private:
   struct Known {

@@ -56,11 +56,6 @@ Outage what_outlasts(const Outage& record) {
 
 }  // namespace
 
-OutageRef OutageBook::find(const std::string& node) const {
-  const auto found = entries_.find(node);
-  return found == entries_.end() ? nullptr : found->second.record;
-}
-
 void OutageBook::put(Outage record, bool urgent) {
   if (!record.is_open() && record.periods.back().taints.empty()) {
     entries_.erase(record.node);
@@ -106,7 +101,7 @@ void OutageBook::node_changed(const NodeRef& before, const NodeRef& after, bool 
     const Time since = taints.empty() ? now : time_of_write(*before, *after, now);
     add_period(record, {since, true, taints});
   }
-  record.zone = after->labels.find("topology.kubernetes.io/zone").value_or("");
+  record.zone = after->labels.find(kZoneLabel).value_or("");
   record.ready_changed = after->ready_changed;
   // Update this date only if the record would not match otherwise, to avoid needless writes.
   if (!record.matches(*after) || !known) record.taints_written = after->taints_written;
@@ -149,7 +144,7 @@ void OutageBook::count(const Pod& pod, int64_t EvictionCounts::*what, Time now) 
   // A tenant can give an owner any name, and the record is sent as YAML, which forbids some
   // characters.
   constexpr size_t kLongestWorkload = 400;
-  std::string workload = printable(pod.ns + '/' + workload_of(pod), kLongestWorkload);
+  std::string workload = printable(workload_key(pod), kLongestWorkload);
   if (record.workloads.size() >= kMostWorkloads && !record.workloads.contains(workload))
     workload = kOtherWorkloads;
   EvictionCounts one{.first = now, .last = now};
@@ -161,7 +156,7 @@ void OutageBook::count(const Pod& pod, int64_t EvictionCounts::*what, Time now) 
 void OutageBook::note_pause(const std::string& node, const std::string& pause) {
   const OutageRef known = find(node);
   if (!known || !known->is_open() || known->pauses.size() >= kMostPauses ||
-      std::ranges::count(known->pauses, pause) > 0)
+      contains(known->pauses, pause))
     return;
   Outage record = *known;
   record.pauses.push_back(pause);

@@ -23,7 +23,7 @@ class OutageBook {
   explicit OutageBook(Changed changed) : changed_(std::move(changed)) {}
 
   // Null if the node has neither a NoExecute taint nor an open Outage.
-  OutageRef find(const std::string& node) const;
+  OutageRef find(const std::string& node) const { return value_in(entries_, node).record; }
 
   // `before` or `after` is null if the Node did not or does not exist. `watched` is false if other
   // changes may have come between the two. `evicts_a_pod` is as in `pods_changed`.

@@ -1,6 +1,7 @@
 #include "policy/guard/spare_terms.h"
 
 #include <algorithm>
+#include <array>
 
 #include "policy/time/pod_times.h"
 
@@ -9,11 +10,8 @@ namespace {
 
 // An annotation that cannot be read may have meant `never`.
 EvictAfter time_asked_for(const Pod& pod) {
-  try {
-    return pod.replace_after ? parse_duration(*pod.replace_after) : EvictAfter(0);
-  } catch (const InputError&) {
-    return EvictAfter::never();
-  }
+  const auto parse = [&] { return parse_duration(pod.replace_after.value_or("0s")); };
+  return if_readable(parse).value_or(EvictAfter::never());
 }
 
 // Whoever gives a pod longer on a failed node may mean that it must not run twice.
@@ -39,46 +37,34 @@ bool may_go_to_failed_node(const Pod& pod) {
 }
 
 std::optional<NoSpare> refusal_of(const LivePod& pod, const Rule& rule, const Policy& policy) {
-  using enum NoSpare;
   if (!pod.facts.of_deployment) return kNoDeployment;
-  if (time_asked_for(pod).is_never()) return kAnnotation;
+  if (time_asked_for(pod).is_never())
+    return NoSpare{"annotation", "its annotation reprieve/replace-after forbids one"};
   if (pod.settings.state->any_hold() || pod.settings.wants_hold() != false || rule.hold)
-    return kHeld;
-  if (has_longer_time(pod, rule, policy)) return kLongerTime;
-  if (is_pinned(pod)) return kPinned;
-  if (may_go_to_failed_node(pod)) return kToleratesFailure;
-  if (pod.status.may_preempt && !rule.may_preempt) return kMayPreempt;
+    return NoSpare{"held", "it is held"};
+  if (has_longer_time(pod, rule, policy))
+    return NoSpare{"longer-time",
+                   "it may stay on a failed node for ever, or for longer than its rule gives"};
+  if (is_pinned(pod)) return NoSpare{"pinned", "it is pinned to its node"};
+  if (may_go_to_failed_node(pod))
+    return NoSpare{
+        "tolerates-failure",
+        "it tolerates the NoSchedule taint of a failed node, so a spare could land there too"};
+  if (pod.status.may_preempt && !rule.may_preempt)
+    return NoSpare{"may-preempt",
+                   "a spare could preempt other pods, since it has a priority above zero. The "
+                   "rule's mayPreempt allows that"};
   return std::nullopt;
 }
 
 }  // namespace
-
-std::string_view explain(NoSpare why) {
-  constexpr std::array<std::string_view, kNoSpareNames.size()> kTexts{
-      "its rule has no replaceAfter",
-      "only a Deployment's pods get one",
-      "its annotation reprieve/replace-after forbids one",
-      "it is held",
-      "it may stay on a failed node for ever, or for longer than its rule gives",
-      "it is pinned to its node",
-      "it tolerates the NoSchedule taint of a failed node, so a spare could land there too",
-      "a spare could preempt other pods, since it has a priority above zero. The rule's mayPreempt "
-      "allows that",
-      "its Deployment has the strategy Recreate or no maxSurge, so it never runs an extra pod",
-      "its Deployment has a newer revision",
-      "it has a volume that attaches to one node at a time",
-      "a Service, NetworkPolicy or disruption budget selects it by pod-template-hash",
-      "it was scheduled after its node had failed",
-      "its Deployment, or the objects that select it, could not be read"};
-  return kTexts.at(static_cast<size_t>(why));
-}
 
 SpareTerms spare_terms(const LivePod& pod, const ClusterView& view) {
   const PolicyView policy = view.policy_for(pod);
   const RuleChoice rule = policy.rule_for(pod, view.node(pod.node).get());
   if (pod.ns == kUnguardedNamespace || !policy.governs(pod) || !pod.left_alone().empty() ||
       rule->replace_after.is_never()) {
-    return {NoSpare::kOff};
+    return {kSparesOff};
   }
   return {refusal_of(pod, *rule, *view.policy), std::max(rule->replace_after, time_asked_for(pod)),
           rule->withdraws ? EvictAfter(0) : rule->count_flaps_within, rule->mode == Mode::kAudit};
@@ -86,21 +72,27 @@ SpareTerms spare_terms(const LivePod& pod, const ClusterView& view) {
 
 std::optional<NoSpare> objection_to_spare(const LivePod& pod, const Owners& owners,
                                           const Neighbours& neighbours) {
-  using enum NoSpare;
   const std::string hash(pod.labels.find(kHashLabel).value_or(""));
   // The ReplicaSet's name is worked out from these two when the pod is taken back.
   if (!owners.set || !owners.deployment || !selects(owners.set->selector, pod.labels) ||
       owners.set->name != owners.set->deployment + '-' + hash) {
     return kNoDeployment;
   }
-  if (!owners.deployment->may_surge) return kNoSurge;
-  if (owners.is_old_revision()) return kOldRevision;
-  if (pod.has_single_attach(neighbours.shared_claims)) return kOneNodeVolume;
+  if (!owners.deployment->may_surge)
+    return NoSpare{
+        "no-surge",
+        "its Deployment has the strategy Recreate or no maxSurge, so it never runs an extra pod"};
+  if (owners.is_old_revision())
+    return NoSpare{"old-revision", "its Deployment has a newer revision"};
+  if (pod.has_single_attach(neighbours.shared_claims))
+    return NoSpare{"one-node-volume", "it has a volume that attaches to one node at a time"};
   const Labels aside = with_hash(pod.labels, std::string(kSetAsidePrefix) + hash);
   const auto would_notice = [&](const Selector& selector) {
     return selects(selector, pod.labels) != selects(selector, aside);
   };
-  if (std::ranges::any_of(neighbours.hash_selectors, would_notice)) return kSelectedByHash;
+  if (std::ranges::any_of(neighbours.hash_selectors, would_notice))
+    return NoSpare{"selected-by-hash",
+                   "a Service, NetworkPolicy or disruption budget selects it by pod-template-hash"};
   return std::nullopt;
 }
 

@@ -1,33 +1,25 @@
 // Which pods get a spare when their node fails. docs/reference/spares.md gives the reasons.
 #pragma once
 
+#include <set>
+
 #include "policy/guard/cluster_view.h"
 
 namespace reprieve {
 
-enum class NoSpare : uint8_t {
-  kOff,
-  kNoDeployment,
-  kAnnotation,
-  kHeld,
-  kLongerTime,
-  kPinned,
-  kToleratesFailure,
-  kMayPreempt,
-  kNoSurge,
-  kOldRevision,
-  kOneNodeVolume,
-  kSelectedByHash,
-  kBoundLate,
-  kUnread,
+// Why a pod gets none.
+struct NoSpare {
+  std::string_view code;
+  std::string_view text;
+
+  auto operator<=>(const NoSpare&) const = default;
 };
-inline constexpr std::array<std::string_view, 14> kNoSpareNames{
-    "off",         "no-deployment", "annotation",        "held",
-    "longer-time", "pinned",        "tolerates-failure", "may-preempt",
-    "no-surge",    "old-revision",  "one-node-volume",   "selected-by-hash",
-    "bound-late",  "unread"};
-inline std::string_view name_of(NoSpare why) { return kNoSpareNames.at(static_cast<size_t>(why)); }
-std::string_view explain(NoSpare why);
+
+inline constexpr NoSpare kSparesOff{"off", "its rule has no replaceAfter"};
+inline constexpr NoSpare kNoDeployment{"no-deployment", "only a Deployment's pods get one"};
+inline constexpr NoSpare kBoundLate{"bound-late", "it was scheduled after its node had failed"};
+inline constexpr NoSpare kSpareUnread{
+    "unread", "its Deployment, or the objects that select it, could not be read"};
 
 struct ReplicaSet {
   std::string name;

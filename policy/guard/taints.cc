@@ -31,14 +31,12 @@ Taint fence_taint(std::string_view by, Time now) {
 }
 
 const Taint* fence_of(const Node& node) {
-  const auto found = std::ranges::find_if(
-      node.taints, [](const Taint& taint) { return taint.key == kOutOfService && taint.evicts(); });
-  return found == node.taints.end() ? nullptr : &*found;
+  return first_that(node.taints,
+                    [](auto& taint) { return taint.key == kOutOfService && taint.evicts(); });
 }
 
 const Taint* proof_of_shutdown(const Node& node, const GuardPolicy& policy) {
-  const auto found = std::ranges::find_first_of(node.taints, policy.fence_on, {}, &Taint::key);
-  return found == node.taints.end() ? nullptr : &*found;
+  return first_that(node.taints, [&](auto& taint) { return contains(policy.fence_on, taint.key); });
 }
 
 bool goes_with_fence(const LivePod& pod, const Taint& fence) {
@@ -90,10 +88,9 @@ bool is_worth_tainting(const Node& node, std::span<const LivePod> pods, const Cl
 }
 
 const Taint* early_taint_of(const Node& node) {
-  const auto found = std::ranges::find_if(node.taints, [&](const Taint& taint) {
+  return first_that(node.taints, [&](const Taint& taint) {
     return is_builtin(taint.key) && taint.evicts() && taint.added == node.tainted_by_guard;
   });
-  return found == node.taints.end() ? nullptr : &*found;
 }
 
 bool has_settled(const Node& node, Time failed_since, const NodeView& nodes, Time now) {

@@ -166,9 +166,8 @@ EvictionSettings Draft::settings() && {
 
 std::string Draft::unmet(const EvictionSettings& written) const {
   if (!limits.any()) return "";
-  std::vector<std::string> taints;
-  taints.reserve(not_given.size());
-  for (const std::string& key : not_given) taints.push_back(printable(short_taint_name(key), 64));
+  const auto taints =
+      mapped(not_given, [](auto& key) { return printable(short_taint_name(key), 64); });
   std::string what = taints.empty() ? "" : "the time asked for " + joined(taints);
   if (written.state->any_hold() && std::ranges::any_of(written.tolerations, is_timed)) {
     what += what.empty() ? "a full hold" : ", or a full hold";

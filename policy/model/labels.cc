@@ -26,8 +26,7 @@ bool holds(const Requirement& requirement, const Labels& labels) {
   const auto value = labels.find(requirement.key);
   if (requirement.op == kExists) return value.has_value();
   if (requirement.op == kDoesNotExist) return !value;
-  const bool listed =
-      value && std::ranges::find(requirement.values, *value) != requirement.values.end();
+  const bool listed = value && contains(requirement.values, *value);
   return listed == (requirement.op == kIn);
 }
 
@@ -181,9 +180,7 @@ bool is_key_pattern(std::string pattern) {
 Selector parse_selector_syntax(std::string_view text) { return SelectorScanner(text).selector(); }
 
 std::string selector_syntax(const Selector& selector) {
-  std::vector<std::string> parts;
-  std::ranges::transform(selector, std::back_inserter(parts), requirement_syntax);
-  return joined(parts, ",");
+  return joined(mapped(selector, requirement_syntax), ",");
 }
 
 }  // namespace reprieve

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <string>
-#include <utility>
 
 #include "base/text.h"
 #include "policy/model/pod.h"
@@ -26,7 +24,7 @@ constexpr std::array<std::string_view, 10> kTaintsOfKubernetes{
     "node.cloudprovider.kubernetes.io/shutdown"};
 
 constexpr std::array<std::string_view, 9> kNodeLabelsOfKubernetes{
-    "topology.kubernetes.io/zone",
+    kZoneLabel,
     "topology.kubernetes.io/region",
     "kubernetes.io/hostname",
     "node.kubernetes.io/instance-type",
@@ -43,10 +41,8 @@ bool is_letter_or_digit(char c) {
 }
 
 std::string letters_of(std::string_view text) {
-  std::string letters;
-  for (const char c : text) {
-    if (is_letter_or_digit(c)) letters += static_cast<char>(std::tolower(c));
-  }
+  std::string letters = lower_case(text);
+  std::erase_if(letters, std::not_fn(is_letter_or_digit));
   return letters;
 }
 
@@ -72,12 +68,8 @@ bool is_close_name(std::string_view name, std::string_view right) {
 }
 
 bool names_reprieve(std::string_view prefix) {
-  while (!prefix.empty()) {
-    const std::string_view part = prefix.substr(0, prefix.find('.'));
-    if (is_close(part, "reprieve")) return true;
-    prefix.remove_prefix(std::min(prefix.size(), part.size() + 1));
-  }
-  return false;
+  return std::ranges::any_of(split(prefix, '.'),
+                             [](auto& part) { return is_close(part, "reprieve"); });
 }
 
 }  // namespace
@@ -95,9 +87,7 @@ bool is_spelling_of(std::string_view key, std::string_view right) {
   return is_close(name_in(key), name_in(right)) || is_close(key, right);
 }
 
-bool is_taint_of_kubernetes(std::string_view key) {
-  return std::ranges::count(kTaintsOfKubernetes, key) > 0;
-}
+bool is_taint_of_kubernetes(std::string_view key) { return contains(kTaintsOfKubernetes, key); }
 
 std::string_view taint_meant_by(std::string_view key) {
   if (key.size() > kLongestNearMiss || is_taint_of_kubernetes(key)) return {};
@@ -123,8 +113,7 @@ std::string_view taint_meant_by(std::string_view key) {
 
 std::string_view node_label_meant_by(std::string_view key) {
   const std::string_view prefix = prefix_in(key);
-  if (std::ranges::count(kNodeLabelsOfKubernetes, key) > 0 || prefix == "beta.kubernetes.io")
-    return {};
+  if (contains(kNodeLabelsOfKubernetes, key) || prefix == "beta.kubernetes.io") return {};
   const bool borrows_prefix = is_one_of(
       prefix, {"topology", "topology.k8s.io", "k8s.io", "kubernetes.io", "node.kubernetes.io"});
   for (const std::string_view known : kNodeLabelsOfKubernetes) {

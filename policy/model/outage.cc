@@ -12,8 +12,7 @@ bool has_undated(const Taints& taints) {
 }  // namespace
 
 Taints evicting_taints(const Node& node) {
-  Taints taints;
-  std::ranges::copy_if(node.taints, std::back_inserter(taints), &Taint::evicts);
+  Taints taints = filtered(node.taints, &Taint::evicts);
   std::ranges::sort(taints, {}, &Taint::key);
   return taints;
 }

@@ -31,6 +31,7 @@ struct EvictionCounts {
   Time first = 0;
   Time last = 0;
 
+  int64_t evicted() const { return by_kubernetes + by_reprieve; }
   void add(const EvictionCounts& more);
 
   bool operator==(const EvictionCounts&) const = default;

@@ -54,10 +54,9 @@ Time last_paused(const Pod& pod, const Node* node, std::span<const Pause> pauses
 }
 
 const Pause* pause_over(const Pod& pod, const Node* node, std::span<const Pause> pauses, Time now) {
-  const auto found = std::ranges::find_if(pauses, [&](const Pause& pause) {
+  return first_that(pauses, [&](const Pause& pause) {
     return pause.in_force(now) && pause.scope.covers(pod, node);
   });
-  return found == pauses.end() ? nullptr : &*found;
 }
 
 }  // namespace reprieve

@@ -1,6 +1,5 @@
 #include "policy/model/pod.h"
 
-#include <algorithm>
 #include <array>
 #include <cctype>
 #include <utility>
@@ -23,11 +22,8 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kKindsAnd
 }};
 
 bool spells_kind(std::string_view word, std::string_view kind) {
-  const auto same = [](unsigned char a, unsigned char b) {
-    return std::tolower(a) == std::tolower(b);
-  };
   if (word.size() == kind.size() + 1 && word.ends_with('s')) word.remove_suffix(1);
-  return std::ranges::equal(word, kind, same);
+  return word.size() == kind.size() && lower_case(word) == lower_case(kind);
 }
 
 // A CronJob names each Job after itself and the minute, since 1970, that it was due.
@@ -47,11 +43,8 @@ std::optional<bool> EvictionSettings::wants_hold() const {
 
 std::optional<EvictAfter> EvictionSettings::wanted_time() const {
   if (!evict_after) return std::nullopt;
-  try {
-    return parse_duration(*evict_after);
-  } catch (const InputError&) {
-    return std::nullopt;  // The bad-annotation check says why.
-  }
+  return if_readable(
+      [&] { return parse_duration(*evict_after); });  // If not, bad-annotation says why.
 }
 
 std::string_view Pod::left_alone() const {
@@ -96,8 +89,6 @@ bool Node::has_taint_like(std::span<const std::string> patterns) const {
          std::ranges::any_of(taints, matches);
 }
 
-bool Node::has_no_execute_taint() const { return std::ranges::any_of(taints, &Taint::evicts); }
-
 bool Node::has_evicting_taint(std::string_view key) const {
   return std::ranges::any_of(
       taints, [&](const Taint& taint) { return taint.key == key && taint.evicts(); });
@@ -105,10 +96,6 @@ bool Node::has_evicting_taint(std::string_view key) const {
 
 bool Node::has_builtin_taint() const {
   return has_evicting_taint(kNotReady) || has_evicting_taint(kUnreachable);
-}
-
-bool Node::is_tainted_silent() const {
-  return std::ranges::count(taints, kSilentTaint, &Taint::key) > 0;
 }
 
 bool Node::counts_for_disruption() const {

@@ -1,9 +1,11 @@
 // The few facts about pods, templates and nodes that Reprieve needs.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <set>
 
+#include "base/text.h"
 #include "policy/model/labels.h"
 #include "policy/model/state.h"
 #include "policy/model/toleration.h"
@@ -25,6 +27,7 @@ inline constexpr std::string_view kRefusedReason = "EvictionRefused";
 // The label by which a Deployment's ReplicaSets tell their pods apart.
 inline constexpr std::string_view kHashLabel = "pod-template-hash";
 inline constexpr std::string_view kRolloutHashLabel = "rollouts-pod-template-hash";  // Argo's.
+inline constexpr std::string_view kZoneLabel = "topology.kubernetes.io/zone";
 // A ReplicaSet that has too many Ready pods removes the one with the lowest pod-deletion-cost.
 inline constexpr std::string_view kLowestCost = "-2147483648";
 
@@ -174,14 +177,18 @@ struct Node {
   // Whether it has a taint of any effect with one of these keys, in which `*` stands for any run of
   // characters. A node that has failed counts as having the taint that it is about to get.
   bool has_taint_like(std::span<const std::string> patterns) const;
-  bool has_no_execute_taint() const;
+  void remove_taints(std::string_view key) {
+    std::erase_if(taints, [&](const Taint& taint) { return taint.key == key; });
+  }
+  bool has_taint(std::string_view key) const { return contains(taints, key, &Taint::key); }
+  bool has_no_execute_taint() const { return std::ranges::any_of(taints, &Taint::evicts); }
   bool has_evicting_taint(std::string_view key) const;
   // Whether it has the node controller's NoExecute taint for a failure.
   bool has_builtin_taint() const;
   // The key of that taint, if the node has failed and does not have it yet. Otherwise empty.
   std::string_view awaited_taint() const { return has_builtin_taint() ? "" : failure_key(); }
   // Whether the guard has found it silent, and has given it kSilentTaint.
-  bool is_tainted_silent() const;
+  bool is_tainted_silent() const { return has_taint(kSilentTaint); }
   bool is_down() const { return has_failed() || is_tainted_silent(); }
   bool is_in_trouble() const { return is_down() || has_no_execute_taint(); }
   // Whether the node controller counts it when it judges how much of the cluster is down.

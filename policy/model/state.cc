@@ -99,13 +99,12 @@ State read_state(Json root) {
   state.clamped_annotation = read_replaced_text(root["clampedAnnotation"]);
   if (root["changed"]) state.last_change = read_last_change(root["changed"]);
   root["restore"].each_member([&](std::string_view pattern, Json values) {
-    auto& seconds = state.restore[std::string(pattern)];
-    values.each([&](Json value) { seconds.push_back(value.integer()); });
+    state.restore[std::string(pattern)] = values.map(&Json::integer);
   });
   state.merged = root["merged"].flag();
   read_timer(root, state);
   root.each_member([&](std::string_view key, Json value) {
-    if (std::ranges::find(kKnown, key) != kKnown.end()) return;
+    if (contains(kKnown, key)) return;
     state.unknown += ',' + json_string(key) + ':' + value.dump();
   });
   return state;
@@ -119,13 +118,15 @@ JsonValue replaced_json(const Replaced<Value>& pair, JsonValue object = JsonValu
 }
 
 // Unlike put_times, this sorts by the short names. Stored annotations have that order.
-void put_sorted_times(JsonValue& object, const char* name, const TimeByTaint& times) {
-  nlohmann::json sorted;
-  for (const auto& [key, time] : times) {
-    auto& seconds = sorted[std::string(short_taint_name(key))];
-    if (!time.is_never()) seconds = time.seconds();
-  }
-  if (!times.empty()) object[name] = sorted;
+JsonValue seconds_json(std::optional<int64_t> seconds) {
+  return seconds ? JsonValue(*seconds) : JsonValue();
+}
+
+void put_times(JsonValue& object, std::string_view name, const TimeByTaint& times) {
+  if (times.empty()) return;
+  JsonValue& members = put(object, name, json_object(times.size()));
+  for (const auto& [key, time] : times)
+    put(members, short_taint_name(key), seconds_json(time.field()));
 }
 
 JsonValue authored_json(const Authored& authored) {
@@ -139,9 +140,9 @@ JsonValue authored_json(const Authored& authored) {
     if (place.second != 0) entry["later"] = place.second;
     object["seconds"].push_back(replaced_json(pair, std::move(entry)));
   }
-  put_sorted_times(object, "set", authored.times->set);
-  put_sorted_times(object, "kept", authored.times->chosen);
-  put_sorted_times(object, "overridden", authored.times->overridden);
+  put_times(object, "set", authored.times->set);
+  put_times(object, "kept", authored.times->chosen);
+  put_times(object, "overridden", authored.times->overridden);
   return object;
 }
 
@@ -150,17 +151,6 @@ JsonValue last_change_json(const LastChange& change) {
   if (!change.by.empty()) object["by"] = change.by;
   if (!change.reason.empty()) object["reason"] = change.reason;
   return object;
-}
-
-JsonValue seconds_json(std::optional<int64_t> seconds) {
-  return seconds ? JsonValue(*seconds) : JsonValue();
-}
-
-void put_times(JsonValue& object, std::string_view name, const TimeByTaint& times) {
-  if (times.empty()) return;
-  JsonValue& members = put(object, name, json_object(times.size()));
-  for (const auto& [key, time] : times)
-    put(members, short_taint_name(key), seconds_json(time.field()));
 }
 
 // Annotations are compared as text, so another order of members would have every pod rewritten.
@@ -179,10 +169,8 @@ std::string format_state(const State& state) {
   if (state.held_by_policy) put(out, "heldByPolicy", true);
   if (!state.restore.empty()) {
     JsonValue& restore = put(out, "restore", json_object(state.restore.size()));
-    for (const auto& [pattern, values] : state.restore) {
-      JsonValue& list = put(restore, pattern, JsonValue::array());
-      for (const auto& seconds : values) list.push_back(seconds_json(seconds));
-    }
+    for (const auto& [pattern, values] : state.restore)
+      put(restore, pattern, mapped(values, seconds_json));
   }
   if (const auto& retime = state.retime) {
     put(out, "move",
@@ -220,7 +208,7 @@ std::optional<int64_t> Retime::passing_seconds() const {
 StateAnnotation::StateAnnotation(std::string text) {
   Content content{.text = std::move(text)};
   try {
-    content.state = read_state(JsonParser().parse(*content.text));
+    content.state = read_state(JsonDocument(*content.text));
   } catch (const InputError& error) {
     content.error = error.what();
   }

@@ -155,13 +155,9 @@ Taints taints_without_twin(std::span<const Taint> taints) {
   for (const Taint& taint : taints) {
     if (taint.effect == kNoSchedule) unschedulable.insert(taint.key);
   }
-  Taints found;
-  for (const Taint& taint : taints) {
-    if (taint.evicts() && !is_builtin(taint.key) && !unschedulable.contains(taint.key)) {
-      found.push_back(taint);
-    }
-  }
-  return found;
+  return filtered(taints, [&](const Taint& taint) {
+    return taint.evicts() && !is_builtin(taint.key) && !unschedulable.contains(taint.key);
+  });
 }
 
 }  // namespace reprieve

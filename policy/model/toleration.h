@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/duration.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace reprieve {
@@ -56,6 +57,8 @@ struct Toleration {
   bool tolerates(const Taint& taint) const;
   // It names a built-in taint and asks for a value, which that taint never has.
   bool misses_builtin() const;
+  // A taint that it is written for. `Gt` and `Lt` do not match their own value.
+  Taint own_taint() const { return op == kExists ? typical_taint(key) : Taint{key, value}; }
   bool is_wildcard() const { return key.empty(); }
   bool covers_no_execute() const { return effect.empty() || effect == kNoExecute; }
   bool has_plugin_shape() const { return !is_wildcard() && op == kExists && effect == kNoExecute; }

@@ -1,7 +1,9 @@
 #include "policy/model/toleration_limits.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "policy/model/draft.h"
@@ -20,8 +22,7 @@ const Toleration& memory_pressure() {
 // isSuperset in Kubernetes' pkg/util/tolerations.
 class Coverage {
  public:
-  explicit Coverage(std::span<const Toleration> tolerations) : list_(tolerations) {
-    if (list_.size() <= kFew) return;
+  explicit Coverage(std::span<const Toleration> tolerations) {
     for (const Toleration& entry : tolerations) {
       if (entry.op == kExists) groups_[{entry.key, entry.effect, std::nullopt}].add(entry);
       if (entry.op == kEqual || entry.op.empty()) {
@@ -33,13 +34,7 @@ class Coverage {
 
   // `entry` may be one of the list's own, and does not cover itself.
   bool covers(const Toleration& entry, bool is_own) const {
-    if (list_.size() <= kFew) {
-      return std::ranges::any_of(list_, [&](const Toleration& other) {
-        return &other != &entry && is_superset(other, entry);
-      });
-    }
-    const auto copies = copies_.find(entry);
-    if (copies != copies_.end() && copies->second > (is_own ? 1 : 0)) return true;
+    if (value_in(copies_, entry) > (is_own ? 1 : 0)) return true;
     return std::ranges::any_of(
         std::array<std::string_view, 2>{entry.effect, ""}, [&](std::string_view effect) {
           return group_covers({"", effect, std::nullopt}, entry) ||
@@ -49,8 +44,6 @@ class Coverage {
   }
 
  private:
-  static constexpr size_t kFew = 8;  // Comparing so few costs less than an index.
-
   // Key, effect, and a value unless the operator is Exists.
   using Scope = std::tuple<std::string_view, std::string_view, std::optional<std::string_view>>;
   struct Longest {
@@ -67,23 +60,12 @@ class Coverage {
     return !a.seconds || (b.seconds && *b.seconds <= *a.seconds);
   }
 
-  static bool is_superset(const Toleration& other, const Toleration& entry) {
-    if (!lasts_as_long_as(other, entry) || (!other.effect.empty() && other.effect != entry.effect))
-      return false;
-    if (other.op == kExists) return other.is_wildcard() || other.key == entry.key;
-    const bool both_equal = (other.op == kEqual || other.op.empty()) && entry.op == kEqual;
-    return other == entry || (both_equal && other.key == entry.key && other.value == entry.value);
-  }
-
   bool group_covers(const Scope& scope, const Toleration& entry) const {
-    const auto group = groups_.find(scope);
-    if (group == groups_.end()) return false;
-    const auto& [first, second] = group->second;
+    const auto [first, second] = value_in(groups_, scope);
     const Toleration* other = first == &entry ? second : first;
     return other != nullptr && lasts_as_long_as(*other, entry);
   }
 
-  std::span<const Toleration> list_;
   std::map<Scope, Longest> groups_;
   std::map<Toleration, int> copies_;
 };
@@ -92,7 +74,7 @@ class Coverage {
 
 TolerationLimits TolerationLimits::of(const Pod& pod, const Namespace* ns) {
   const Tolerations& list = pod.settings.tolerations;
-  const bool marked = !pod.facts.best_effort && std::ranges::count(list, memory_pressure()) > 0;
+  const bool marked = !pod.facts.best_effort && contains(list, memory_pressure());
   TolerationLimits limits{.merged = marked || pod.settings.state->merged};
   // If the plugin were on, it would have dropped these entries already.
   if (limits.merged && limits.faults_in(list) > 0) limits.merged = false;

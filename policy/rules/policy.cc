@@ -1,7 +1,6 @@
 #include "policy/rules/policy.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "base/text.h"
 
@@ -103,12 +102,6 @@ bool Policy::enforces_bounds() const {
   return chosen == Action::kDeny || chosen == Action::kClamp;
 }
 
-bool Policy::exempts_namespace(std::string_view name) const {
-  return any_glob(exempt_namespaces, name);
-}
-
-bool Policy::exempts_user(std::string_view name) const { return any_glob(exempt_users, name); }
-
 Policy withdrawn_policy() {
   Policy policy;
   policy.defaults.mode = Mode::kAudit;
@@ -116,7 +109,10 @@ Policy withdrawn_policy() {
   return policy;
 }
 
-bool Policy::holds_any() const { return defaults.hold || std::ranges::any_of(rules_, &Rule::hold); }
+bool Policy::selects_by_namespace_labels() const {
+  return std::ranges::any_of(rules_,
+                             [](auto& rule) { return !rule.match.namespace_selector.empty(); });
+}
 
 EvictAfter Policy::first_replacement(bool with_audited) const {
   const auto time_of = [&](const Rule& rule) {

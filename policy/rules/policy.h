@@ -1,6 +1,7 @@
 // The policy, and which of its rules a pod falls under.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <functional>
 #include <unordered_map>
@@ -123,9 +124,10 @@ class Policy {
   Action action(Code code) const;
   // Whether a live pod is kept within its rule's bounds.
   bool enforces_bounds() const;
-  bool exempts_namespace(std::string_view name) const;
-  bool exempts_user(std::string_view name) const;
-  bool holds_any() const;
+  bool exempts_namespace(std::string_view name) const { return any_glob(exempt_namespaces, name); }
+  bool exempts_user(std::string_view name) const { return any_glob(exempt_users, name); }
+  bool holds_any() const { return defaults.hold || std::ranges::any_of(rules_, &Rule::hold); }
+  bool selects_by_namespace_labels() const;
   // The shortest `replaceAfter` of any rule. Those that only audit count if `with_audited`.
   EvictAfter first_replacement(bool with_audited) const;
   // Whether this is exactly what the DefaultTolerationSeconds plugin adds.

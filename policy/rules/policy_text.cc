@@ -94,7 +94,7 @@ std::vector<AutoPause> read_auto_pauses(const Entry& list) {
   for (const Entry& item : items_of(list)) {
     if (rules.size() == kMostRules) reject(list, "has more than 100 items");
     AutoPause rule = read_auto_pause(item);
-    if (std::ranges::count(rules, rule.name, &AutoPause::name) > 0)
+    if (contains(rules, rule.name, &AutoPause::name))
       reject(field(item, "name"), excerpt(rule.name) + " is taken");
     rules.push_back(std::move(rule));
   }
@@ -143,10 +143,8 @@ std::string taint_key_of(const Entry& entry) {
   if (!is_qualified_name(key)) reject(entry, "is not a valid taint key");
   if (key == kOutOfService) reject(entry, "marks a fenced node, and Reprieve does not manage it");
   // A custom key would be accepted, match nothing, and leave the built-in taint at its default.
-  std::string letters;
-  for (const unsigned char c : key) {
-    if (std::isalpha(c) != 0) letters += static_cast<char>(std::tolower(c));
-  }
+  std::string letters = lower_case(key);
+  std::erase_if(letters, [](unsigned char c) { return std::isalpha(c) == 0; });
   if (key.find('/') == std::string::npos && is_one_of(letters, {"notready", "unreachable"})) {
     reject(entry, "the built-in taints are spelled not-ready and unreachable");
   }

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "policy/model/near_miss.h"
@@ -39,7 +40,7 @@ bool implies(const Requirement& given, const Requirement& wanted) {
     });
   }
   return given.op == wanted.op && std::ranges::all_of(wanted.values, [&](auto& value) {
-           return std::ranges::count(given.values, value) > 0;
+           return contains(given.values, value);
          });
 }
 
@@ -79,7 +80,7 @@ std::string_view kind_meant_by(std::string_view kind) {
   constexpr std::array<std::string_view, 7> kKinds{
       "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "ReplicationController",
       "Rollout"};
-  if (kind.find('*') != std::string_view::npos || std::ranges::count(kKinds, kind) > 0) return {};
+  if (kind.find('*') != std::string_view::npos || contains(kKinds, kind)) return {};
   if (is_close(kind, "CronJob") && kind.starts_with("Cro")) return "Job";
   const auto* found = std::ranges::find_if(kKinds, [&](auto each) { return is_close(kind, each); });
   return found != kKinds.end() ? *found : std::string_view();

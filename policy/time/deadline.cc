@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 namespace reprieve {
 namespace {
@@ -419,7 +420,7 @@ Time end_of_max(const LivePod& pod, const Situation& situation) {
   const TaintHistory history = situation.history();
   for (const TaintPeriod& period : managed_run(history, situation)) {
     for (const std::string& key : situation.managed_taints) {
-      if (!period.seen || std::ranges::count(period.taints, key, &Taint::key) > 0)
+      if (!period.seen || contains(period.taints, key, &Taint::key))
         allowed = std::max(allowed, longest_time_for(tolerations, key));
     }
   }

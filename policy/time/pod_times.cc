@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/text.h"
 #include "policy/model/draft.h"
 #include "policy/model/toleration.h"
@@ -44,10 +42,10 @@ std::vector<TaintTime> taint_times(const EvictionSettings& settings, const Polic
   for (const Toleration& entry : list) {
     if (times.size() == kMostTaints) break;
     if (entry.is_wildcard() || !entry.covers_no_execute() || entry.key == kNudgeKey ||
-        std::ranges::count(times, entry.key, &TaintTime::key) > 0) {
+        contains(times, entry.key, &TaintTime::key)) {
       continue;
     }
-    add(entry.op == kExists ? typical_taint(entry.key) : Taint{entry.key, entry.value}, &entry);
+    add(entry.own_taint(), &entry);
   }
   return times;
 }
@@ -63,10 +61,9 @@ bool recorded_in(const TimeByTaint& record, const Toleration& entry) {
 }
 
 std::string each_time_text(std::span<const TaintTime> times) {
-  std::vector<std::string> parts;
-  for (const TaintTime& each : times)
-    parts.push_back(fmt::format("{} {}", short_taint_name(each.key), each.time.text()));
-  return joined(parts);
+  return joined(mapped(times, [](const TaintTime& each) {
+    return fmt::format("{} {}", short_taint_name(each.key), each.time.text());
+  }));
 }
 
 std::string times_text(std::span<const TaintTime> times) {
@@ -83,7 +80,7 @@ std::string times_text(const EvictionSettings& settings) {
 std::string sources_text(std::span<const TaintTime> times) {
   std::vector<std::string_view> names;
   for (size_t i = 0; i < kTimeSourceNames.size(); ++i) {
-    if (std::ranges::count(times, static_cast<TimeSource>(i), &TaintTime::source) > 0)
+    if (contains(times, static_cast<TimeSource>(i), &TaintTime::source))
       names.push_back(kTimeSourceNames.at(i));
   }
   return joined(names);

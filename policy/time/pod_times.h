@@ -1,6 +1,8 @@
 // The time that a stored pod has for each taint, and where it came from.
 #pragma once
 
+#include <array>
+
 #include "policy/rules/policy.h"
 
 namespace reprieve {
@@ -37,5 +39,10 @@ std::string times_text(std::span<const TaintTime> times);
 std::string times_text(const EvictionSettings& settings);
 // "rule", "author, rule"
 std::string sources_text(std::span<const TaintTime> times);
+
+// "held (2m)" for a pod that is held, or else just its `times`.
+inline std::string with_hold(const EvictionSettings& settings, const std::string& times) {
+  return settings.state->any_hold() ? "held (" + times + ")" : times;
+}
 
 }  // namespace reprieve

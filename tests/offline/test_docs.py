@@ -140,7 +140,6 @@ def test_every_metric_and_alert():
         ("kCodeNames", "policy/model/finding.h", ["checks", "policy"]),
         ("kRefusalNames", "policy/guard/verdict.h", ["guard"]),
         ("kObstacleNames", "policy/guard/verdict.h", ["guard"]),
-        ("kNoSpareNames", "policy/guard/spare_terms.h", ["spares"]),
         ("kStaysAsideNames", "policy/guard/spare_plan.h", ["spares"]),
         ("kActNames", "policy/guard/spare_plan.h", ["spares"]),
         ("kPauseChangeNames", "policy/guard/pause_journal.h", ["server"]),
@@ -153,6 +152,12 @@ def test_every_metric_and_alert():
 def test_every_code(table, source, pages):
     [body] = in_product(rf"{table}(?: = \S+)?\{{(.*?)\}}", source)
     assert_named(re.findall(r'"([a-z-]+)"', body), *(f"reference/{each}.md" for each in pages))
+
+
+def test_every_reason_for_no_spare():
+    codes = in_product(r'NoSpare(?: \w+)?\{\s*"([a-z-]+)"', "policy/guard/spare*")
+    assert len(codes) >= 14
+    assert_named(codes, "reference/spares.md")
 
 
 def test_every_concern_and_cause_of_delay():

@@ -44,9 +44,10 @@ Process::Process(const Host& host, Sender sender)
                .yields = api_.sender.user.name == kLeader.name} {}
 
 bool Process::step() {
-  const auto job = retimer_.take(host_.scene.instant());
+  const auto job = retimer_.take_job(host_.scene.instant());
   if (!job) return false;
-  if (const auto outcome = retimer_.record(*job, job->run(context_), host_.scene.instant())) {
+  if (const auto outcome = retimer_.record(*job, job->change->take(job->task.step, context_),
+                                           host_.scene.instant())) {
     constexpr std::array kResults{"changed", "already so", "left alone", "not changed",
                                   "unfinished"};
     host_.scene.say("    {} is told: {} {}. {}", api_.sender.user.name, outcome->pod.name,
@@ -67,7 +68,7 @@ Command::Command(const Host& host, const Sender& sender, std::optional<size_t> s
   for (const auto& change : changes) {
     LivePod pod = planner_.selection().pods().get(change.id);
     const NodeRef node = planner_.selection().node(pod.node);
-    retimer_.add(std::move(pod), node, plan, change.urgent);
+    retimer_.add_pod(std::move(pod), node, plan, change.urgent);
   }
 }
 
@@ -151,7 +152,7 @@ bool Leader::step() {
   view_.current().manager.started = host_.server.manager_started();
   reconciler_.look(now);
   while (auto change = reconciler_.next_change(now)) {
-    retimer_.add(std::move(change->pod), change->node, change->plan, change->urgent);
+    retimer_.add_pod(std::move(change->pod), change->node, change->plan, change->urgent);
   }
   api_.sender.intent.policies.assign(1, host_.server.policy->spec);
   return Process::step();
@@ -170,7 +171,7 @@ void Leader::lag_until(Resource resource, Time time, bool breaks) {
   watch(resource).lags_until = time;
   if (!breaks) return;
   watch(resource).must_list = true;
-  cache_.broken(resource);
+  cache_.set_current(resource, false);
 }
 
 void Leader::catch_up() {
@@ -208,12 +209,12 @@ void Leader::fill(Resource resource) {
   const auto* name = kNames.at(static_cast<size_t>(resource));
   cache_.listing(resource);
   try {
-    list(api_, core_path(name), [&](Json object) { cache_.changed(resource, object); });
+    list(api_, {core_path(name)}, [&](Json object) { cache_.changed(resource, object); });
   } catch (const InputError& error) {
     host_.scene.fail("no-one-object/list", "the list of {} fails: {}", name, error.what());
   }
   cache_.listed(resource);
-  cache_.current(resource);
+  cache_.set_current(resource, true);
 }
 
 void Leader::follow_watch(Resource resource) {

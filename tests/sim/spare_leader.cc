@@ -26,7 +26,7 @@ SpareLeader::SpareLeader(Stage& stage)
   follow_watches();
   for (const Resource resource : {kPods, kNodes, kNamespaces, kLeases}) {
     cache_.listed(resource);
-    cache_.current(resource);
+    cache_.set_current(resource, true);
   }
 }
 
@@ -53,7 +53,8 @@ void SpareLeader::run() {
   for (int turns = 0; turns < kMostTurns; ++turns) {
     follow_watches();
     view_.step();
-    if (!keeper_.step(stage_.scene.instant()) && calls_.empty()) return;
+    keeper_->step(stage_.scene.instant());
+    if (!std::exchange(shared_.is_behind, false) && calls_.empty()) return;
     for (auto& [call, done] : std::exchange(calls_, {})) Workers::run(call, std::move(done))();
   }
   stage_.scene.fail("spares/spin", "{} turns in one second", kMostTurns);

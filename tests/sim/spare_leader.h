@@ -1,7 +1,7 @@
 // The leader's real SpareKeeper in the cluster of spare_cluster.h, with its calls and its watches.
 #pragma once
 
-#include "control/guard/spare_keeper.h"
+#include "control/guard/guard_loop.h"
 #include "tests/sim/connection.h"
 #include "tests/sim/spare_cluster.h"
 
@@ -59,7 +59,9 @@ class SpareLeader : private Api, private Workers {
                      [this](auto, std::string_view error) { stage_.scene.say("    {}", error); }};
   LeaderView view_;
   const Report report_;
-  SpareKeeper keeper_{view_, report_};
+  PauseKeeper pauses_{view_, report_};
+  GuardTask::Shared shared_{view_, pauses_, report_};
+  const std::unique_ptr<GuardTask> keeper_ = make_spare_keeper(shared_);
 };
 
 }  // namespace reprieve::sim::spares

@@ -39,15 +39,12 @@ TEST_CASE("a request that is never answered ends at its stop, or when its time i
   close(listener);
 }
 
-TEST_CASE("an error has its Status's reason and causes") {
+TEST_CASE("an error has its Status's causes") {
   const ApiError error(429, "", R"({"reason":"TooManyRequests","details":{"causes":[
       {"reason":"DisruptionBudget","message":"needs 2","field":"f"}]}})");
-  CHECK(error.reason() == "TooManyRequests");
-  CHECK(error.has_cause("DisruptionBudget"));
-  CHECK(error.causes().at(0).message == "needs 2");
-  CHECK(error.causes().at(0).field == "f");
-  CHECK_FALSE(error.has_cause("Other"));
-  CHECK(ApiError(502, "", "<html>").reason().empty());
+  CHECK(error.cause("DisruptionBudget") == "needs 2");
+  CHECK_FALSE(error.cause("Other"));
+  CHECK_FALSE(ApiError(502, "", "<html>").cause("DisruptionBudget"));
 }
 
 TEST_CASE("Date headers give the server's clock to a fraction of a second, and follow a step") {

@@ -99,13 +99,13 @@ TEST_CASE("the cache may be stale unless all three watches run") {
     CHECK(!cache.complete());
     cache.listed(each);
     CHECK(cache.may_be_stale());
-    cache.current(each);
+    cache.set_current(each, true);
   }
   CHECK(!cache.may_be_stale());
-  cache.broken(Resource::kNodes);
+  cache.set_current(Resource::kNodes, false);
   CHECK(cache.may_be_stale());
   CHECK(cache.complete());
-  cache.current(Resource::kNodes);
+  cache.set_current(Resource::kNodes, true);
   cache.listing(Resource::kPods);
   CHECK(cache.may_be_stale());
   CHECK(!cache.complete());

@@ -26,7 +26,7 @@ class EvictorScene : public Api, public Workers {
                     JsonParser().parse(fmt::format(R"({{"metadata":{{"name":"{}"}}}})", ns)));
     for (const auto resource : {kPods, kNodes, kNamespaces}) {
       cache.listed(resource);
-      cache.current(resource);
+      cache.set_current(resource, true);
     }
     policy->guard.evictions_per_second = 2;
   }
@@ -196,7 +196,7 @@ TEST_CASE("the evictor does nothing on a view that may be wrong") {
   CHECK_EQ(scene.run_for(250ms), "");
   scene.add("a", 300);
   const std::string tainted = scene.nodes["a"];
-  SUBCASE("a watch is broken") { scene.cache.broken(ClusterCache::Resource::kNodes); }
+  SUBCASE("a watch is broken") { scene.cache.set_current(ClusterCache::Resource::kNodes, false); }
   SUBCASE("the pauses cannot be read") { scene.failing = "pauses"; }
   SUBCASE("a pause began since they were read") { scene.pauses = R"({"metadata":{"name":"p"}})"; }
   SUBCASE("the node has recovered") { scene.nodes["a"] = R"({"metadata":{"name":"a"}})"; }
@@ -204,7 +204,7 @@ TEST_CASE("the evictor does nothing on a view that may be wrong") {
   CHECK_EQ(scene.told, scene.failing.empty() ? "" : "a lookup-failed; ");
   CHECK_EQ(scene.troubles.current().contains(LeaderTask::kReadPauses), !scene.failing.empty());
 
-  scene.cache.current(ClusterCache::Resource::kNodes);
+  scene.cache.set_current(ClusterCache::Resource::kNodes, true);
   scene.failing = scene.pauses = "";
   scene.nodes["a"] = tainted;
   CHECK_EQ(scene.run_for(31s), "a");
@@ -223,7 +223,7 @@ TEST_CASE("every refused pod gets the proof, at a bounded rate") {
     scene.cache.changed(ClusterCache::Resource::kPods, JsonParser().parse(pod));
   }
   CHECK_EQ(scene.run_for(1s), "");
-  CHECK_LE(scene.proven.size(), PodKeeper::kWritesPerSecond);
+  CHECK_LE(scene.proven.size(), 50);
   CHECK_EQ(scene.run_for(2s), "");
   CHECK_EQ(scene.proven.size(), 100);
 }
@@ -235,7 +235,7 @@ TEST_CASE("records are stored at a bounded rate, and the leader evicts without t
   scene.add("a", 300);
   SUBCASE("they can be stored") {
     CHECK_EQ(scene.run_for(4s), "a");
-    CHECK_LE(scene.outage_writes, 4 * OutageWriter::kWritesPerSecond);
+    CHECK_LE(scene.outage_writes, 4 * 25);
   }
   SUBCASE("they cannot, for a while") {
     scene.failing = "outages";

@@ -26,7 +26,7 @@ bool client_accepts(const std::string& bundle, const KeyPair& serving, int64_t n
     const Validity validity = validity_of(certificate);
     return validity.from <= now && now < validity.until;
   };
-  return key_matches(serving) && current(serving.certificate) &&
+  return fault_of(serving).empty() && current(serving.certificate) &&
          std::ranges::any_of(split_bundle(bundle), [&](const std::string& authority) {
            return current(authority) && is_signed_by(serving.certificate, authority);
          });

@@ -60,7 +60,7 @@ Follower recorder(Said& said) {
       .listing = [&said] { said.emplace_back("listing"); },
       .changed = note("+"),
       .deleted = note("-"),
-      .broken = [&said](const std::exception&) { said.emplace_back("broken"); },
+      .broken = [&said](const ApiError&, bool) { said.emplace_back("broken"); },
       .unreadable = [&said](const UnreadableObject& it) { said.push_back(it.ns + '?' + it.name); },
       .fresh = [&said](bool fresh) { said.emplace_back(fresh ? "fresh" : "stale"); }};
 }
@@ -93,7 +93,7 @@ TEST_CASE("a list is split into the same items wherever its pieces are cut") {
     api.play = [&](const Call& call) {
       for (size_t at = 0; at < text.size(); at += size) call.receive(text.substr(at, size));
     };
-    REQUIRE(list(api, "/things", [&](Json item) { taken.push_back(item.dump()); }) == "7");
+    REQUIRE(list(api, {"/things"}, [&](Json item) { taken.push_back(item.dump()); }) == "7");
     REQUIRE(taken == items);
   }
 }
@@ -118,7 +118,7 @@ TEST_CASE("an object that cannot be parsed or read is named, and the rest are de
 
     PlayedApi api;
     api.play = [&](const Call& call) { call.receive(page); };
-    CHECK_THROWS_WITH_AS(list(api, "/things", [](Json) {}),
+    CHECK_THROWS_WITH_AS(list(api, {"/things"}, [](Json) {}),
                          doctest::Contains("ns/bad cannot be read: "), InputError);
   }
 }
@@ -215,7 +215,7 @@ TEST_CASE("a list that outlasts the server's history of changes converges under 
               },
           .deleted = [&](Json object) { known.erase(name_of(object)); },
           .broken =
-              [&](const std::exception& error) {
+              [&](const ApiError& error, bool) {
                 FAIL_CHECK(std::string(error.what()));
                 source.request_stop();
               },
