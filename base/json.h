@@ -41,7 +41,7 @@ class Json {
   template <typename Read>
   auto map(Read read) const {
     std::vector<std::decay_t<std::invoke_result_t<Read, Json>>> all;
-    each([&](Json item) { all.push_back(std::invoke(read, item)); });
+    each([&](const Json& item) { all.push_back(std::invoke(read, item)); });
     return all;
   }
   std::vector<std::string> strings() const { return map(&Json::string); }
