@@ -178,7 +178,7 @@ std::string_view fault_of(const KeyPair& pair) {
   const Certificate certificate = read_certificate(pair.certificate);
   const Key key = read_key(pair.key);
   if (!certificate) return "the certificate is not whole PEM";
-  if (!key) return "the key is not whole, unencrypted PEM";
+  if (!key) return "the key is not whole PEM, or has a passphrase";
   const bool matches = quietly(X509_check_private_key(certificate.get(), key.get()) == 1);
   return matches ? "" : "the key does not match the certificate";
 }

@@ -1,8 +1,9 @@
-#include "report/affected_workloads.h"
+// What failures and evictions leave of each workload.
 
 #include <tuple>
 
 #include "policy/model/pod.h"
+#include "report/schedule_report.h"
 
 namespace reprieve {
 

@@ -1,8 +1,9 @@
-#include "report/behind_pauses.h"
+// What waits behind the pauses, and what ending some of them would do.
 
 #include <algorithm>
 #include <functional>
 
+#include "report/command_view.h"
 #include "report/forecast.h"
 
 namespace reprieve {

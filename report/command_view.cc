@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <functional>
 
-#include "control/guard/guard_health.h"
-#include "control/guard/outages.h"
-#include "control/guard/pauses.h"
+#include "control/guard/gate.h"
+#include "control/guard/resource_calls.h"
 
 namespace reprieve {
 namespace {

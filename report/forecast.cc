@@ -6,7 +6,7 @@
 #include <array>
 #include <utility>
 
-#include "control/guard/guard_health.h"
+#include "control/guard/gate.h"
 #include "kube/objects/objects.h"
 #include "policy/guard/auto_pause.h"
 

@@ -6,8 +6,7 @@
 #include <functional>
 #include <set>
 
-#include "control/guard/outages.h"
-#include "control/guard/pauses.h"
+#include "control/guard/resource_calls.h"
 #include "kube/client/api.h"
 #include "kube/objects/objects.h"
 #include "kube/objects/resources.h"

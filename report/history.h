@@ -6,7 +6,7 @@
 
 #include "policy/model/outage.h"
 #include "policy/model/pause.h"
-#include "report/options.h"
+#include "report/selection.h"
 
 namespace reprieve {
 

@@ -1,4 +1,4 @@
-#include "report/installation.h"
+// What a cluster shows of the Reprieve in it: its registration, its answers and its policy.
 
 #include <fmt/format.h>
 
@@ -6,10 +6,11 @@
 
 #include "base/io.h"
 #include "base/text.h"
-#include "control/guard/guard_health.h"
+#include "control/guard/gate.h"
 #include "kube/client/list.h"
 #include "kube/objects/objects.h"
 #include "policy/rules/policy.h"
+#include "report/command_view.h"
 
 namespace reprieve {
 namespace {

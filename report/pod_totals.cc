@@ -1,7 +1,8 @@
-#include "report/pod_totals.h"
+// What `status` finds when it looks at every pod.
 
 #include <fmt/format.h>
 
+#include <map>
 #include <set>
 
 #include "policy/change/authorship.h"

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <functional>
 
-#include "control/cache/fresh_reads.h"
+#include "control/cache/stored_nodes.h"
 #include "kube/objects/objects.h"
 #include "policy/model/labels.h"
 

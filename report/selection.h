@@ -1,4 +1,4 @@
-// The pods that a command is pointed at, with their nodes.
+// What a command is pointed at: its options, and the pods and nodes that they select.
 #pragma once
 
 #include <functional>
@@ -8,12 +8,44 @@
 
 #include "base/json.h"
 #include "control/cache/cluster_cache.h"
+#include "kube/client/api.h"
+#include "kube/client/kubeconfig.h"
 #include "kube/client/list.h"
 #include "policy/model/pod.h"
 #include "policy/time/deadline.h"
-#include "report/options.h"
 
 namespace reprieve {
+
+// What a command is pointed at, and who runs it.
+struct Caller {
+  Api& api;
+  std::string ns;  // Of the kubeconfig's context.
+  // For what a command could not read, and goes on without.
+  std::function<void(std::string_view)> warn;
+};
+
+struct ClusterOptions {
+  std::string kubeconfig;
+  std::string context;
+  std::string ns;
+  KubectlFlags flags;
+};
+
+struct SelectOptions {
+  ClusterOptions cluster;
+  std::vector<std::string> names;
+  bool all_namespaces = false;
+  std::string selector;
+  std::vector<std::string> nodes;
+  std::string node_selector;
+  bool require_match = false;
+};
+
+// Neither means the policy that the webhook uses.
+struct PolicyOptions {
+  std::string file;
+  std::string config_map;
+};
 
 // Warns of each object that cannot be read, and goes on. False if RBAC forbids the list.
 bool list_if_allowed(const Caller& caller, const std::string& path,

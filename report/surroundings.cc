@@ -6,7 +6,6 @@
 
 #include "control/guard/spare_calls.h"
 #include "kube/objects/objects.h"
-#include "kube/objects/spare_objects.h"
 #include "policy/guard/replicas.h"
 
 namespace reprieve {

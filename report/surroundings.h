@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "policy/guard/spare_plan.h"
+#include "policy/guard/spares.h"
 #include "policy/model/pod.h"
 #include "report/selection.h"
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <functional>
 
-#include "control/guard/guard_health.h"
+#include "control/guard/gate.h"
 #include "policy/change/policy_plan.h"
 
 namespace reprieve {

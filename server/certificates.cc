@@ -9,7 +9,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "kube/client/watch.h"
+#include "kube/client/list.h"
 #include "server/log.h"
 
 namespace reprieve {

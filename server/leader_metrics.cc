@@ -1,7 +1,9 @@
-#include "server/leader_metrics.h"
+// The metrics of the replica that holds the Lease.
 
 #include <algorithm>
 #include <array>
+
+#include "server/leading.h"
 
 namespace reprieve {
 namespace {

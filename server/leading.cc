@@ -5,15 +5,13 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <utility>
 
 #include "control/cache/cluster_cache.h"
-#include "control/guard/pauses.h"
+#include "control/guard/resource_calls.h"
 #include "control/retime/change_events.h"
 #include "control/retime/reconciler.h"
 #include "control/runtime/pod_writer.h"
-#include "kube/client/watch.h"
-#include "server/leader_metrics.h"
+#include "kube/client/list.h"
 #include "server/log.h"
 
 namespace reprieve {

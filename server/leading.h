@@ -1,15 +1,57 @@
 // What the replica that holds the Lease does: guard and reconcile, in one loop over one view.
 #pragma once
 
+#include <deque>
+#include <map>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "control/cache/leader_view.h"
+#include "control/cache/pod_census.h"
+#include "control/guard/guard_loop.h"
 #include "kube/client/lease.h"
 #include "kube/objects/objects.h"
+#include "server/metrics.h"
 #include "server/policy_source.h"
 
 namespace reprieve {
+
+// The metrics of the replica that holds the Lease.
+
+// Makes the leader's counters appear at 0, since a counter that first appears at 1 shows no
+// increase. Call it once on each replica that may come to lead.
+void add_leader_metrics(Metrics& metrics, bool has_guard);
+
+// For one term. The caller holds the cache's lock.
+class LeaderMetrics final : private ClusterCache::Listener {
+ public:
+  // The totals of pods over all namespaces are shown only `with_totals`, for the reconciler.
+  LeaderMetrics(ClusterCache& cache, Metrics& metrics, bool with_totals);
+
+  ~LeaderMetrics() override;
+
+  void view_is_stale(bool stale);
+  void reconciled(bool changed);
+  void guard_did(const GuardEvent& event);
+
+  // Sets the gauges afresh. `guard` is null if that is off.
+  void show(Time now, const GuardLoop* guard, const std::map<LeaderTask, std::string>& failing);
+
+ private:
+  void show_pods();
+  void add_flapping_nodes(Time now);
+  void add_guard(const GuardCounts& counts);
+  void outage_changed(const OutageRef& record, bool urgent) override;
+
+  Metrics& metrics_;
+  const bool with_totals_;
+  PodCensus census_;
+  GaugeGroup pod_gauges_{metrics_};  // These stay as they are during a list.
+  GaugeGroup gauges_{metrics_};
+  // The outages that nodes have come back from in the last hour: when, and which node.
+  std::deque<std::pair<Time, std::string>> recoveries_;
+};
 
 // The thread competes for the Lease, runs the policy's features while it has it, and gives it up
 // when stopped.

@@ -3,9 +3,9 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
-#include "control/cache/fresh_reads.h"
-#include "control/guard/outages.h"
-#include "kube/client/watch.h"
+#include "control/cache/stored_nodes.h"
+#include "control/guard/resource_calls.h"
+#include "kube/client/list.h"
 #include "kube/objects/objects.h"
 #include "server/log.h"
 

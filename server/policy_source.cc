@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "kube/client/watch.h"
+#include "kube/client/list.h"
 #include "server/log.h"
 
 namespace reprieve {

@@ -2,9 +2,8 @@
 
 #include "base/io.h"
 #include "base/json_writing.h"
-#include "control/guard/guard_health.h"
+#include "control/guard/gate.h"
 #include "kube/objects/objects.h"
-#include "kube/objects/patch.h"
 #include "kube/objects/resources.h"
 
 namespace reprieve {

@@ -6,7 +6,6 @@
 
 #include "cli/commands/check.h"
 #include "kube/objects/manifest.h"
-#include "kube/objects/manifest_preview.h"
 #include "kube/objects/objects.h"
 
 namespace reprieve {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/print/output.h"
-#include "report/options.h"
+#include "report/selection.h"
 #include "report/write_planner.h"
 
 namespace reprieve {

@@ -8,7 +8,7 @@
 
 #include "cli/commands/commands.h"
 #include "cli/print/output.h"
-#include "control/guard/pauses.h"
+#include "control/guard/resource_calls.h"
 #include "kube/client/kubeconfig.h"
 #include "kube/client/list.h"
 

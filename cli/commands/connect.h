@@ -1,12 +1,13 @@
-// From a command's flags to its cluster.
+// What the commands that use a cluster share.
 #pragma once
 
 #include "base/text.h"
+#include "cli/print/json_output.h"
 #include "cli/print/output.h"
 #include "kube/client/client.h"
 #include "policy/model/pause.h"
-#include "report/options.h"
 #include "report/selection.h"
+#include "report/write_planner.h"
 
 namespace reprieve {
 
@@ -36,5 +37,13 @@ std::vector<std::string> unmatched_parts(Client& client, const PauseSelection& s
 // have them too. Empty if there is none.
 std::string other_workload_in(Client& client, const SelectOptions& select,
                               const PauseSelection& scope);
+
+// What `sync` does besides giving pods their times.
+
+// Takes back pods that are set aside, as the leader would. It acts on all pods of each ReplicaSet
+// that has a selected pod. For `--removed` it takes them all back, has Kubernetes look again at
+// pods that it may have given up on, and opens silent nodes to the scheduler. False if some write
+// failed.
+bool finish_sync(const WritePlanner& planner, bool dry_run, JsonOutput& json);
 
 }  // namespace reprieve

@@ -13,7 +13,7 @@
 #include "cli/print/output.h"
 #include "policy/change/authorship.h"
 #include "policy/model/pod.h"
-#include "report/behind_pauses.h"
+#include "report/command_view.h"
 #include "report/forecast.h"
 #include "report/pod_outlook.h"
 #include "report/pod_review.h"

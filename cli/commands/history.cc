@@ -9,7 +9,6 @@
 #include <functional>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <ranges>
 #include <set>
 #include <tuple>
 #include <utility>
@@ -19,7 +18,7 @@
 #include "cli/commands/connect.h"
 #include "cli/print/json_output.h"
 #include "cli/print/output.h"
-#include "policy/guard/pause_journal.h"
+#include "policy/model/pause.h"
 
 namespace reprieve {
 namespace {
@@ -178,8 +177,8 @@ void print_section(std::string_view title, Columns::Row header, std::span<const 
 std::vector<Columns::Row> outage_rows(const History& history, bool in_full) {
   if (!in_full)
     return mapped(history.incidents, [&](auto& members) { return incident_row(history, members); });
-  return mapped(std::views::iota(size_t{0}, history.outages.size()),
-                [&](size_t index) { return incident_row(history, std::array{index}); });
+  size_t index = 0;
+  return mapped(history.outages, [&](auto&) { return incident_row(history, std::array{index++}); });
 }
 
 Columns::Row past_pause_row(const Pause& pause, Time now) {

@@ -9,7 +9,7 @@
 #include "cli/commands/status.h"
 #include "cli/print/json_output.h"
 #include "cli/print/output.h"
-#include "control/guard/pauses.h"
+#include "control/guard/resource_calls.h"
 #include "kube/client/api.h"
 #include "policy/model/labels.h"
 #include "report/rights.h"

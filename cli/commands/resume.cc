@@ -7,9 +7,9 @@
 #include "cli/commands/connect.h"
 #include "cli/print/json_output.h"
 #include "cli/print/output.h"
-#include "control/guard/guard_health.h"
-#include "control/guard/pauses.h"
-#include "report/behind_pauses.h"
+#include "control/guard/gate.h"
+#include "control/guard/resource_calls.h"
+#include "report/command_view.h"
 
 namespace reprieve {
 namespace {

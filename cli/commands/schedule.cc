@@ -45,7 +45,8 @@ class ScheduleRun {
     using namespace std::chrono_literals;
     ClusterCache cache(client_);
     FairMutex mutex;
-    const auto watches = watch_cluster(client_, cache, mutex, warn, selection_.ns());
+    [[maybe_unused]] const auto watches =
+        watch_cluster(client_, cache, mutex, warn, selection_.ns());
     // Sleep four times as long as a report took, so that a large cluster is not kept busy.
     for (Clock::duration busy{};;) {
       sleep_for(std::max<Clock::duration>(1s, 4 * busy), {});

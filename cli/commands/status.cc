@@ -12,11 +12,11 @@
 #include "base/text.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/connect.h"
-#include "policy/guard/node_groups.h"
+#include "policy/guard/auto_pause.h"
 #include "policy/model/labels.h"
 #include "policy/rules/policy.h"
-#include "report/installation.h"
-#include "report/pod_totals.h"
+#include "report/command_view.h"
+#include "report/pod_review.h"
 
 namespace reprieve {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "cli/print/json_output.h"
 #include "cli/print/output.h"
-#include "control/guard/guard_health.h"
+#include "control/guard/gate.h"
 #include "report/command_view.h"
 #include "report/rights.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cli/commands/status.h"
-#include "report/behind_pauses.h"
+#include "report/command_view.h"
 
 namespace reprieve {
 namespace {

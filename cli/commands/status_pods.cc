@@ -5,7 +5,7 @@
 #include <map>
 
 #include "cli/commands/status.h"
-#include "report/pod_totals.h"
+#include "report/pod_review.h"
 
 namespace reprieve {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/commands/take_back.h"
+// What `sync` does besides giving pods their times.
 
 #include <fmt/format.h>
 
@@ -7,13 +7,14 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "cli/commands/connect.h"
 #include "cli/print/output.h"
+#include "control/cache/stored_nodes.h"
 #include "control/guard/guard_event.h"
-#include "control/guard/node_taints.h"
 #include "control/guard/spare_calls.h"
 #include "control/runtime/pod_writer.h"
-#include "policy/guard/upkeep.h"
-#include "report/pod_totals.h"
+#include "policy/guard/verdict.h"
+#include "report/pod_review.h"
 #include "report/surroundings.h"
 
 namespace reprieve {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "policy/admission/preview.h"
+#include "policy/admission/admission.h"
 
 namespace reprieve {
 

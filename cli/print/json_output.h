@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "base/json_writing.h"
-#include "policy/guard/spare_terms.h"
+#include "policy/guard/spares.h"
 
 namespace reprieve {
 

@@ -9,7 +9,6 @@
 #include "cli/print/output.h"
 #include "policy/change/authorship.h"
 #include "policy/guard/replicas.h"
-#include "policy/time/pod_times.h"
 
 namespace reprieve {
 namespace {

@@ -2,11 +2,9 @@
 
 #include <functional>
 #include <mutex>
-#include <thread>
 #include <utility>
 
 #include "kube/client/list.h"
-#include "kube/client/watch.h"
 #include "kube/objects/objects.h"
 #include "policy/time/deadline.h"
 

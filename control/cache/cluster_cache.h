@@ -7,9 +7,9 @@
 #include <thread>
 #include <unordered_map>
 
-#include "control/cache/fresh_reads.h"
 #include "control/cache/namespace_cache.h"
 #include "control/cache/pod_store.h"
+#include "control/cache/stored_nodes.h"
 #include "control/runtime/workers.h"
 #include "kube/objects/objects.h"
 #include "policy/guard/cluster_view.h"

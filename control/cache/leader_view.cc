@@ -1,6 +1,6 @@
 #include "control/cache/leader_view.h"
 
-#include "control/cache/fresh_reads.h"
+#include "control/cache/stored_nodes.h"
 
 namespace reprieve {
 

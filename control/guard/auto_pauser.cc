@@ -7,7 +7,6 @@
 #include "control/cache/cluster_cache.h"
 #include "control/guard/guard_loop.h"
 #include "policy/guard/auto_pause.h"
-#include "policy/guard/node_groups.h"
 
 namespace reprieve {
 namespace {

@@ -3,9 +3,9 @@
 #include <map>
 #include <set>
 
+#include "control/cache/stored_nodes.h"
 #include "control/guard/guard_loop.h"
-#include "control/guard/node_taints.h"
-#include "control/guard/pauses.h"
+#include "control/guard/resource_calls.h"
 #include "kube/client/list.h"
 
 namespace reprieve {

@@ -3,11 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <functional>
 
-#include "control/cache/fresh_reads.h"
-#include "control/guard/outages.h"
-#include "control/guard/pauses.h"
+#include "control/cache/stored_nodes.h"
+#include "control/guard/resource_calls.h"
 #include "kube/objects/objects.h"
 #include "kube/objects/resources.h"
 

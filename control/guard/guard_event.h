@@ -4,8 +4,8 @@
 
 #include "control/guard/pod_eviction.h"
 #include "control/runtime/pod_writer.h"
-#include "policy/guard/pause_journal.h"
-#include "policy/guard/spare_plan.h"
+#include "policy/guard/spares.h"
+#include "policy/model/pause.h"
 
 namespace reprieve {
 

@@ -1,9 +1,10 @@
-#include "control/guard/guard_health.h"
+// What a cluster shows of whether the guard can work in it.
 
 #include <chrono>
 #include <functional>
 
-#include "control/cache/fresh_reads.h"
+#include "control/cache/stored_nodes.h"
+#include "control/guard/gate.h"
 #include "kube/client/list.h"
 #include "kube/objects/objects.h"
 

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "control/guard/guard_loop.h"
-#include "control/guard/outages.h"
+#include "control/guard/resource_calls.h"
 #include "kube/objects/resources.h"
 
 namespace reprieve {

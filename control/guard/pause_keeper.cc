@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "control/guard/pauses.h"
+#include "control/guard/resource_calls.h"
 #include "policy/guard/auto_pause.h"
 
 namespace reprieve {

@@ -3,8 +3,8 @@
 #include <chrono>
 #include <nlohmann/json.hpp>
 
-#include "control/guard/node_taints.h"
-#include "control/guard/pauses.h"
+#include "control/cache/stored_nodes.h"
+#include "control/guard/resource_calls.h"
 #include "kube/objects/objects.h"
 
 namespace reprieve {

@@ -1,10 +1,11 @@
-#include "control/guard/pod_keeper.h"
+// Writes the proof, the reset of DisruptionTarget, and nudges.
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "control/guard/due_pods.h"
 #include "control/runtime/pod_writer.h"
-#include "policy/guard/upkeep.h"
+#include "policy/guard/verdict.h"
 
 namespace reprieve {
 namespace {

@@ -2,13 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <map>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "kube/client/list.h"
 #include "kube/objects/objects.h"
-#include "kube/objects/spare_objects.h"
 #include "policy/model/pod.h"
 
 namespace reprieve {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "kube/client/api.h"
-#include "policy/guard/spare_plan.h"
+#include "policy/guard/spares.h"
 
 namespace reprieve {
 

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "control/cache/leader_view.h"
+#include "control/cache/stored_nodes.h"
 #include "control/guard/guard_event.h"
 #include "control/guard/guard_loop.h"
-#include "control/guard/node_taints.h"
 #include "control/guard/spare_calls.h"
 #include "control/runtime/workers.h"
 #include "policy/guard/node_view.h"

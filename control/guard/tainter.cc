@@ -8,8 +8,8 @@
 #include <set>
 #include <utility>
 
+#include "control/cache/stored_nodes.h"
 #include "control/guard/guard_loop.h"
-#include "control/guard/node_taints.h"
 #include "policy/guard/taints.h"
 
 namespace reprieve {

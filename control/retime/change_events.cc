@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "base/text.h"
+#include "policy/change/authorship.h"
 #include "policy/change/inject.h"
-#include "policy/time/pod_times.h"
 
 namespace reprieve {
 namespace {

@@ -1,7 +1,7 @@
 // One pod's way from its plan to the last step of its retime.
 #pragma once
 
-#include "control/cache/fresh_reads.h"
+#include "control/cache/stored_nodes.h"
 #include "control/retime/step_queue.h"
 #include "policy/change/plan.h"
 

@@ -1,7 +1,9 @@
-#include "control/retime/reconcile_queue.h"
+// Which pods the reconciler has yet to look at, and which to change next.
 
 #include <algorithm>
 #include <utility>
+
+#include "control/retime/reconciler.h"
 
 namespace reprieve {
 

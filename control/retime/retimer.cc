@@ -1,12 +1,9 @@
 #include "control/retime/retimer.h"
 
 #include <algorithm>
-#include <chrono>
-#include <mutex>
 #include <utility>
 
 #include "kube/client/list.h"
-#include "kube/client/watch.h"
 
 namespace reprieve {
 

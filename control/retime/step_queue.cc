@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "policy/time/taint_history.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 namespace {

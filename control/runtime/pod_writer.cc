@@ -6,8 +6,7 @@
 #include "base/json_writing.h"
 #include "base/text.h"
 #include "kube/objects/objects.h"
-#include "kube/objects/patch.h"
-#include "policy/guard/upkeep.h"
+#include "policy/guard/verdict.h"
 
 namespace reprieve {
 namespace {

@@ -1,4 +1,4 @@
-#include "kube/client/address.h"
+// URLs, and which proxy leads to the API server.
 
 #include <arpa/inet.h>
 #include <curl/curl.h>
@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "kube/client/api.h"
+#include "kube/client/kubeconfig.h"
 
 namespace reprieve {
 namespace {

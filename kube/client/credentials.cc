@@ -1,4 +1,4 @@
-#include "kube/client/credentials.h"
+// What proves who the client is, kept fresh as tokens rotate and expire.
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -17,6 +17,7 @@
 
 #include "base/json.h"
 #include "kube/client/api.h"
+#include "kube/client/client.h"
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): only glibc declares it.
 

@@ -1,8 +1,10 @@
-#include "kube/client/watch.h"
+// Following a whole collection for good.
 
 #include <algorithm>
 #include <unordered_set>
 #include <utility>
+
+#include "kube/client/list.h"
 
 namespace reprieve {
 namespace {

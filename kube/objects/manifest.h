@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/yaml.h"
+#include "policy/admission/admission.h"
 
 namespace reprieve {
 
@@ -43,5 +44,20 @@ struct Sought {
 };
 // The first line that has tolerations, or a patch of them. 0 if there is none.
 int line_of_tolerations(const Yaml& document, Sought sought);
+
+// What would become of the pods that a manifest of any kind describes.
+struct PodsPreview {
+  std::string ns;
+  std::string name;
+  // Where they are described, in a kind that the webhook is not sent.
+  Field place;
+  Preview preview;
+};
+
+// Empty if it describes none. The findings include what the API server would refuse in the
+// tolerations. `ns` is used if the object names none. Throws InputError.
+std::vector<PodsPreview> preview_manifest(const Policy& policy, const Manifest& manifest,
+                                          std::string_view ns, JsonParser& parser,
+                                          ClusterLookups& cluster);
 
 }  // namespace reprieve

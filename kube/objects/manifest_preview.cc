@@ -1,4 +1,4 @@
-#include "kube/objects/manifest_preview.h"
+// Finds the pods that a manifest of any kind describes, and judges them.
 
 #include <fmt/format.h>
 
@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "base/yaml.h"
+#include "kube/objects/manifest.h"
 #include "kube/objects/objects.h"
 #include "policy/admission/checks.h"
 #include "policy/model/near_miss.h"

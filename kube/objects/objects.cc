@@ -4,7 +4,6 @@
 #include <array>
 #include <map>
 
-#include "kube/objects/spare_objects.h"
 #include "policy/model/near_miss.h"
 #include "policy/rules/match_text.h"
 

@@ -1,10 +1,12 @@
-// The one reader of Kubernetes objects. Each function throws FieldError.
+// Kubernetes' objects, read and patched. Each reader throws FieldError.
 #pragma once
 
 #include "base/json.h"
 #include "policy/admission/admission.h"
 #include "policy/guard/node_view.h"
+#include "policy/guard/spares.h"
 #include "policy/model/labels.h"
+#include "policy/model/pod.h"
 
 namespace reprieve {
 
@@ -55,5 +57,34 @@ inline constexpr const char* kHoldsBackAnnotation = "reprieve/holds-back-until";
 // Both throw FieldError.
 KubeletLease read_kubelet_lease(Json lease);
 NodeReport read_node_report(Json leaders_lease);
+
+// JSON Patch (RFC 6902) from one pod's settings to the next.
+
+// Touches only what differs, so fields that Reprieve does not know stay as they are. `next` must
+// have all of the pod's tolerations, in order; it may add others and change seconds.
+std::string admission_patch(const Pod& pod, const EvictionSettings& next);
+
+// The same, for a stored pod. The API server refuses it if the pod was replaced or edited since.
+std::string conditional_patch(const LivePod& pod, const EvictionSettings& next);
+
+// What spares read from Kubernetes' objects, and write on pods. docs/reference/spares.md gives the
+// format. Each reader throws FieldError.
+
+// If the pod is set aside, it gets its record, and the owner and labels that it had before.
+void read_set_aside(Json metadata, Pod& pod);
+// Reads what only a Deployment's pod needs, to get a spare or to be one.
+void read_spare_facts(Json object, LivePod& pod);
+
+ReplicaSet read_replica_set(Json object);
+Deployment read_deployment(Json object);
+
+// Each takes one object of its kind.
+void add_service(Json object, Neighbours& neighbours);
+void add_network_policy(Json object, Neighbours& neighbours);
+void add_budget(Json object, Neighbours& neighbours);
+void add_claim(Json object, Neighbours& neighbours);
+
+// The strategic merge patch that takes a step, other than a removal.
+std::string spare_patch(const SpareStep& step, const Owners& owners, Time now);
 
 }  // namespace reprieve

@@ -1,6 +1,7 @@
-#include "kube/objects/patch.h"
+// JSON Patch (RFC 6902) from one pod's settings to the next.
 
 #include "base/json_writing.h"
+#include "kube/objects/objects.h"
 
 namespace reprieve {
 namespace {

@@ -1,4 +1,4 @@
-#include "kube/objects/spare_objects.h"
+// What spares read from Kubernetes' objects, and write on pods.
 
 #include <nlohmann/json.hpp>
 #include <set>

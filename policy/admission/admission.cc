@@ -7,9 +7,9 @@
 #include <unordered_set>
 
 #include "policy/admission/checks.h"
-#include "policy/admission/mutation.h"
+#include "policy/admission/request_context.h"
+#include "policy/change/authorship.h"
 #include "policy/change/retime.h"
-#include "policy/time/pod_times.h"
 
 namespace reprieve {
 namespace {

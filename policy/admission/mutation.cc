@@ -1,8 +1,9 @@
-#include "policy/admission/mutation.h"
+// What a pod that is being written should become.
 
 #include <algorithm>
 
 #include "policy/admission/checks.h"
+#include "policy/admission/request_context.h"
 #include "policy/change/authorship.h"
 #include "policy/change/inject.h"
 

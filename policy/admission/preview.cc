@@ -1,9 +1,10 @@
-#include "policy/admission/preview.h"
+// What would become of a manifest if it were created now.
 
 #include <algorithm>
 
+#include "policy/admission/admission.h"
+#include "policy/change/authorship.h"
 #include "policy/model/toleration.h"
-#include "policy/time/pod_times.h"
 
 namespace reprieve {
 namespace {

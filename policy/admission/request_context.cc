@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "policy/guard/cluster_view.h"
-#include "policy/guard/upkeep.h"
+#include "policy/guard/verdict.h"
 #include "policy/model/draft.h"
 
 namespace reprieve {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/admission/admission.h"
+#include "policy/model/draft.h"
 #include "policy/time/deadline.h"
 
 namespace reprieve {
@@ -54,5 +55,21 @@ Finding lookup_failed(std::string_view what, std::string_view consequence);
 bool is_false_mirror(const AdmissionRequest& request);
 // Whether the update changes what a rule is chosen by, or whether the pod is left alone.
 bool changes_identity(const AdmissionRequest& request);
+
+// What a pod that is being written should become.
+struct CarriedOver {
+  EvictionSettings next;
+  Draft draft;  // What it was made from.
+};
+
+// Whether `sent` is the first write of an `undo`, which brings its own times.
+bool is_undo(const State& before, const State& sent);
+
+// Undoes what the request did by accident, as a second apply does, carries out what it asks for by
+// annotation, and keeps the state true. The rule's times are not applied again.
+CarriedOver carry_over(RequestContext& context, TolerationLimits limits, Findings& findings);
+
+// Adds a warning for each repair, and for whatever the pod could not be given.
+EvictionSettings mutated(RequestContext& context, Findings& findings);
 
 }  // namespace reprieve

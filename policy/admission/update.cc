@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "policy/admission/checks.h"
-#include "policy/admission/mutation.h"
+#include "policy/admission/request_context.h"
 #include "policy/change/inject.h"
 #include "policy/change/retime.h"
 #include "policy/model/draft.h"

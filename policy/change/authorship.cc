@@ -1,12 +1,10 @@
 #include "policy/change/authorship.h"
 
-#include <array>
 #include <map>
 #include <set>
 #include <unordered_map>
 
 #include "policy/model/toleration.h"
-#include "policy/time/pod_times.h"
 
 namespace reprieve {
 namespace {

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "policy/change/authorship.h"
 #include "policy/model/toleration.h"
-#include "policy/time/pod_times.h"
 
 namespace reprieve {
 namespace {

@@ -3,12 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 
 #include "policy/change/authorship.h"
 #include "policy/change/inject.h"
 #include "policy/change/planner.h"
-#include "policy/time/pod_times.h"
 
 namespace reprieve {
 namespace {

@@ -2,9 +2,108 @@
 // explains it.
 #pragma once
 
-#include "policy/guard/node_groups.h"
+#include <map>
+#include <set>
+
+#include "policy/model/outage.h"
+#include "policy/model/pause.h"
+#include "policy/rules/policy.h"
 
 namespace reprieve {
+
+// The groups of nodes that `guard.autoPause` counts, and which of their nodes are down.
+// docs/reference/outage-settings.md gives the reasoning.
+enum class NodeHealth : uint8_t {
+  kUp,
+  kDown,
+  kEmptied,  // Ready, but a taint that it still has evicted its last pod a short while ago.
+  // Not Ready, with nothing to lose: new, or long dead. If such nodes counted as up, those that an
+  // autoscaler adds to a lost zone could keep it from being paused.
+  kIdle,
+};
+
+// Works out one node's health from its pods.
+class NodeTrouble {
+ public:
+  // `record` may be null. Without it, an undated taint may seem newer than it is.
+  NodeTrouble(const Node& node, const OutageRef& record, Time now);
+
+  // False once no further pod can change the result.
+  bool needs_pods() const { return (failure_ || !arrivals_.empty()) && !down_; }
+  void add(const LivePod& pod);
+  // Call this after adding the pods. `before` is the previous result for this node.
+  void follow(const NodeTrouble& before);
+  // Call this in place of `follow` if there is no previous result. A mistaken taint can evict the
+  // leader too, so a new leader assumes that a recent taint has emptied its node, unless a pod
+  // there names that taint in a toleration.
+  void assume_emptied();
+
+  NodeHealth health() const;
+  // If the node is Ready and down: the keys of the taints that make it so.
+  const std::vector<std::string>& taints() const { return taints_; }
+  // If the node counts only for pods that were evicted already: when to work it out again.
+  std::optional<Time> down_until() const;
+
+ private:
+  struct Arrival {
+    Taint taint;
+    Time by = 0;
+    bool is_expected = false;  // A pod names it in a toleration, as on a dedicated node.
+  };
+
+  Time now_;
+  // The taint that the node controller gives, or will get round to giving, a node that is not
+  // Ready.
+  std::optional<Taint> failure_;
+  std::vector<Arrival> arrivals_;
+  bool down_ = false;
+  std::optional<Time> stopping_until_;
+  std::optional<Time> emptied_until_;
+  std::vector<std::string> taints_;
+};
+
+// The node's value of the rule's label `per`. Nothing if it is in none of the rule's groups.
+std::optional<std::string_view> group_of(const Node& node, const AutoPause& rule);
+
+struct NodeGroup {
+  const AutoPause* rule = nullptr;
+  std::string value;  // Of the label `per`.
+  int nodes = 0;      // How many count. Idle nodes do not.
+  // The nodes that are down, each with the keys of the taints that make it so.
+  std::map<std::string, std::vector<std::string>> down;
+
+  // "zone-down/a", which a Pause for this group has as its `group`.
+  std::string key() const;
+  // How many nodes must be down for the group to trip.
+  int64_t threshold() const;
+  bool tripped() const { return std::ssize(down) >= threshold(); }
+  // The Pause that the group gets if it trips now.
+  Pause pause(Time now) const;
+};
+
+// It must not outlive its rules.
+class NodeGroups {
+ public:
+  explicit NodeGroups(std::span<const AutoPause> rules = {}) : rules_(rules) {}
+
+  // Each takes time in the number of rules, not of nodes.
+  void add(const Node& node, const NodeTrouble& trouble);
+  void remove(const Node& node, NodeHealth health);
+
+  // By key. Null if no node counts in it.
+  const NodeGroup* find(const std::string& key) const;
+  const std::set<std::string>& tripped() const { return tripped_; }
+  // Null if the policy no longer has it.
+  const AutoPause* rule_of(std::string_view key) const;
+
+ private:
+  template <typename Change>
+  void change_groups_of(const Node& node, Change change);
+
+  std::span<const AutoPause> rules_;
+  std::map<std::string, NodeGroup> all_;
+  std::set<std::string> tripped_;
+};
 
 // Whether an automatic Pause must not be deleted yet, because its group is still down. It tells a
 // new leader that those nodes have had their Pause.

@@ -1,10 +1,11 @@
-#include "policy/guard/node_groups.h"
+// The groups of nodes that `guard.autoPause` counts, and which of their nodes are down.
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/text.h"
+#include "policy/guard/auto_pause.h"
 #include "policy/time/deadline.h"
 
 namespace reprieve {

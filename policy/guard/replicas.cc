@@ -1,7 +1,7 @@
 #include "policy/guard/replicas.h"
 
 #include "policy/guard/taints.h"
-#include "policy/time/taint_history.h"
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 

@@ -1,10 +1,11 @@
-#include "policy/guard/spare_plan.h"
+// What to do next about one ReplicaSet's pods.
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <utility>
 
+#include "policy/guard/spares.h"
 #include "policy/time/deadline.h"
 
 namespace reprieve {

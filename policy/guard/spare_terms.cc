@@ -1,9 +1,10 @@
-#include "policy/guard/spare_terms.h"
+// Which pods get a spare when their node fails.
 
 #include <algorithm>
 #include <array>
 
-#include "policy/time/pod_times.h"
+#include "policy/change/authorship.h"
+#include "policy/guard/spares.h"
 
 namespace reprieve {
 namespace {

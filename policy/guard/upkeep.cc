@@ -1,7 +1,9 @@
-#include "policy/guard/upkeep.h"
+// The proof and the nudge, for a pod that stays although it is due.
 
 #include <algorithm>
 #include <array>
+
+#include "policy/guard/verdict.h"
 
 namespace reprieve {
 namespace {

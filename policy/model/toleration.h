@@ -12,7 +12,7 @@ namespace reprieve {
 inline constexpr std::string_view kNotReady = "node.kubernetes.io/not-ready";
 inline constexpr std::string_view kUnreachable = "node.kubernetes.io/unreachable";
 inline constexpr std::string_view kOutOfService = "node.kubernetes.io/out-of-service";
-// No node has this taint. policy/guard/upkeep.h says what its toleration is for.
+// No node has this taint. policy/guard/verdict.h says what its toleration is for.
 inline constexpr std::string_view kNudgeKey = "reprieve/nudge";
 // Keeps spares off a silent node. The cluster autoscaler does not copy a key with this prefix to
 // the nodes that it plans.

@@ -1,4 +1,4 @@
-#include "policy/model/toleration_limits.h"
+// What the API server's plugin PodTolerationRestriction lets a pod have.
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,8 @@
-#include "policy/time/taint_history.h"
+// When a node's NoExecute taints came and went, as far as anyone knows.
 
 #include <algorithm>
+
+#include "policy/time/deadline.h"
 
 namespace reprieve {
 

@@ -172,7 +172,7 @@ FAILURES = {
     "another version": (printing(apiVersion=V1), {}, f"the kubeconfig asks for {BETA}"),
     "no token": (printing(status={}), {}, "no token and no certificate"),
     "half a pair": (printing(status={"clientKeyData": "k"}), {}, "and not both"),
-    "a bad time": (printing(status={"expirationTimestamp": "soon"}), {}, "must be a time"),
+    "a bad time": (printing(status={"expirationTimestamp": "soon"}), {}, "is not a time"),
 }
 
 

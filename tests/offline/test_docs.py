@@ -140,9 +140,9 @@ def test_every_metric_and_alert():
         ("kCodeNames", "policy/model/finding.h", ["checks", "policy"]),
         ("kRefusalNames", "policy/guard/verdict.h", ["guard"]),
         ("kObstacleNames", "policy/guard/verdict.h", ["guard"]),
-        ("kStaysAsideNames", "policy/guard/spare_plan.h", ["spares"]),
-        ("kActNames", "policy/guard/spare_plan.h", ["spares"]),
-        ("kPauseChangeNames", "policy/guard/pause_journal.h", ["server"]),
+        ("kStaysAsideNames", "policy/guard/spares.h", ["spares"]),
+        ("kActNames", "policy/guard/spares.h", ["spares"]),
+        ("kPauseChangeNames", "policy/model/pause.h", ["server"]),
         ("kEndNames", "policy/model/outage.h", ["resources"]),
         ("kCautionNames", "cli/print/plan_table.h", ["plugin"]),
         ("kLeaderTaskNames", "control/runtime/workers.h", ["metrics"]),
@@ -163,6 +163,6 @@ def test_every_reason_for_no_spare():
 def test_every_concern_and_cause_of_delay():
     sources = [f"report/{name}" for name in ("pod_outlook.cc", "schedule_report.cc")]
     codes = in_product(r'(?:Concern|add\(|push_back\(|return)\s*\{\s*"([a-z-]+)"', *sources)
-    codes += in_product(r'= "([a-z-]+)"', "report/affected_workloads.h")
+    codes += in_product(r'= "([a-z-]+)"', "report/schedule_report.h")
     assert len(set(codes)) >= 20
     assert_named(codes, "reference/plugin.md")

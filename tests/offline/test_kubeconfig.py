@@ -135,7 +135,7 @@ MISTAKES = {
     "a missing token file": ({}, {"tokenFile": "gone"}, "gone: cannot be read"),
     "a token and a password": ({}, TOKEN | {"username": "u"}, "a token is also given"),
     "no key": ({}, PAIR | {"client-key": None}, "client-key: is required"),
-    "another's key": ({}, PAIR | {"client-key": "../ca.key"}, "certificate and key cannot be used"),
+    "another's key": ({}, PAIR | {"client-key": "../ca.key"}, "does not match the certificate"),
     "a locked key": ({}, PAIR | {"client-key": "../locked.key"}, "has a passphrase"),
     "groups and no user": ({}, TOKEN | {"as-groups": ["a"]}, "as-groups: needs `as`"),
     "a user of two lines": ({}, TOKEN | {"as": "a\nb"}, "as: has a control character"),

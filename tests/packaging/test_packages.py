@@ -136,7 +136,7 @@ def test_the_plugin_needs_nothing_of_the_server_or_of_linux() -> None:
         return {line.split()[0] for line in lines if line.split()[1:2] in (["T"], ["U"])}
 
     folder = reprieve_binary().parent
-    server = {folder / f"lib{name}.a" for name in ("certs", "server", "server_http")}
+    server = {folder / f"lib{name}.a" for name in ("server", "server_http")}
     plugin = set(folder.glob("lib*.a")) - server
     needed = symbols("--undefined-only", plugin)
     assert "curl_multi_poll" in needed

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "control/guard/gate.h"
-#include "control/guard/outages.h"
+#include "control/guard/resource_calls.h"
 #include "kube/objects/objects.h"
 #include "server/review.h"
 #include "tests/sim/connection.h"

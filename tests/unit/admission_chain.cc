@@ -1,6 +1,6 @@
 #include "tests/unit/admission_chain.h"
 
-#include "policy/admission/preview.h"
+#include "policy/admission/admission.h"
 
 namespace reprieve::notation {
 

@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "kube/objects/objects.h"
-#include "kube/objects/patch.h"
 
 namespace reprieve::notation {
 namespace {

@@ -1,7 +1,7 @@
 // `min` and `max`, and who may pass them.
 #include <doctest/doctest.h>
 
-#include "policy/guard/upkeep.h"
+#include "policy/guard/verdict.h"
 #include "report/pod_review.h"
 #include "tests/unit/admission_chain.h"
 

@@ -1,7 +1,7 @@
 // The model of Kubernetes.
 #include <doctest/doctest.h>
 
-#include "policy/admission/preview.h"
+#include "policy/admission/admission.h"
 #include "policy/model/toleration.h"
 #include "tests/unit/notation.h"
 

@@ -3,7 +3,7 @@
 
 #include <doctest/doctest.h>
 
-#include "policy/guard/pause_journal.h"
+#include "policy/model/pause.h"
 
 namespace reprieve {
 namespace {

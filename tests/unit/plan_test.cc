@@ -4,7 +4,7 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
-#include "control/cache/fresh_reads.h"
+#include "control/cache/stored_nodes.h"
 #include "kube/objects/objects.h"
 #include "policy/change/policy_plan.h"
 #include "policy/change/retime.h"

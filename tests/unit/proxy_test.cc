@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/text.h"
-#include "kube/client/address.h"
+#include "kube/client/kubeconfig.h"
 
 namespace reprieve {
 

@@ -1,7 +1,7 @@
 // The reconciler's order and rates, on a clock of the test's own.
-#include "control/retime/reconcile_queue.h"
-
 #include <doctest/doctest.h>
+
+#include "control/retime/reconciler.h"
 
 namespace reprieve {
 namespace {

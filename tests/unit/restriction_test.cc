@@ -1,7 +1,7 @@
 // Admission where the API server has the PodTolerationRestriction plugin.
 #include <doctest/doctest.h>
 
-#include "policy/model/toleration_limits.h"
+#include "policy/model/draft.h"
 #include "tests/unit/admission_chain.h"
 
 namespace reprieve::notation {

@@ -2,10 +2,10 @@
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "kube/objects/objects.h"
-#include "kube/objects/spare_objects.h"
 #include "policy/model/pod.h"
 #include "tests/unit/watched_pod.h"
 

@@ -1,13 +1,12 @@
 // What the guard's leader writes on pods: the proof, the nudge and the clamp. Times are seconds
 // after the taint.
-#include "policy/guard/upkeep.h"
-
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
 #include <utility>
 
 #include "policy/change/plan.h"
+#include "policy/guard/verdict.h"
 #include "tests/unit/watched_pod.h"
 
 namespace reprieve::notation {

@@ -1,12 +1,12 @@
 // Lists and watches, on an API that a function plays.
-#include "kube/client/watch.h"
-
 #include <doctest/doctest.h>
 #include <fmt/format.h>
 
 #include <map>
 #include <random>
 #include <thread>
+
+#include "kube/client/list.h"
 
 namespace reprieve {
 namespace {

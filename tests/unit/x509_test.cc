@@ -131,7 +131,7 @@ TEST_CASE("a server context needs a whole, matching pair") {
        {leaf + first_half(issuer.certificate), pair.key},
        "the certificate is not whole PEM"},
       {"the files swapped", {pair.key, leaf}, "the certificate is not whole PEM"},
-      {"half a key", {leaf, first_half(pair.key)}, "the key is not whole, unencrypted PEM"},
+      {"half a key", {leaf, first_half(pair.key)}, "the key is not whole PEM, or has a passphrase"},
       {"another key", {leaf, issuer.key}, "the key does not match the certificate"},
       {"half a client CA", pair, "the client CA is not whole PEM", first_half(issuer.certificate)},
   };

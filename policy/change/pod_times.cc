@@ -1,8 +1,9 @@
-#include "policy/time/pod_times.h"
+// The time that a stored pod has for each taint, and where it came from.
 
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "policy/change/authorship.h"
 #include "policy/model/draft.h"
 #include "policy/model/toleration.h"
 
