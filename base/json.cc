@@ -1,5 +1,6 @@
 #include "base/json.h"
 
+#include <fmt/format.h>
 #include <simdjson.h>
 
 #include <bit>
@@ -11,50 +12,17 @@ namespace reprieve {
 using Element = simdjson::dom::element;
 static_assert(JsonParser::kPadding >= simdjson::SIMDJSON_PADDING);
 
-// An element is a pointer to its document and a position in it.
-struct JsonAccess {
-  static Json wrap(Element element) {
-    Json json;
-    if (!element.is_null()) json.element_ = std::bit_cast<decltype(json.element_)>(element);
-    return json;
-  }
-  static Element element(const Json& json) { return std::bit_cast<Element>(json.element_); }
-  static Element root(const Json& json) {
-    return std::bit_cast<const simdjson::dom::document*>(json.element_[0])->root();
-  }
-  static size_t position(Element element) {
-    return std::bit_cast<decltype(Json::element_)>(element)[1];
-  }
-};
-
 namespace {
+
+// A Json has the bytes of an element: a pointer to its document and a position in it.
+Json as_view(Element element) { return element.is_null() ? Json() : std::bit_cast<Json>(element); }
+Element as_element(const Json& json) { return std::bit_cast<Element>(json); }
 
 template <typename Type>
 Type json_as(const Json& json, std::string_view expected) {
   Type value{};
-  if (JsonAccess::element(json).get(value) != simdjson::SUCCESS) json.fail(expected);
+  if (as_element(json).get(value) != simdjson::SUCCESS) json.fail(expected);
   return value;
-}
-
-// Positions follow the text, so the target is in the last child that does not begin after it.
-Element step_towards(size_t target, Element parent, std::string& step) {
-  Element child;
-  if (parent.is_object()) {
-    for (const auto member : simdjson::dom::object(parent)) {
-      if (JsonAccess::position(member.value) > target) break;
-      child = member.value;
-      step = member.key;
-    }
-    return child;
-  }
-  size_t count = 0;
-  for (const Element item : simdjson::dom::array(parent)) {
-    if (JsonAccess::position(item) > target) break;
-    child = item;
-    ++count;
-  }
-  step = std::to_string(count - 1);
-  return child;
 }
 
 // Replaces each invalid byte with "?". The length stays the same, so parsing takes no more memory.
@@ -80,7 +48,7 @@ Json Json::operator[](std::string_view key) const {
                     simdjson::SUCCESS) {
     return {};
   }
-  return JsonAccess::wrap(member);
+  return as_view(member);
 }
 
 std::string_view Json::text() const {
@@ -96,48 +64,56 @@ std::optional<Time> Json::time() const { return *this ? parse_time(text()) : std
 
 bool Json::flag() const { return *this && json_as<bool>(*this, "must be true or false"); }
 
-bool Json::is_object() const { return *this && JsonAccess::element(*this).is_object(); }
+bool Json::is_object() const { return *this && as_element(*this).is_object(); }
 
-bool Json::is_text() const { return *this && JsonAccess::element(*this).is_string(); }
+bool Json::is_text() const { return *this && as_element(*this).is_string(); }
 
-std::string Json::dump() const {
-  return *this ? simdjson::minify(JsonAccess::element(*this)) : "null";
-}
+std::string Json::dump() const { return *this ? simdjson::minify(as_element(*this)) : "null"; }
 
 void Json::visit_items(const std::function<void(Json)>& visit) const {
   if (!*this) return;
   for (const Element item : json_as<simdjson::dom::array>(*this, "must be a list")) {
-    visit(JsonAccess::wrap(item));
+    visit(as_view(item));
   }
 }
 
 void Json::visit_members(const std::function<void(std::string_view, Json)>& visit) const {
   if (!*this) return;
   for (const auto member : json_as<simdjson::dom::object>(*this, "must be an object")) {
-    visit(member.key, JsonAccess::wrap(member.value));
+    visit(member.key, as_view(member.value));
   }
 }
 
 Field Json::field() const {
   Field path;
   if (!*this) return path;
-  const size_t target = JsonAccess::position(JsonAccess::element(*this));
-  for (Element at = JsonAccess::root(*this); JsonAccess::position(at) != target;) {
-    at = step_towards(target, at, path.emplace_back());
+  Json at = as_view(std::bit_cast<const simdjson::dom::document*>(element_[0])->root());
+  while (at.element_ != element_) {
+    const Json parent = at;
+    std::string& step = path.emplace_back();
+    // Positions follow the text, so this value is in the last child that does not begin after it.
+    const auto consider = [&](std::string_view name, Json child) {
+      if (!child || child.element_[1] > element_[1]) return;
+      at = child;
+      step = name;
+    };
+    if (parent.is_object()) {
+      parent.each_member(consider);
+    } else {
+      size_t index = 0;
+      parent.each([&](Json item) { consider(std::to_string(index++), item); });
+    }
   }
   return path;
 }
 
 void Json::fail(std::string_view cause) const { throw FieldError(field(), cause); }
 
-struct JsonParser::Buffers {
-  simdjson::dom::parser parser;
-};
+struct JsonParser::Buffers : simdjson::dom::parser {};
 
 JsonParser::JsonParser() : buffers_(std::make_unique<Buffers>()) {
   // The library counts the document itself as a level.
-  if (buffers_->parser.allocate(1024, kMaxJsonDepth + 1) != simdjson::SUCCESS)
-    throw std::bad_alloc();
+  if (buffers_->allocate(1024, kMaxJsonDepth + 1) != simdjson::SUCCESS) throw std::bad_alloc();
 }
 
 JsonParser::~JsonParser() = default;
@@ -159,16 +135,15 @@ Json JsonParser::parse_in_place(std::span<char> padded) {
 std::optional<Json> JsonParser::parse_if_utf8(std::string_view text, size_t spare) {
   Element root;
   const simdjson::error_code error =
-      buffers_->parser.parse(text.data(), text.size(), spare < kPadding).get(root);
+      buffers_->parse(text.data(), text.size(), spare < kPadding).get(root);
   if (error == simdjson::UTF8_ERROR) return std::nullopt;
   if (error == simdjson::DEPTH_ERROR) {
-    throw InputError("the JSON is nested more than " + std::to_string(kMaxJsonDepth) +
-                     " levels deep");
+    throw InputError(fmt::format("the JSON is nested more than {} levels deep", kMaxJsonDepth));
   }
   if (error != simdjson::SUCCESS) {
     throw InputError(std::string("not valid JSON: ") + simdjson::error_message(error));
   }
-  return JsonAccess::wrap(root);
+  return as_view(root);
 }
 
 std::string json_string(std::string_view text) { return dump_json(JsonValue(text)); }

@@ -56,7 +56,6 @@ class Json {
   [[noreturn]] void fail(std::string_view cause) const;
 
  private:
-  friend struct JsonAccess;
   void visit_items(const std::function<void(Json)>& visit) const;
   void visit_members(const std::function<void(std::string_view, Json)>& visit) const;
 
