@@ -76,8 +76,6 @@ const std::string& text_of(const Entry& entry) {
   return entry.value->text;
 }
 
-std::vector<std::string> texts_of(const Entry& list) { return mapped(items_of(list), text_of); }
-
 size_t index_of(const Entry& entry, std::span<const std::string_view> names) {
   const auto found = std::ranges::find(names, text_of(entry));
   if (found != names.end()) return static_cast<size_t>(found - names.begin());
@@ -105,8 +103,7 @@ std::string text_at(const Entry& map, std::string_view key) {
 }
 
 std::vector<std::string> texts_at(const Entry& map, std::string_view key) {
-  const Entry entry = field(map, key);
-  return entry.value->is_null() ? std::vector<std::string>() : texts_of(entry);
+  return mapped(items_at(map, key), text_of);
 }
 
 std::vector<Entry> items_at(const Entry& map, std::string_view key) {

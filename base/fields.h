@@ -33,7 +33,6 @@ void expect_fields(const Entry& map, std::span<const std::string_view> known);
 std::vector<Entry> items_of(const Entry& list);
 
 const std::string& text_of(const Entry& entry);
-std::vector<std::string> texts_of(const Entry& list);
 bool flag_of(const Entry& entry);
 EvictAfter duration_of(const Entry& entry);
 
@@ -41,6 +40,12 @@ EvictAfter duration_of(const Entry& entry);
 std::string text_at(const Entry& map, std::string_view key);
 std::vector<std::string> texts_at(const Entry& map, std::string_view key);
 std::vector<Entry> items_at(const Entry& map, std::string_view key);
+
+// If the map has the field, sets `value` to `read(field, more...)`.
+template <typename Value, typename Read, typename... More>
+void read_field(const Entry& map, std::string_view key, Value& value, Read read, More... more) {
+  if (const Entry* entry = given(map, key)) value = read(*entry, more...);
+}
 
 // Calls `parse` on a field's text, and adds the field and its line to any InputError.
 template <typename Parse>

@@ -24,51 +24,43 @@ Requirement read_expression(const Entry& item) {
   Requirement requirement{text_of(*key),
                           choice_of<Requirement::Operator>(*op, Requirement::kOperatorNames)};
   if (!is_qualified_name(requirement.key)) reject(*key, "is not a valid label key");
-  if (const Entry* values = given(item, "values")) {
-    for (const Entry& value : items_of(*values))
-      requirement.values.push_back(label_value_of(value));
-  }
+  requirement.values = mapped(items_at(item, "values"), label_value_of);
   if ((requirement.op == kIn || requirement.op == kNotIn) == requirement.values.empty()) {
     reject(*op, "In and NotIn need values; Exists and DoesNotExist take none");
   }
   return requirement;
 }
 
-std::vector<std::string> read_names(const Entry& list, std::string_view punctuation) {
-  for (const Entry& item : items_of(list)) {
-    const std::string& name = text_of(item);
-    const bool valid = std::ranges::all_of(name, [&](char c) {
-      return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') ||
-             punctuation.find(c) != std::string_view::npos;
-    });
-    if (name.empty() || !valid) {
-      reject(item, fmt::format("{} is not a name: use lower-case letters, digits and any of {}",
-                               excerpt(name), punctuation));
-    }
+std::string object_name_of(const Entry& item, std::string_view punctuation) {
+  const std::string& name = text_of(item);
+  const std::string allowed = "abcdefghijklmnopqrstuvwxyz0123456789" + std::string(punctuation);
+  if (name.empty() || name.find_first_not_of(allowed) != std::string::npos) {
+    reject(item, fmt::format("{} is not a name: use lower-case letters, digits and any of {}",
+                             excerpt(name), punctuation));
   }
-  return texts_of(list);
+  return name;
 }
 
-std::vector<std::string> read_kinds(const Entry& list) {
-  for (const Entry& item : items_of(list)) {
-    const std::string& kind = text_of(item);
-    if (kind == "CronJob") reject(item, "a pod does not show that it came from a CronJob; use Job");
-    const auto valid = [](unsigned char c) { return std::isalnum(c) != 0 || c == '*'; };
-    if (kind.empty() || std::islower(static_cast<unsigned char>(kind[0])) != 0 ||
-        !std::ranges::all_of(kind, valid)) {
-      reject(item,
-             excerpt(kind) + " is not a kind; write it as in a manifest, such as StatefulSet");
-    }
+std::string namespace_in(const Entry& item) { return object_name_of(item, "-*"); }
+std::string priority_class_in(const Entry& item) { return object_name_of(item, "-.*"); }
+
+std::string kind_in(const Entry& item) {
+  const std::string& kind = text_of(item);
+  if (kind == "CronJob") reject(item, "a pod does not show that it came from a CronJob; use Job");
+  const auto valid = [](unsigned char c) { return std::isalnum(c) != 0 || c == '*'; };
+  if (kind.empty() || std::islower(static_cast<unsigned char>(kind[0])) != 0 ||
+      !std::ranges::all_of(kind, valid)) {
+    reject(item, excerpt(kind) + " is not a kind; write it as in a manifest, such as StatefulSet");
   }
-  return texts_of(list);
+  return kind;
 }
 
-const Entry* alternatives(const Entry& match, std::string_view name) {
-  const Entry* entry = match.value->entry(name);
-  if (entry != nullptr && (entry->value->is_null() || items_of(*entry).empty())) {
+std::vector<Entry> alternatives(const Entry& match, std::string_view name) {
+  std::vector<Entry> items = items_at(match, name);
+  if (const Entry* entry = match.value->entry(name); entry != nullptr && items.empty()) {
     reject(*entry, "is empty, which could mean every pod or none; list some or remove the field");
   }
-  return entry;
+  return items;
 }
 
 }  // namespace
@@ -89,7 +81,9 @@ Selector selector_of(const Entry& entry) {
   return selector;
 }
 
-std::vector<std::string> read_namespaces(const Entry& list) { return read_names(list, "-*"); }
+std::vector<std::string> read_namespaces(const Entry& list) {
+  return mapped(items_of(list), namespace_in);
+}
 
 Match read_match(const Entry& entry) {
   expect_fields(entry, Names{"namespaces", "namespaceSelector", "podSelector", "nodeSelector",
@@ -97,12 +91,9 @@ Match read_match(const Entry& entry) {
   Match match{.namespace_selector = selector_of(field(entry, "namespaceSelector")),
               .pod_selector = selector_of(field(entry, "podSelector")),
               .node_selector = selector_of(field(entry, "nodeSelector"))};
-  if (const Entry* list = alternatives(entry, "namespaces"))
-    match.namespaces = read_namespaces(*list);
-  if (const Entry* list = alternatives(entry, "ownerKinds")) match.owner_kinds = read_kinds(*list);
-  if (const Entry* list = alternatives(entry, "priorityClasses")) {
-    match.priority_classes = read_names(*list, "-.*");
-  }
+  match.namespaces = mapped(alternatives(entry, "namespaces"), namespace_in);
+  match.owner_kinds = mapped(alternatives(entry, "ownerKinds"), kind_in);
+  match.priority_classes = mapped(alternatives(entry, "priorityClasses"), priority_class_in);
   return match;
 }
 

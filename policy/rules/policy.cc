@@ -26,6 +26,38 @@ size_t shelf_key(std::string_view name, std::string_view value = {}) {
   return hash(name) * 31 + hash(value);
 }
 
+RuleChoice blend(const std::vector<const Rule*>& possible, const TimeByTaint& builtin_seconds) {
+  auto guess = std::make_shared<Rule>(Rule{.name = "unknown",
+                                           .evict_after = for_builtin_taints(EvictAfter(0)),
+                                           .min = EvictAfter::never(),
+                                           .max = EvictAfter(0),
+                                           .mode = Mode::kEnforce});
+  for (const Rule* rule : possible) {
+    // A rule that only audits leaves the pod with what the API server gave it.
+    const bool audits = rule->mode == Mode::kAudit;
+    for (const auto& [key, time] : audits ? builtin_seconds : rule->evict_after) {
+      guess->evict_after[key] = std::max(guess->evict_after[key], time);
+    }
+    // The mutating hook may have known the rule and given its time, which validation must then
+    // allow.
+    for (const auto& [key, time] : rule->evict_after) {
+      guess->min = std::min(guess->min, time);
+      guess->max = std::max(guess->max, time);
+    }
+    guess->min = std::min(guess->min, rule->min);
+    guess->max = std::max(guess->max, rule->max);
+    if (!audits) {
+      guess->respect_budgets_for = std::max(guess->respect_budgets_for, rule->respect_budgets_for);
+    }
+    guess->hold = guess->hold || (rule->hold && !audits);
+    if (rule->mode != Mode::kEnforce) guess->mode = Mode::kWarn;
+  }
+  if (std::ranges::all_of(possible, [](const Rule* rule) { return rule->mode == Mode::kAudit; })) {
+    guess->mode = Mode::kAudit;
+  }
+  return {guess.get(), guess};
+}
+
 }  // namespace
 
 bool Match::takes_owner_of(const Pod& pod) const {
@@ -62,15 +94,6 @@ const Labels& node_labels_for(const Pod& pod, const Node* node) {
   return node != nullptr && node->labels != Labels() ? node->labels : pod.pinned_node_labels;
 }
 
-std::array<Action, kCheckCount> default_actions() {
-  std::array<Action, kCheckCount> actions{};
-  for (size_t i = 0; i < kCheckCount; ++i) {
-    actions.at(i) = static_cast<Code>(i) < Code::kNeverMatches ? Action::kDeny : Action::kWarn;
-  }
-  actions.at(static_cast<size_t>(Code::kNeverLeaves)) = Action::kIgnore;
-  return actions;
-}
-
 void Policy::add_rule(Rule rule) {
   const size_t index = rules_.size();
   const Match& match = rules_.emplace_back(std::move(rule)).match;
@@ -86,15 +109,16 @@ void Policy::add_rule(Rule rule) {
   } else if (are_exact(match.priority_classes)) {
     for (const auto& name : match.priority_classes) by_class_[shelf_key(name)].push_back(index);
   } else if (file_by_label(match.node_selector, by_node_label_)) {
-    all_by_node_label_.push_back(index);
+    by_node_label_[shelf_key("")].push_back(index);
   } else {
     unfiled_.push_back(index);
   }
 }
 
 Action Policy::action(Code code) const {
-  const auto index = static_cast<size_t>(code);
-  return index < kCheckCount ? checks.at(index) : Action::kWarn;
+  if (const auto chosen = checks.find(code); chosen != checks.end()) return chosen->second;
+  if (code == Code::kNeverLeaves) return Action::kIgnore;
+  return code < Code::kNeverMatches ? Action::kDeny : Action::kWarn;
 }
 
 bool Policy::enforces_bounds() const {
@@ -131,20 +155,18 @@ bool Policy::looks_builtin(const Toleration& toleration) const {
 std::vector<size_t> Policy::candidates(std::string_view ns, std::string_view priority_class,
                                        const Labels& pod_labels, const Labels* node_labels) const {
   std::vector<size_t> found = unfiled_;
-  const auto merge = [&](const std::vector<size_t>& more) {
-    const auto middle = found.insert(found.end(), more.begin(), more.end());
-    std::inplace_merge(found.begin(), middle, found.end());
-  };
   const auto add = [&](const Shelf& shelf, std::string_view name, std::string_view value = {}) {
     if (shelf.empty()) return;
     const auto filed = shelf.find(shelf_key(name, value));
-    if (filed != shelf.end()) merge(filed->second);
+    if (filed == shelf.end()) return;
+    const auto middle = found.insert(found.end(), filed->second.begin(), filed->second.end());
+    std::inplace_merge(found.begin(), middle, found.end());
   };
   add(by_namespace_, ns);
   add(by_class_, priority_class);
   pod_labels.for_each([&](auto key, auto value) { add(by_pod_label_, key, value); });
   if (node_labels == nullptr) {
-    merge(all_by_node_label_);
+    add(by_node_label_, "");
   } else {
     node_labels->for_each([&](auto key, auto value) { add(by_node_label_, key, value); });
   }
@@ -185,39 +207,7 @@ RuleChoice Policy::choose(const Pod& pod, const LookUpLabels& of_node,
   }
   if (possible.empty()) return {certain, nullptr};
   possible.push_back(certain);
-  return blend(possible);
-}
-
-RuleChoice Policy::blend(const std::vector<const Rule*>& possible) const {
-  auto guess = std::make_shared<Rule>(Rule{.name = "unknown",
-                                           .evict_after = for_builtin_taints(EvictAfter(0)),
-                                           .min = EvictAfter::never(),
-                                           .max = EvictAfter(0),
-                                           .mode = Mode::kEnforce});
-  for (const Rule* rule : possible) {
-    // A rule that only audits leaves the pod with what the API server gave it.
-    const bool audits = rule->mode == Mode::kAudit;
-    for (const auto& [key, time] : audits ? builtin_seconds : rule->evict_after) {
-      guess->evict_after[key] = std::max(guess->evict_after[key], time);
-    }
-    // The mutating hook may have known the rule and given its time, which validation must then
-    // allow.
-    for (const auto& [key, time] : rule->evict_after) {
-      guess->min = std::min(guess->min, time);
-      guess->max = std::max(guess->max, time);
-    }
-    guess->min = std::min(guess->min, rule->min);
-    guess->max = std::max(guess->max, rule->max);
-    if (!audits) {
-      guess->respect_budgets_for = std::max(guess->respect_budgets_for, rule->respect_budgets_for);
-    }
-    guess->hold = guess->hold || (rule->hold && !audits);
-    if (rule->mode != Mode::kEnforce) guess->mode = Mode::kWarn;
-  }
-  if (std::ranges::all_of(possible, [](const Rule* rule) { return rule->mode == Mode::kAudit; })) {
-    guess->mode = Mode::kAudit;
-  }
-  return {guess.get(), guess};
+  return blend(possible, builtin_seconds);
 }
 
 }  // namespace reprieve

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <map>
 #include <unordered_map>
 
 #include "base/duration.h"
@@ -103,8 +104,6 @@ using LookUpLabels = std::function<const Labels*()>;
 // that the pod pins.
 const Labels& node_labels_for(const Pod& pod, const Node* node);
 
-std::array<Action, kCheckCount> default_actions();
-
 // Immutable once made, so any thread may use it.
 class Policy {
  public:
@@ -113,7 +112,7 @@ class Policy {
   std::vector<std::string> exempt_namespaces{"kube-system"};
   std::vector<std::string> exempt_users;
   Rule defaults;
-  std::array<Action, kCheckCount> checks = default_actions();
+  std::map<Code, Action> checks;  // Only those that the text sets.
   // How many running timers a minute the reconciler may bring forward.
   int earlier_per_minute = 0;
   GuardPolicy guard;
@@ -143,16 +142,13 @@ class Policy {
                                  const Labels& pod_labels, const Labels* node_labels) const;
 
  private:
-  RuleChoice blend(const std::vector<const Rule*>& possible) const;
-
   std::vector<Rule> rules_;
   // Each rule is filed under something that a pod must have, so that few are tried.
   using Shelf = std::unordered_map<size_t, std::vector<size_t>>;
   Shelf by_namespace_;
   Shelf by_class_;
   Shelf by_pod_label_;
-  Shelf by_node_label_;
-  std::vector<size_t> all_by_node_label_;
+  Shelf by_node_label_;  // Each is also under the empty key, for a node that is not known.
   std::vector<size_t> unfiled_;
 };
 

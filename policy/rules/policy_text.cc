@@ -75,15 +75,12 @@ AutoPause read_auto_pause(const Entry& item) {
     rule.per = text_of(*per);
     if (!is_qualified_name(rule.per)) reject(*per, "is not a valid label key");
   }
-  if (const Entry* share = given(item, "whenDown"))
-    rule.percent_down = percentage_of(*share, "a number of nodes is minNodes");
-  if (const Entry* least = given(item, "minNodes"))
-    rule.min_nodes = whole_number_of(*least, 1, 100'000);
-  if (const Entry* calm = given(item, "endAfterHealthy"))
-    rule.end_after_healthy = finite_duration_of(*calm, "the group would get one pause, ever");
-  if (const Entry* list = given(item, "namespaces")) rule.namespaces = read_namespaces(*list);
-  if (const Entry* list = given(item, "ignoreTaints"))
-    rule.ignore_taints = read_taint_patterns(*list);
+  read_field(item, "whenDown", rule.percent_down, percentage_of, "a number of nodes is minNodes");
+  read_field(item, "minNodes", rule.min_nodes, whole_number_of, 1, 100'000);
+  read_field(item, "endAfterHealthy", rule.end_after_healthy, finite_duration_of,
+             "the group would get one pause, ever");
+  read_field(item, "namespaces", rule.namespaces, read_namespaces);
+  read_field(item, "ignoreTaints", rule.ignore_taints, read_taint_patterns);
   return rule;
 }
 
@@ -127,10 +124,9 @@ GuardPolicy read_guard(const Entry& entry, Features features) {
   expect_fields(entry, Names{"evictionsPerSecond", "autoPause", "fenceOn", "taintUpTo"});
   require_guard(entry, features);
   GuardPolicy guard;
-  if (const Entry* rate = given(entry, "evictionsPerSecond"))
-    guard.evictions_per_second = whole_number_of(*rate, 1, 1000);
-  if (const Entry* list = given(entry, "autoPause")) guard.auto_pauses = read_auto_pauses(*list);
-  if (const Entry* list = given(entry, "fenceOn")) guard.fence_on = read_fence_on(*list, features);
+  read_field(entry, "evictionsPerSecond", guard.evictions_per_second, whole_number_of, 1, 1000);
+  read_field(entry, "autoPause", guard.auto_pauses, read_auto_pauses);
+  read_field(entry, "fenceOn", guard.fence_on, read_fence_on, features);
   if (const Entry* share = given(entry, "taintUpTo")) {
     require_fencing(*share, features);
     guard.taint_up_to = percentage_of(*share, "leave the field out to turn it off");
@@ -167,25 +163,25 @@ void read_times_into(const Entry& entry, TimeByTaint& times) {
 // Reads the fields that a rule and `defaults` have in common.
 void read_values(const Entry& entry, Features features, Rule& rule) {
   if (const Entry* times = given(entry, "evictAfter")) read_times_into(*times, rule.evict_after);
-  if (const Entry* min = given(entry, "min")) rule.min = duration_of(*min);
-  if (const Entry* max = given(entry, "max")) rule.max = duration_of(*max);
+  read_field(entry, "min", rule.min, duration_of);
+  read_field(entry, "max", rule.max, duration_of);
   if (rule.min > rule.max) {
     reject(entry, fmt::format("min ({}) is above max ({})", rule.min.text(), rule.max.text()));
   }
-  const auto guard_field = [&](std::string_view key) {
-    const Entry* found = given(entry, key);
-    if (found != nullptr) require_guard(*found, features);
-    return found;
+  const auto guard_time = [&](const Entry& time) {
+    require_guard(time, features);
+    return duration_of(time);
+  };
+  const auto finite_guard_time = [&](const Entry& time) {
+    require_guard(time, features);
+    return finite_duration_of(time, "0s turns it off");
   };
   // Some would read `never` as "never respect them", and some as "wait for ever".
-  if (const Entry* wait = guard_field("respectBudgetsFor"))
-    rule.respect_budgets_for = finite_duration_of(*wait, "0s turns it off");
-  if (const Entry* wait = guard_field("forceDeleteAfter"))
-    rule.force_delete_after = duration_of(*wait);
-  if (const Entry* wait = guard_field("replaceAfter")) rule.replace_after = duration_of(*wait);
-  if (const Entry* allowed = given(entry, "mayPreempt")) rule.may_preempt = flag_of(*allowed);
-  if (const Entry* window = guard_field("countFlapsWithin"))
-    rule.count_flaps_within = finite_duration_of(*window, "0s turns it off");
+  read_field(entry, "respectBudgetsFor", rule.respect_budgets_for, finite_guard_time);
+  read_field(entry, "forceDeleteAfter", rule.force_delete_after, guard_time);
+  read_field(entry, "replaceAfter", rule.replace_after, guard_time);
+  read_field(entry, "mayPreempt", rule.may_preempt, flag_of);
+  read_field(entry, "countFlapsWithin", rule.count_flaps_within, finite_guard_time);
 }
 
 void read_mode_and_hold(const Entry& entry, Rule& rule) {
@@ -217,7 +213,7 @@ void read_rules(const Entry& list, Features features, Policy& policy) {
       reject(at, "must be 1 to 63 bytes with no control characters");
     }
     if (!names.insert(rule.name).second) reject(at, excerpt(rule.name) + " is taken or reserved");
-    if (const Entry* match = given(item, "match")) rule.match = read_match(*match);
+    read_field(item, "match", rule.match, read_match);
     read_values(item, features, rule);
     read_mode_and_hold(item, rule);
     policy.add_rule(std::move(rule));
@@ -238,8 +234,9 @@ void read_checks(const Entry& checks, bool has_reconciler, Policy& policy) {
   for (size_t i = 0; i < kCheckCount; ++i) {
     const Entry* entry = given(checks, kCodeNames.at(i));
     if (entry == nullptr) continue;
-    policy.checks.at(i) = action_of(*entry, static_cast<Code>(i));
-    if (policy.checks.at(i) == Action::kRearm && !has_reconciler) {
+    const auto code = static_cast<Code>(i);
+    policy.checks[code] = action_of(*entry, code);
+    if (policy.checks[code] == Action::kRearm && !has_reconciler) {
       reject(*entry, "rearm needs the reconciler (reconcile.enabled, or serve --reconcile)");
     }
   }
@@ -269,9 +266,8 @@ Policy read_policy(const Yaml& document, Features features) {
   read_mode_and_hold(root, policy.defaults);
   policy.defaults.withdraws = policy.defaults.mode == Mode::kAudit;
   if (const Entry* entry = given(root, "builtinSeconds")) read_builtin_seconds(*entry, policy);
-  if (const Entry* list = given(root, "exemptNamespaces"))
-    policy.exempt_namespaces = read_namespaces(*list);
-  if (const Entry* list = given(root, "exemptUsers")) policy.exempt_users = texts_of(*list);
+  read_field(root, "exemptNamespaces", policy.exempt_namespaces, read_namespaces);
+  policy.exempt_users = texts_at(root, "exemptUsers");
   if (const Entry* entry = given(root, "defaults")) {
     expect_fields(*entry, Names{"evictAfter", "min", "max", "respectBudgetsFor", "forceDeleteAfter",
                                 "replaceAfter", "countFlapsWithin", "mayPreempt"});
@@ -281,10 +277,10 @@ Policy read_policy(const Yaml& document, Features features) {
   if (const Entry* entry = given(root, "checks")) read_checks(*entry, features.reconciler, policy);
   if (const Entry* entry = given(root, "reconcile")) {
     expect_fields(*entry, Names{"earlierPerMinute"});
-    if (const Entry* limit = given(*entry, "earlierPerMinute"))
-      policy.earlier_per_minute = whole_number_of(*limit, 0, 1'000'000);
+    read_field(*entry, "earlierPerMinute", policy.earlier_per_minute, whole_number_of, 0,
+               1'000'000);
   }
-  if (const Entry* entry = given(root, "guard")) policy.guard = read_guard(*entry, features);
+  read_field(root, "guard", policy.guard, read_guard, features);
   return policy;
 }
 

@@ -119,14 +119,6 @@ void warn_of_taint(std::string_view key, Field at, Findings& found) {
        fmt::format("Kubernetes sets no such taint. Did you mean {}?", short_taint_name(meant))});
 }
 
-// Skips the taints in `inherited`, which are reported under `defaults`.
-void warn_of_taints(const Rule& rule, const TimeByTaint& inherited, const Field& at,
-                    Findings& found) {
-  for (const auto& [key, time] : rule.evict_after) {
-    if (!inherited.contains(key)) warn_of_taint(key, path_with(at, {"evictAfter", key}), found);
-  }
-}
-
 void warn_of_auto_pause(const AutoPause& rule, const Field& at, Findings& found) {
   const auto warn_of_label = [&](std::string_view key, const char* field) {
     const std::string_view meant = node_label_meant_by(key);
@@ -144,9 +136,14 @@ void warn_of_auto_pause(const AutoPause& rule, const Field& at, Findings& found)
   }
 }
 
-// `inherited` has what the rule did not write itself.
-void warn_of_spare_terms(const Rule& rule, const Rule& inherited, const Field& at,
-                         Findings& found) {
+// `inherited` has what the rule did not write itself, which is reported under `defaults`.
+void warn_of_values(const Rule& rule, const Rule& inherited, EvictAfter replace_after,
+                    const Field& at, Findings& found) {
+  for (const auto& [key, time] : rule.evict_after) {
+    if (!inherited.evict_after.contains(key))
+      warn_of_taint(key, path_with(at, {"evictAfter", key}), found);
+  }
+  if (!replace_after.is_never()) return;
   if (rule.count_flaps_within != inherited.count_flaps_within &&
       rule.count_flaps_within != EvictAfter(0)) {
     found.push_back({Code::kNoEffect, path_with(at, {"countFlapsWithin"}),
@@ -163,15 +160,11 @@ void warn_of_spare_terms(const Rule& rule, const Rule& inherited, const Field& a
 
 Findings find_policy_warnings(const Policy& policy) {
   Findings found;
-  warn_of_taints(policy.defaults, {}, {"defaults"}, found);
-  if (policy.first_replacement(true).is_never())
-    warn_of_spare_terms(policy.defaults, Rule(), {"defaults"}, found);
+  warn_of_values(policy.defaults, Rule(), policy.first_replacement(true), {"defaults"}, found);
   for (size_t i = 0; i < policy.rules().size(); ++i) {
     const Field at{"rules", std::to_string(i)};
     warn_of_match(policy, i, at, found);
-    warn_of_taints(policy.rules()[i], policy.defaults.evict_after, at, found);
-    if (policy.rules()[i].replace_after.is_never())
-      warn_of_spare_terms(policy.rules()[i], policy.defaults, at, found);
+    warn_of_values(policy.rules()[i], policy.defaults, policy.rules()[i].replace_after, at, found);
   }
   for (size_t i = 0; i < policy.guard.fence_on.size(); ++i) {
     warn_of_taint(policy.guard.fence_on[i], {"guard", "fenceOn", std::to_string(i)}, found);
