@@ -106,8 +106,9 @@ std::string_view trimmed(std::string_view text) {
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char c : text) c == separator ? void(parts.emplace_back()) : parts.back().push_back(c);
+  std::vector<std::string> parts;
+  for (size_t start = 0; start <= text.size(); start += parts.back().size() + 1)
+    parts.emplace_back(text.substr(start, text.find(separator, start) - start));
   return parts;
 }
 

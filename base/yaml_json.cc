@@ -128,8 +128,10 @@ void write_json(const Yaml& node, std::string& out) {
     out += scalar_json(node);
   } else if (node.kind == Yaml::Kind::kList) {
     out += '[';
-    for (const auto& item : node.entries)
-      write_json(*item.value, out += out.back() == '[' ? "" : ",");
+    for (const auto& item : node.entries) {
+      if (out.back() != '[') out += ',';
+      write_json(*item.value, out);
+    }
     out += ']';
   } else {
     out += '{';
@@ -138,8 +140,8 @@ void write_json(const Yaml& node, std::string& out) {
     for (size_t left = node.entries.size(); left > 0; --left) {
       const Yaml::Entry& entry = node.entries[left - 1];
       if (!written.insert(entry.key).second) continue;
-      out += (written.size() > 1 ? "," : "") + json_string(entry.key);
-      write_json(*entry.value, out += ':');
+      out += (written.size() > 1 ? "," : "") + json_string(entry.key) + ':';
+      write_json(*entry.value, out);
     }
     out += '}';
   }
@@ -150,8 +152,7 @@ void write_json(const Yaml& node, std::string& out) {
 std::string as_yaml(std::string text) {
   if (text.find(kByteOrderMark) != std::string::npos) text = without_byte_order_marks(text);
   // kubectl tells JSON by the same test.
-  const size_t first = text.find_first_not_of(" \t\r\n");
-  const bool is_json = first != std::string::npos && (text[first] == '{' || text[first] == '[');
+  const bool is_json = is_one_of(trimmed(text).substr(0, 1), {"{", "["});
   return is_json ? json_as_yaml(text) : std::move(text);
 }
 

@@ -49,9 +49,8 @@ void resume(Tolerations& tolerations, const State& state) {
     if (!is_suspendable(entry)) continue;
     const auto saved = state.restore.find(entry.pattern());
     if (saved == state.restore.end()) continue;
-    Seen& seen = patterns[saved->first];
+    Seen& seen = patterns.try_emplace(saved->first, Seen{.first = &entry}).first->second;
     const size_t nth = seen.count++;
-    if (nth == 0) seen.first = &entry;
     const bool passing = state.retime && entry.seconds == state.retime->passing_seconds();
     if (entry.seconds && !passing) continue;  // Someone has edited it since.
     // A tool that writes its own entries first has pushed the suspended one back.
@@ -157,8 +156,7 @@ EvictionSettings Draft::settings() && {
   }
   // A pod that needs nothing gets no state. A pod that has a state never loses it, because
   // admission takes an update without the state for `kubectl replace`.
-  State only_rule;
-  only_rule.rule = state.rule;
+  const State only_rule{.rule = state.rule};
   if (resting.state.present() || state != only_rule)
     resting.state = StateAnnotation(std::move(state));
   return std::move(resting);
@@ -177,10 +175,8 @@ std::string Draft::unmet(const EvictionSettings& written) const {
 }
 
 bool hold_disagrees(const EvictionSettings& settings) {
-  if (settings.wants_hold() != true) {
-    return settings.wants_hold() == false && settings.state->held;
-  }
-  return std::ranges::any_of(settings.tolerations, is_timed);
+  if (settings.wants_hold() == true) return std::ranges::any_of(settings.tolerations, is_timed);
+  return settings.wants_hold() == false && settings.state->held;
 }
 
 }  // namespace reprieve

@@ -1,7 +1,6 @@
 #include "policy/model/labels.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>
@@ -55,17 +54,8 @@ class SelectorScanner {
     return {name, kExists};
   }
 
-  std::string key() {
-    const std::string_view name = next_word();
-    if (!is_qualified_name(name)) fail("a label's key");
-    return take_word(name);
-  }
-
-  std::string value() {
-    const std::string_view text = next_word();
-    if (!is_label_value(text)) fail("a label's value");
-    return take_word(text);
-  }
+  std::string key() { return word(is_qualified_name, "a label's key"); }
+  std::string value() { return word(is_label_value, "a label's value"); }
 
   std::vector<std::string> values() {
     if (!take("(")) fail("(");
@@ -81,14 +71,12 @@ class SelectorScanner {
     rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
   }
 
-  std::string_view next_word() {
+  std::string word(bool (*is_valid)(std::string_view), std::string_view expected) {
     skip_space();
-    return rest_.substr(0, rest_.find_first_of(" \t\r\n=!(),<>"));
-  }
-
-  std::string take_word(std::string_view word) {
-    rest_.remove_prefix(word.size());
-    return std::string(word);
+    const std::string_view text = rest_.substr(0, rest_.find_first_of(" \t\r\n=!(),<>"));
+    if (!is_valid(text)) fail(expected);
+    rest_.remove_prefix(text.size());
+    return std::string(text);
   }
 
   bool take(std::string_view token) {

@@ -1,7 +1,6 @@
 #include "policy/model/pause.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <utility>
 

@@ -1,7 +1,6 @@
 #include "policy/model/pod.h"
 
 #include <array>
-#include <cctype>
 #include <utility>
 
 #include "base/text.h"
@@ -43,8 +42,8 @@ std::optional<bool> EvictionSettings::wants_hold() const {
 
 std::optional<EvictAfter> EvictionSettings::wanted_time() const {
   if (!evict_after) return std::nullopt;
-  return if_readable(
-      [&] { return parse_duration(*evict_after); });  // If not, bad-annotation says why.
+  // If it cannot be read, bad-annotation says why.
+  return if_readable([&] { return parse_duration(*evict_after); });
 }
 
 std::string_view Pod::left_alone() const {

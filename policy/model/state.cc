@@ -117,7 +117,6 @@ JsonValue replaced_json(const Replaced<Value>& pair, JsonValue object = JsonValu
   return object;
 }
 
-// Unlike put_times, this sorts by the short names. Stored annotations have that order.
 JsonValue seconds_json(std::optional<int64_t> seconds) {
   return seconds ? JsonValue(*seconds) : JsonValue();
 }
