@@ -111,12 +111,6 @@ void return_times(Draft& draft, const Authored::Times& times) {
   draft.state.overridden = times.overridden;
 }
 
-bool would_change(const Draft& draft, const Authored::Times& times) {
-  Draft returned = draft;
-  return_times(returned, times);
-  return returned.resting != draft.resting || returned.state != draft.state;
-}
-
 Origin origin_of(const AnnotationRecord& record, const Text& value, const StateAnnotation& state) {
   if (!record) return state.readable() ? Origin::kUnknown : Origin::kAuthor;
   return authors_value(record, value) == value ? Origin::kAuthor : Origin::kOperator;
@@ -146,7 +140,10 @@ Authored record_of_change(const Draft& before, const Draft& after, bool with_tim
   if (is_eased) record.evict_after = as_authored(is).evict_after;
   if (!with_times || is_eased) return record;
   record.times = record_of_times(before, after);
-  if (!would_change(after, *record.times)) record.times.reset();
+  // Keep no record of times if putting them back would change nothing.
+  Draft returned = after;
+  return_times(returned, *record.times);
+  if (returned.resting == after.resting && returned.state == after.state) record.times.reset();
   return record;
 }
 

@@ -20,8 +20,6 @@ struct TaintTime {
   std::string key;
   EvictAfter time;  // The time that applies when the pod is not held.
   TimeSource source = TimeSource::kAuthor;
-
-  bool operator==(const TaintTime&) const = default;
 };
 
 // For the built-in taints, and the first 62 others that a NoExecute toleration names. The policy

@@ -52,7 +52,7 @@ Plan plan_set(const LivePod& pod, const SetTerms& terms, const Situation& situat
 
 struct UndoTerms {
   bool allow_earlier = false;
-  const Rule* rule = nullptr;  // Null if the policy is unknown.
+  const Rule* rule = nullptr;  // Null if the policy is unknown, or does not bound the pod.
   const Namespace* ns = nullptr;
 };
 

@@ -84,8 +84,7 @@ EvictAfter time_without_ours(const Draft& draft, const std::string& key, const P
   if (is_builtin(key)) return policy.builtin_seconds.at(key);
   Tolerations others = draft.resting.tolerations;
   std::erase_if(others, [&](const Toleration& entry) { return entry.key == key; });
-  const Countdown behind = countdown(others, typical_taint(key));
-  return behind.tolerated ? behind.after : EvictAfter(0);
+  return countdown(others, typical_taint(key)).after;
 }
 
 // Times from `reprieve/evict-after` stay, since an author or an operator has asked for them.
@@ -105,21 +104,21 @@ void withdraw_times(Draft& draft, const Policy& policy) {
   }
 }
 
-Plan sync_running_timer(Planner& planner, const LivePod& pod, bool allow_earlier,
-                        const Situation& situation) {
-  const Tolerations& tolerations = planner.draft().resting.tolerations;
+Plan sync_running_timer(Planner& planner, bool allow_earlier) {
+  auto& [pod, situation, ns, draft, plan] = planner;
+  const Tolerations& tolerations = draft.resting.tolerations;
   const NewDeadline next = new_deadline(pod, tolerations, situation);
   // An earlier taint may have started a timer that ends past the max. A retime would make that
   // deadline certain, so leave the timer as it is.
   const EvictAfter time = planner.resting_countdown().after;
-  const Time began = *promised_deadline(pod, tolerations, situation) - time.seconds();
+  const Time began = promised_deadline(pod, tolerations, situation) - time.seconds();
   const Time restarted = situation.controller_started + kClockSkew;
   if (!next.unsure && EvictAfter(next.deadline - std::max(began, restarted) - kClockSkew) >
                           std::max(situation.max, time)) {
     return planner.refuse("its timer may run past its rule's max, and is left as it is");
   }
-  if (next.may_be_earlier()) planner.mark_earlier();
-  if (allow_earlier || !next.may_be_earlier()) return planner.retime_to(next.deadline);
+  plan.earlier = next.may_be_earlier();
+  if (allow_earlier || !plan.earlier) return planner.retime_to(next.deadline);
   return planner.refuse(fmt::format("the policy {} bring its eviction forward to {}",
                                     next.shorter ? "would" : "may",
                                     format_time(std::max(next.deadline, situation.now))));
@@ -190,9 +189,9 @@ Plan plan_by_policy(const LivePod& pod, const PolicyView& view, const Situation&
 
 Plan plan_sync(const LivePod& pod, const RuleChoice& rule, const Policy& policy,
                const SyncTerms& terms, const Situation& situation) {
-  Planner planner(pod, situation, terms.ns);
+  Planner planner{pod, situation, terms.ns};
   if (auto plan = planner.obstacle()) return *plan;
-  Draft& draft = planner.draft();
+  Draft& draft = planner.draft;
   // If the policy does not govern the pod, only undo or finish what Reprieve began.
   const bool audited = rule->mode == Mode::kAudit;
   const bool exempt = audited || terms.excluded || policy.exempts_namespace(pod.ns);
@@ -227,18 +226,18 @@ Plan plan_sync(const LivePod& pod, const RuleChoice& rule, const Policy& policy,
   if (original.state.any_hold() && !draft.state.held && after.runs() &&
       after.after < before.after) {
     if (!allow_earlier) return planner.write(with_old_times.settings());
-    planner.mark_earlier();
+    planner.plan.earlier = true;
   }
   if (original.state.any_hold() || draft.state.held || !after.runs() || after == before ||
       !planner.beyond_help().empty()) {
     return planner.settle();
   }
-  return sync_running_timer(planner, pod, allow_earlier, situation);
+  return sync_running_timer(planner, allow_earlier);
 }
 
 Plan plan_bounds(const LivePod& pod, const Rule* rule, const Policy& policy, const Namespace* ns,
                  const Situation& situation) {
-  Planner planner(pod, situation, ns);
+  Planner planner{pod, situation, ns};
   if (auto plan = planner.obstacle()) return *plan;
   if (pod.settings.state->retime) return planner.resume_retime();
   const Time start = rule != nullptr ? start_of_max(pod, situation) : kUnknownTime;
@@ -246,14 +245,14 @@ Plan plan_bounds(const LivePod& pod, const Rule* rule, const Policy& policy, con
       !planner.beyond_help().empty())
     return planner.do_nothing();
 
-  const auto& running = planner.old_deadline();
-  const bool clamped = clamp_to_max(planner.draft(), *rule, policy, situation.taints());
+  const auto& running = planner.plan.old_deadline;
+  const bool clamped = clamp_to_max(planner.draft, *rule, policy, situation.taints());
   LivePod within = pod;
-  within.settings.tolerations = planner.draft().resting.tolerations;
+  within.settings.tolerations = planner.draft.resting.tolerations;
   const Time end = end_of_max(within, situation);
   // An unmanaged taint can have started a longer timer before a managed one came.
   if (!clamped && (!running || running->nominal - kClockSkew <= end)) return planner.do_nothing();
-  planner.note(fmt::format("its time was above the max of rule {}", rule->name));
+  planner.plan.note = fmt::format("its time was above the max of rule {}", rule->name);
   if (!planner.resting_countdown().runs()) return planner.settle();
   // Aim at the end of the max, but never later than the running timer would end.
   const Time latest = running ? running->latest : start + rule->max.seconds();

@@ -45,16 +45,14 @@ Plan plan_sync(const LivePod& pod, const RuleChoice& rule, const Policy& policy,
 Plan plan_by_policy(const LivePod& pod, const PolicyView& view, const Situation& situation,
                     bool allow_earlier);
 
-// `undo` where the policy is known.
-
-// Fills in the rule and the namespace of `terms`.
+// `undo` where the policy is known. Fills in the rule and the namespace of `terms`.
 inline Plan plan_undo_under(const LivePod& pod, const PolicyView& view, UndoTerms terms,
                             const Situation& situation) {
   const RuleChoice chosen = view.rule_for(pod, situation.node);
   // Where the policy does not act, a pod has no bounds.
-  Rule rule = view.governs(pod) ? *chosen : Rule();
-  if (view.policy.action(Code::kOutOfBounds) != Action::kDeny) rule.max = EvictAfter::never();
-  terms.rule = &rule;
+  const bool is_bound =
+      view.governs(pod) && view.policy.action(Code::kOutOfBounds) == Action::kDeny;
+  terms.rule = is_bound ? &*chosen : nullptr;
   terms.ns = view.ns.get();
   return plan_undo(pod, terms, view.bounded(pod, situation));
 }

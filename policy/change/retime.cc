@@ -8,19 +8,20 @@ namespace {
 
 using Phase = Retime::Phase;
 
-EvictionSettings start_timer(const Draft& draft, Retime retime, std::span<const Taint> taints) {
-  EvictionSettings out = cancel_timer(draft, retime.deadline, retime.at, retime.phase);
-  Taints timed(taints.begin(), taints.end());
+EvictionSettings start_timer(const Draft& draft, Phase phase, Time deadline,
+                             const Situation& situation) {
+  EvictionSettings out = cancel_timer(draft, deadline, situation.now, phase);
+  if (situation.node == nullptr) return out;
+  Taints timed = situation.node->taints;
   // A swap must not cancel the new timer.
-  if (std::ranges::any_of(
-          taints, [](const Taint& taint) { return taint.evicts() && is_builtin(taint.key); })) {
+  if (situation.node->has_builtin_taint()) {
     for (const auto key : kBuiltinTaints) timed.push_back(typical_taint(key));
   }
   for (const Taint& taint : timed) {
     if (taint.key == kOutOfService || !countdown(draft.resting.tolerations, taint).runs()) continue;
     // If the limits made a toleration keep its seconds through the cancel, leave them as they are.
     auto& seconds = out.tolerations[*first_match(out.tolerations, taint)].seconds;
-    if (!seconds) seconds = retime.passing_seconds();
+    if (!seconds) seconds = Retime{phase, situation.now, deadline}.passing_seconds();
   }
   return out;
 }
@@ -48,16 +49,10 @@ void set_holds(TimerState& state, bool by_person, bool by_policy, Time now) {
   }
 }
 
-EvictionSettings hold(Draft draft, Time now) {
-  if (draft.resting.wants_hold() != true) draft.resting.evict = "false";
-  set_holds(draft.state, true, draft.state.held_by_policy, now);
-  return std::move(draft).settings();
-}
-
-EvictionSettings release(Draft draft, Time now) {
-  draft.resting.evict.reset();
-  set_holds(draft.state, false, draft.state.held_by_policy, now);
-  return std::move(draft).settings();
+void set_persons_hold(Draft& draft, bool held, Time now) {
+  if (!held) draft.resting.evict.reset();
+  if (held && draft.resting.wants_hold() != true) draft.resting.evict = "false";
+  set_holds(draft.state, held, draft.state.held_by_policy, now);
 }
 
 void note_no_timer(TimerState& state, Time now) { state = {.released = now}; }
@@ -68,9 +63,9 @@ bool lets_go(const TimerState& before, const TimerState& after) {
 
 NewDeadline new_deadline(const LivePod& pod, const Tolerations& tolerations,
                          const Situation& situation) {
-  const EvictAfter had = countdown(resting_tolerations(pod.settings), situation.taints()).after;
-  NewDeadline next{*promised_deadline(pod, tolerations, situation),
-                   countdown(tolerations, situation.taints()).after < had};
+  const EvictAfter had = situation.timer_for(resting_tolerations(pod.settings)).after;
+  NewDeadline next{promised_deadline(pod, tolerations, situation),
+                   situation.timer_for(tolerations).after < had};
   if (next.shorter) return next;
   next.deadline = std::max(next.deadline, aim_of_retime(pod, situation).value_or(0));
   if (const auto running = deadline_of(pod, situation)) {
@@ -94,21 +89,18 @@ EvictionSettings cancel_timer(Draft draft, Time deadline, Time now, Retime::Phas
 }
 
 EvictionSettings probe_timer(const Draft& draft, Time deadline, const Situation& situation) {
-  return start_timer(draft, {Phase::kProbing, situation.now, deadline}, situation.taints());
+  return start_timer(draft, Phase::kProbing, deadline, situation);
 }
 
 EvictionSettings arm_timer(const Draft& draft, Time deadline, const Situation& situation) {
-  const auto armed_for = [&](Time end) {
-    return start_timer(draft, {Phase::kArmed, situation.now, end}, situation.taints());
-  };
-  EvictionSettings armed = armed_for(deadline);
+  EvictionSettings armed = start_timer(draft, Phase::kArmed, deadline, situation);
   if (draft.limits.faults_in(armed.tolerations) == 0) return armed;
   // The API server drops an entry unless it is longer than a wildcard that has kept its seconds.
   for (const Toleration& entry : cancel_timer(draft, deadline, situation.now).tolerations) {
     if (entry.seconds)
       deadline = std::max(deadline, situation.now + std::min(*entry.seconds, kMaxSeconds) + 1);
   }
-  return armed_for(deadline);
+  return start_timer(draft, Phase::kArmed, deadline, situation);
 }
 
 void end_retime(TimerState& state, Time now) {
@@ -166,7 +158,8 @@ bool needs_verb(const TimerState& before, const TimerState& after, bool rearms) 
 
 bool passes_max(const LivePod& before, const Draft& after, const Situation& situation) {
   const Tolerations& tolerations = after.resting.tolerations;
-  if (!countdown(tolerations, situation.taints()).runs() || situation.max.is_never()) return false;
+  const Countdown timer = situation.timer_for(tolerations);
+  if (!timer.runs() || situation.max.is_never()) return false;
   // The deadline has passed. Repeated edits must not keep the retime from ever being armed.
   const auto had_aim = aim_of_retime(before, situation);
   if (had_aim && *had_aim <= situation.now) return true;
@@ -176,9 +169,7 @@ bool passes_max(const LivePod& before, const Draft& after, const Situation& situ
   const Time aim = std::max(after.state.retime->deadline, was_due ? situation.now : 0);
   if (aim <= had_aim.value_or(running ? running->earliest : 0)) return false;
   const Time began = earliest_start(before, tolerations, situation);
-  const EvictAfter allowed =
-      std::max(situation.max, countdown(tolerations, situation.taints()).after);
-  return aim > began + allowed.seconds() + 2 * kClockSkew;
+  return aim > began + std::max(situation.max, timer.after).seconds() + 2 * kClockSkew;
 }
 
 }  // namespace reprieve

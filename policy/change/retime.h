@@ -11,9 +11,8 @@ namespace reprieve {
 
 // Records who holds the pod. A hold ends any retime, and time counts afresh from a release.
 void set_holds(TimerState& state, bool by_person, bool by_policy, Time now);
-// The pod as `reprieve/evict: "false"`, or removing that annotation, leaves it.
-EvictionSettings hold(Draft draft, Time now);
-EvictionSettings release(Draft draft, Time now);
+// Writes `reprieve/evict: "false"`, or removes that annotation, and records the hold or its end.
+void set_persons_hold(Draft& draft, bool held, Time now);
 
 // Dates a write that finds no timer running. The pod's next timer starts from the new times.
 void note_no_timer(TimerState& state, Time now);

@@ -214,9 +214,8 @@ bool may_be_edited_since(Time time, const LivePod& pod) {
 
 // The timer that a retime armed stands until the run of taints is broken, or the controller
 // restarts.
-void allow_for_retime(Deadline& deadline, const LivePod& pod, const RetimedTimer& retimed,
-                      Time latest_start, const Situation& situation) {
-  const Tolerations tolerations = timing_tolerations(pod);
+void allow_for_retime(Deadline& deadline, const LivePod& pod, const Tolerations& tolerations,
+                      const RetimedTimer& retimed, Time latest_start, const Situation& situation) {
   const auto aim_from = [&](Time start) {
     return std::min(start + retimed.deadline - retimed.armed,
                     furthest_deadline(start, tolerations, situation));
@@ -234,7 +233,7 @@ void allow_for_retime(Deadline& deadline, const LivePod& pod, const RetimedTimer
                aim_from(std::clamp(latest_start, retimed.armed, retimed.restored + kSameMoment)));
   deadline.why = std::max(deadline.why, Doubt::kOtherTaint);
   deadline.nominal =
-      situation.record ? std::max(aim, *promised_deadline(pod, tolerations, situation)) : aim;
+      situation.record ? std::max(aim, promised_deadline(pod, tolerations, situation)) : aim;
 }
 
 // The present taint may have replaced the other built-in one, whose timer would still stand. Show
@@ -289,7 +288,7 @@ Deadline end_of_timer(const LivePod& pod, const Tolerations& tolerations,
   deadline.earliest = end_of(timers.start.earliest, is_edited ? EvictAfter(0) : timers.shortest);
   deadline.latest = is_edited ? furthest_deadline(latest_start, tolerations, situation)
                               : end_of(latest_start, timers.longest);
-  if (is_retimed) allow_for_retime(deadline, pod, *retimed, latest_start, situation);
+  if (is_retimed) allow_for_retime(deadline, pod, tolerations, *retimed, latest_start, situation);
   deadline.nominal = std::clamp(deadline.nominal, deadline.earliest, deadline.latest);
   deadline.guarded_until =
       std::min(situation.record && is_certain ? std::max(deadline.nominal - skew, deadline.earliest)
@@ -381,23 +380,20 @@ Time furthest_deadline(Time from, std::span<const Toleration> tolerations,
   return end_of(from, longest);
 }
 
-std::optional<Time> promised_deadline(const LivePod& pod, std::span<const Toleration> tolerations,
-                                      const Situation& situation) {
+Time promised_deadline(const LivePod& pod, const Tolerations& tolerations,
+                       const Situation& situation) {
   const auto taints = situation.taints();
-  if (taints.empty()) return std::nullopt;
   const TaintHistory history = situation.history();
   const Tolerations resting = resting_tolerations(pod.settings);
   const auto run = timed_run(resting, history);
   const size_t oldest = oldest_timed_taint(resting, history);
-  std::optional<Time> soonest;
+  Time soonest = kUnknownTime;
   for (size_t i = 0; i < taints.size(); ++i) {
-    const EvictAfter after = countdown(tolerations, taints[i]).after;
-    if (after.is_never()) continue;
     Time came = history.arrival_of(taints[i]).latest;
     // A swap does not start the outage again.
     if (i == oldest && !run.empty()) came = std::min(came, run.front().since);
     const Time start = std::max(came, not_before(pod, situation.now));
-    soonest = std::min(soonest.value_or(kUnknownTime), start + after.seconds());
+    soonest = std::min(soonest, end_of(start, countdown(tolerations, taints[i]).after));
   }
   return soonest;
 }
@@ -431,10 +427,10 @@ std::optional<Time> aim_of_retime(const LivePod& pod, const Situation& situation
   const auto& retime = pod.settings.state->retime;
   if (!retime) return std::nullopt;
   const Tolerations resting = resting_tolerations(pod.settings);
-  if (!countdown(resting, situation.taints()).runs()) return std::nullopt;
+  if (!situation.timer_for(resting).runs()) return std::nullopt;
   const Time recorded = std::min(
       retime->deadline, furthest_deadline(std::min(retime->at, situation.now), resting, situation));
-  return std::max(recorded, *promised_deadline(pod, resting, situation));
+  return std::max(recorded, promised_deadline(pod, resting, situation));
 }
 
 Tolerations settled_tolerations(const EvictionSettings& settings) {

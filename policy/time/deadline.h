@@ -8,8 +8,6 @@
 
 namespace reprieve {
 
-// When a node's NoExecute taints came and went, as far as anyone knows.
-
 // How far the controller manager's clock, which dates taints and Events, may be from the API
 // server's.
 inline constexpr Time kClockSkew = 5;
@@ -20,9 +18,9 @@ inline constexpr Time kUnknownTime = INT64_MAX;
 struct Interval {
   Time earliest = 0;
   Time latest = 0;
-  bool operator==(const Interval&) const = default;
 };
 
+// When a node's NoExecute taints came and went, as far as anyone knows.
 struct TaintHistory {
   const Node& node;
   std::vector<TaintPeriod> periods;  // Oldest first. The last has the node's present taints.
@@ -68,6 +66,8 @@ struct Situation {
   std::span<const Taint> taints() const {
     return node != nullptr ? node->taints : std::span<const Taint>();
   }
+  // The timer that these tolerations would start now on the node.
+  Countdown timer_for(const Tolerations& list) const { return countdown(list, taints()); }
   // There must be a node.
   TaintHistory history() const { return history_of(*node, record.get(), now); }
 };
@@ -118,9 +118,9 @@ std::optional<Interval> deadline_for(const Taint& taint, const LivePod& pod,
 Time earliest_start(const LivePod& pod, const Tolerations& tolerations, const Situation& situation);
 
 // The deadline that these tolerations ask for: the soonest over the node's taints, with each time
-// counted from the latest moment at which it can have begun. Nothing if never.
-std::optional<Time> promised_deadline(const LivePod& pod, std::span<const Toleration> tolerations,
-                                      const Situation& situation);
+// counted from the latest moment at which it can have begun. They must give the pod a timer.
+Time promised_deadline(const LivePod& pod, const Tolerations& tolerations,
+                       const Situation& situation);
 
 // The latest deadline to believe for a timer that began at `from`, since a tenant can forge the
 // state and managedFields. It is `max` after `from`, or the longest toleration if that is longer:

@@ -161,12 +161,16 @@ TEST_CASE("a hold stops every timer but out-of-service's, and a release restores
     request.evict = "false";
     const EvictionSettings held =
         after_mutation(chain, chain.request(request, &before)).object.pod.settings;
-    RC_ASSERT(without_record(held) == without_record(hold(Draft(before), kNow)));
+    Draft holding(before);
+    set_persons_hold(holding, true, kNow);
+    RC_ASSERT(without_record(held) == without_record(holding.settings()));
     request = held;
     request.evict.reset();
     const EvictionSettings after =
         after_mutation(chain, chain.request(request, &held)).object.pod.settings;
-    RC_ASSERT(without_record(after) == without_record(release(Draft(held), kNow)));
+    Draft releasing(held);
+    set_persons_hold(releasing, false, kNow);
+    RC_ASSERT(without_record(after) == without_record(releasing.settings()));
     for (const Taint& taint : every_taint()) {
       const Countdown original = countdown(before.tolerations, taint);
       const Countdown paused = countdown(held.tolerations, taint);

@@ -349,8 +349,10 @@ TEST_CASE("a probe may be ended by giving the times back only once its node is f
   const EvictionSettings probing = probe_timer(Draft(resting), kNow + 9, {kNow, &node});
   CHECK_FALSE(gives_times_back(probing, resting, false));
   CHECK(gives_times_back(probing, resting, true));
-  CHECK(gives_times_back(hold(Draft(resting), kNow), resting, false));
-  CHECK_FALSE(gives_times_back(hold(Draft(resting), kNow), settings("a@301"), false));
+  Draft held(resting);
+  set_persons_hold(held, true, kNow);
+  CHECK(gives_times_back(held.settings(), resting, false));
+  CHECK_FALSE(gives_times_back(held.settings(), settings("a@301"), false));
 }
 
 TEST_CASE("a pod whose annotations are full is not held") {
