@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <functional>
 #include <set>
 #include <unordered_set>
 
@@ -13,26 +12,6 @@
 
 namespace reprieve {
 namespace {
-
-// Which shadowed entries are not the author's fault: Reprieve's own, wherever another writer has
-// moved them, and a toleration with an empty `effect`. That one cannot have seconds, so Reprieve
-// overrides it with an entry in front.
-std::function<bool(const Toleration&)> excused_shadows(const State& state, const Pod* old) {
-  std::unordered_set<std::string> existing;
-  if (old != nullptr) {
-    for (const Toleration& entry : old->settings.tolerations) {
-      if (entry.effect.empty()) existing.insert(entry.identity());
-    }
-  }
-  return [&state, old, existing = std::move(existing)](const Toleration& entry) {
-    if (entry.key == kNudgeKey) return true;
-    if (entry.effect.empty()) {
-      return state.manages(entry.key) && (old == nullptr || existing.contains(entry.identity()));
-    }
-    return entry.has_plugin_shape() &&
-           (recorded_in(state.set, entry) || recorded_in(state.chosen, entry));
-  };
-}
 
 // No toleration can be removed from a live pod, so a syncer changes the seconds by adding a copy in
 // front. Returns the stored entries that such a copy now shadows.
@@ -46,15 +25,27 @@ std::set<Toleration> superseded(const Tolerations& stored, const Tolerations& re
   return found;
 }
 
+// Passes over the shadowed entries that are not the author's fault: Reprieve's own, wherever
+// another writer has moved them, and a toleration with an empty `effect`. That one cannot have
+// seconds, so Reprieve overrides it with an entry in front.
 Findings find_new_shadows(const AdmissionRequest& request, const State& state,
                           const Tolerations& resting) {
-  const auto excused = excused_shadows(state, request.old());
+  const Pod* old = request.old();
+  std::unordered_set<std::string> existing;
+  if (old != nullptr) {
+    for (const Toleration& entry : old->settings.tolerations) {
+      if (entry.effect.empty()) existing.insert(entry.identity());
+    }
+  }
   // Few pods have a shadowed entry, so this is worked out only for one that has.
   std::optional<std::set<Toleration>> old_twins;
   return find_shadowed(resting, [&](const Toleration& entry) {
-    if (excused(entry)) return true;
+    const bool recorded = recorded_in(state.set, entry) || recorded_in(state.chosen, entry);
+    if (entry.key == kNudgeKey || (entry.has_plugin_shape() && recorded)) return true;
+    const bool overridden = entry.effect.empty() && state.manages(entry.key);
+    if (overridden && (old == nullptr || existing.contains(entry.identity()))) return true;
     if (!request.stored) return false;
-    if (!old_twins) old_twins = superseded(resting_tolerations(request.stored->settings), resting);
+    if (!old_twins) old_twins = superseded(resting_tolerations(old->settings), resting);
     return old_twins->contains(entry);
   });
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "base/text.h"
 #include "policy/admission/checks.h"
@@ -13,46 +14,45 @@
 namespace reprieve {
 namespace {
 
-class BoundsCheck {
- public:
-  BoundsCheck(const Rule& rule, const Policy& policy) : rule_(rule), policy_(policy) {}
+// A time for a managed taint, with the taint's values that it is for. Empty text stands for all.
+std::pair<std::string, EvictAfter> scoped_time(const Toleration& entry, const std::string& key) {
+  const bool whole_key = is_builtin(key) || entry.op == kExists;
+  return {whole_key ? "" : entry.pattern(), effective_time(entry.seconds)};
+}
+
+struct BoundsCheck {
+  const Rule& rule;
+  Findings findings;
+  std::set<std::tuple<std::string_view, size_t, EvictAfter>> reported;
 
   void report(Field field, std::string_view what, EvictAfter time, std::string_view where = "") {
-    const bool low = time < rule_.min;
+    const bool low = time < rule.min;
     add(std::move(field), fmt::format("{} is {}", what, low ? "below the min" : "above the max"),
-        fmt::format("Ask for {} or {}{}", (low ? rule_.min : rule_.max).text(),
-                    low ? "more" : "less", where));
+        fmt::format("Ask for {} or {}{}", (low ? rule.min : rule.max).text(), low ? "more" : "less",
+                    where));
   }
 
   void add(Field field, std::string_view fault, std::string_view fix) {
-    const std::string brief = fmt::format("{} of rule {}", fault, rule_.name);
-    findings_.push_back({.code = Code::kOutOfBounds,
-                         .field = std::move(field),
-                         .text = fmt::format("{}. {}, or have the policy changed", brief, fix),
-                         .short_text = brief});
+    const std::string brief = fmt::format("{} of rule {}", fault, rule.name);
+    findings.push_back({.code = Code::kOutOfBounds,
+                        .field = std::move(field),
+                        .text = fmt::format("{}. {}, or have the policy changed", brief, fix),
+                        .short_text = brief});
   }
 
-  // A time that comes from `reprieve/evict-after` is reported on that annotation, so `judge` skips
-  // it.
-  std::optional<EvictAfter> from_annotation;
-  // In a template, the annotation will replace whatever the built-in taints' tolerations say.
-  bool skips_builtin = false;
-  // Set where injection has not run. `judge` then skips the values that the built-in plugin adds,
-  // unless this lists them as the author's.
-  const TimeByTaint* authors_times = nullptr;
-
-  void judge(const Tolerations* before, const Tolerations& after) {
-    for (const auto& [key, policy_time] : rule_.evict_after) {
-      const auto unchanged = before != nullptr ? times_of(*before, key) : Times{};
+  // Reports the times outside the bounds, unless `before` had them or `excused(key, entry)`.
+  void judge(const Tolerations& before, const Tolerations& after, const auto& excused) {
+    for (const auto& [key, policy_time] : rule.evict_after) {
+      std::set<std::pair<std::string, EvictAfter>> unchanged;
+      if (!before.empty()) {
+        for (const size_t i : deciding(before, key)) unchanged.insert(scoped_time(before[i], key));
+      }
       for (const size_t index : deciding(after, key)) {
         const Toleration& entry = after[index];
         const EvictAfter time = effective_time(entry.seconds);
-        const bool annotated = is_builtin(key) && (skips_builtin || time == from_annotation);
-        const bool injected = authors_times != nullptr && policy_.looks_builtin(entry) &&
-                              !authors_times->contains(key);
-        if (rule_.allows(key, time) || annotated || injected ||
-            unchanged.contains({scope(entry, key), time}) ||
-            !reported_.emplace(key, index, time).second) {
+        if (rule.allows(key, time) || excused(key, entry) ||
+            unchanged.contains(scoped_time(entry, key)) ||
+            !reported.emplace(key, index, time).second) {
           continue;
         }
         report(toleration_field(index),
@@ -65,42 +65,17 @@ class BoundsCheck {
       }
     }
   }
-
-  bool found_nothing() const { return findings_.empty(); }
-  Findings findings() && { return std::move(findings_); }
-
- private:
-  using Times = std::set<std::pair<std::string, EvictAfter>>;
-
-  static std::string scope(const Toleration& entry, const std::string& key) {
-    return is_builtin(key) || entry.op == kExists ? "" : entry.pattern();
-  }
-
-  static Times times_of(const Tolerations& tolerations, const std::string& key) {
-    Times times;
-    for (const size_t index : deciding(tolerations, key)) {
-      times.emplace(scope(tolerations[index], key), effective_time(tolerations[index].seconds));
-    }
-    return times;
-  }
-
-  const Rule& rule_;
-  const Policy& policy_;
-
-  std::set<std::tuple<std::string_view, size_t, EvictAfter>> reported_;
-  Findings findings_;
 };
 
 // Refuses a retime at its first step if a later step would be refused, so that no pod is left
 // without a timer. The reconciler may pass the bounds, so nobody may hand it a retime that is
 // outside them.
-void judge_retime(BoundsCheck& check, RequestContext& context, const Draft& draft) {
-  const LivePod& stored = *context.request.stored;
+void judge_retime(BoundsCheck& check, RequestContext& context, const Draft& draft, bool by_hand) {
+  const LivePod& stored = context.stored();
   const Rule& rule = context.rule();
   const auto& retime = draft.state.retime;
   const auto& old_retime = stored.settings.state->retime;
   const Field field = annotation_field(kStateAnnotation);
-  const bool by_hand = needs_verb(*stored.settings.state, draft.state, context.rearms());
   if (retime && (!old_retime || old_retime->deadline != retime->deadline)) {
     const EvictAfter remaining(std::max<Time>(retime->deadline - context.now(), 0));
     const bool too_long =
@@ -112,7 +87,7 @@ void judge_retime(BoundsCheck& check, RequestContext& context, const Draft& draf
                    remaining);
     }
   }
-  if (rule.max.is_never() || !check.found_nothing()) return;
+  if (rule.max.is_never() || !check.findings.empty()) return;
   if (by_hand) {
     check.add(field, "a retime takes the timer away, which is above the max",
               "Leave the state as it was");
@@ -147,61 +122,68 @@ bool judge_identity(BoundsCheck& check, RequestContext& context) {
 Findings find_out_of_bounds(RequestContext& context, const Pod& pod) {
   const Rule& rule = context.rule();
   if (!rule.is_bounded()) return {};
-  BoundsCheck check(rule, context.policy);
+  BoundsCheck check{rule};
   const EvictionSettings& after = pod.settings;
   const Draft draft(after);
   const bool is_template = context.is_template();
-  const Pod* old_pod = judge_identity(check, context) ? nullptr : context.request.old();
-  const EvictionSettings* before = old_pod != nullptr ? &old_pod->settings : nullptr;
+  const Pod* old = context.request.old();
+  const EvictionSettings none;
+  const EvictionSettings& before =
+      judge_identity(check, context) || old == nullptr ? none : old->settings;
 
   const bool held = after.wants_hold() == true;
-  if (held && !rule.allows_hold() && (before == nullptr || before->wants_hold() != true)) {
+  if (held && !rule.allows_hold() && before.wants_hold() != true) {
     check.add(annotation_field(kEvictAnnotation), "a hold is above the max", "Remove it");
   }
   const auto wanted = after.wanted_time();
-  const bool newly_wanted = wanted && (before == nullptr || before->wanted_time() != wanted);
+  const bool newly_wanted = wanted && before.wanted_time() != wanted;
   if (newly_wanted && !rule.allows_annotation(*wanted)) {
     check.report(annotation_field(kEvictAfterAnnotation), wanted->text(), *wanted);
   }
-  if (newly_wanted) check.from_annotation = wanted;
-  check.skips_builtin = is_template && wanted;
-
-  const auto old = before != nullptr ? std::optional(Draft(*before)) : std::nullopt;
-  if (context.request.old() == nullptr || is_template) check.authors_times = &draft.state.chosen;
+  const auto excused = [&](const std::string& key, const Toleration& entry) {
+    // A time that comes from `reprieve/evict-after` is reported on that annotation. In a template,
+    // the annotation will replace whatever the built-in taints' tolerations say.
+    const bool annotated = newly_wanted && effective_time(entry.seconds) == wanted;
+    if (is_builtin(key) && (annotated || (is_template && wanted))) return true;
+    // Where injection has not run, skip the values that the built-in plugin adds, unless the state
+    // lists them as the author's.
+    return (old == nullptr || is_template) && context.policy.looks_builtin(entry) &&
+           !draft.state.chosen.contains(key);
+  };
   // Removing a template's annotation makes the tolerations that it overrode apply, so judge them as
   // new.
-  const bool uncovered = is_template && old && before->wanted_time() && !wanted;
-  check.judge(old && !uncovered ? &old->resting.tolerations : nullptr, draft.resting.tolerations);
+  const bool uncovered = is_template && before.wanted_time() && !wanted;
+  check.judge(resting_tolerations(uncovered ? none : before), draft.resting.tolerations, excused);
 
   const auto& stored = context.request.stored;
+  const bool by_hand = stored && needs_verb(*stored->settings.state, draft.state, context.rearms());
   // A retime makes the time forever for a moment. If someone will finish the retime, only its new
   // deadline is judged.
-  const bool passing = draft.state.retime && stored &&
-                       !needs_verb(*stored->settings.state, draft.state, context.rearms());
+  const bool passing = draft.state.retime && stored && !by_hand;
   const bool by_policy = rule.hold && draft.state.held_by_policy;
   if (draft.state.suspended() && !is_template && !held && !by_policy && !passing) {
-    check.judge(before != nullptr ? &before->tolerations : nullptr, after.tolerations);
+    check.judge(before.tolerations, after.tolerations, excused);
   }
-  if (stored) judge_retime(check, context, draft);
-  return std::move(check).findings();
+  if (stored) judge_retime(check, context, draft, by_hand);
+  return std::move(check.findings);
 }
 
-Findings find_beyond_bounds(const LivePod& pod, const Rule& rule, const Policy& policy,
+Findings find_beyond_bounds(const LivePod& pod, const Rule& rule, const Policy& /*policy*/,
                             const Situation& situation) {
   if (!rule.is_bounded() || rule.mode != Mode::kEnforce) return {};
-  BoundsCheck check(rule, policy);
+  BoundsCheck check{rule};
   const Draft draft(pod.settings);
   const bool passing = draft.state.retime || (rule.hold && draft.state.held_by_policy);
-  check.judge(nullptr, passing ? draft.resting.tolerations : pod.settings.tolerations);
+  check.judge({}, passing ? draft.resting.tolerations : pod.settings.tolerations,
+              [](auto&, auto&) { return false; });
   const auto deadline = deadline_of(pod, situation);
   const EvictAfter left(aim_of_retime(pod, situation).value_or(deadline ? deadline->earliest : 0) -
                         situation.now);
-  const bool by_tolerations =
-      left <= countdown(draft.resting.tolerations, situation.taints()).after;
-  if (check.found_nothing() && !by_tolerations && left > rule.max_on(situation.taints())) {
+  const bool by_tolerations = left <= situation.timer_for(draft.resting.tolerations).after;
+  if (check.findings.empty() && !by_tolerations && left > rule.max_on(situation.taints())) {
     check.report(annotation_field(kStateAnnotation), fmt::format("the {} left", left.text()), left);
   }
-  return std::move(check).findings();
+  return std::move(check.findings);
 }
 
 }  // namespace reprieve

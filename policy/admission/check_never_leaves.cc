@@ -10,13 +10,12 @@ Findings find_never_leaving(const EvictionSettings& settings, const Rule& rule,
                             const Policy& policy) {
   // These annotations say what their author wants, and so does a rule's `never`.
   if (settings.wants_hold() == true || settings.wanted_time()) return {};
+  if (policy.enforces_bounds() && !rule.max.is_never()) return {};
   for (const auto key : {kUnreachable, kNotReady}) {
     const auto entry = first_match(settings.tolerations, typical_taint(key));
     if (!entry || settings.tolerations[*entry].seconds ||
-        rule.evict_after.find(key)->second.is_never() ||
-        (policy.enforces_bounds() && !rule.max.is_never())) {
+        value_in(rule.evict_after, key).is_never())
       continue;
-    }
     return {{Code::kNeverLeaves, toleration_field(*entry),
              fmt::format("this tolerates {} for ever, so a pod on a dead node is never replaced. "
                          "Narrow it, or annotate the pods with reprieve/evict-after",

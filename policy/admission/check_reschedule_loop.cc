@@ -42,7 +42,7 @@ Findings find_tolerated_twins(const EvictionSettings& settings, const Rule& rule
     Draft made(settings);
     Findings repairs;
     inject(made, rule, policy, &repairs);
-    if (countdown(made.resting.tolerations, typical_taint(key)).after.is_never()) continue;
+    if (resting_time(made, key).is_never()) continue;
     return {{Code::kRescheduleLoop, toleration_field(*entry),
              fmt::format("this also tolerates {}:NoSchedule, so an evicted pod's replacement can "
                          "land on the same dead node. Name the taints that it is meant for",

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "policy/admission/checks.h"
+#include "policy/change/authorship.h"
 #include "policy/change/inject.h"
 #include "policy/model/toleration.h"
 
@@ -28,41 +29,29 @@ Findings find_bad_seconds(std::span<const Toleration> tolerations) {
 }
 
 Findings find_never_matching(std::span<const Toleration> tolerations) {
-  Findings findings;
-  for (size_t i = 0; i < tolerations.size(); ++i) {
-    const Toleration& entry = tolerations[i];
-    if (!entry.misses_builtin()) continue;
-    findings.push_back({Code::kNeverMatches, toleration_field(i),
-                        fmt::format("the {} taint has no value, so {} {} never matches it and the "
-                                    "policy's time applies. Use operator: Exists",
-                                    short_taint_name(entry.key),
-                                    entry.op.empty() ? "Equal" : entry.op, excerpt(entry.value)),
-                        entry.identity()});
-  }
-  return findings;
+  return find_in_each(tolerations, Code::kNeverMatches, [](const Toleration& entry) {
+    if (!entry.misses_builtin()) return std::string();
+    return fmt::format(
+        "the {} taint has no value, so {} {} never matches it and the policy's time applies. Use "
+        "operator: Exists",
+        short_taint_name(entry.key), entry.op.empty() ? "Equal" : entry.op, excerpt(entry.value));
+  });
 }
 
 Findings find_builtin_lookalikes(const EvictionSettings& settings, const Rule& rule,
                                  const Policy& policy) {
-  Findings findings;
-  if (settings.wanted_time()) return findings;
+  if (settings.wanted_time()) return {};
   Draft injected(settings);
   for (const auto key : kBuiltinTaints) apply_rule(injected, key, rule, policy);
-  for (size_t i = 0; i < settings.tolerations.size(); ++i) {
-    const Toleration& entry = settings.tolerations[i];
-    const auto given = injected.state.set.find(entry.key);
-    if (!policy.looks_builtin(entry) || given == injected.state.set.end() ||
-        given->second.field() == entry.seconds) {
-      continue;
-    }
-    findings.push_back(
-        {Code::kLooksBuiltin, toleration_field(i),
-         fmt::format("this is exactly what Kubernetes adds by itself, so the policy replaces it "
-                     "with {}. To keep it, add the annotation reprieve/evict-after: {}",
-                     given->second.text(), EvictAfter(*entry.seconds).text()),
-         entry.identity()});
-  }
-  return findings;
+  return find_in_each(settings.tolerations, Code::kLooksBuiltin, [&](const Toleration& entry) {
+    const auto given = time_in(injected.state.set, entry.key);
+    if (!policy.looks_builtin(entry) || !given || given->field() == entry.seconds)
+      return std::string();
+    return fmt::format(
+        "this is exactly what Kubernetes adds by itself, so the policy replaces it with {}. To "
+        "keep it, add the annotation reprieve/evict-after: {}",
+        given->text(), EvictAfter(*entry.seconds).text());
+  });
 }
 
 }  // namespace reprieve

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <utility>
 
 #include "base/text.h"
 #include "policy/admission/checks.h"
@@ -12,22 +13,19 @@ namespace reprieve {
 
 Findings find_unknown_taints(std::span<const Toleration> tolerations, const Rule& rule,
                              bool harmless_too) {
-  Findings findings;
   std::map<std::pair<std::string_view, bool>, std::optional<size_t>> real_matches;
-  for (size_t i = 0; i < tolerations.size(); ++i) {
-    const Toleration& entry = tolerations[i];
+  return find_in_each(tolerations, Code::kUnknownTaint, [&](const Toleration& entry) {
+    if (rule.evict_after.contains(entry.key)) return std::string();
     std::string_view meant = taint_meant_by(entry.key);
-    if (rule.evict_after.contains(entry.key)) continue;
     // People put their own taints under node.kubernetes.io/ too, but seldom give those a time.
     if (meant.empty() && entry.seconds && entry.key.starts_with("node.kubernetes.io/") &&
         !is_taint_of_kubernetes(entry.key)) {
-      findings.push_back({Code::kUnknownTaint, toleration_field(i),
-                          fmt::format("Kubernetes sets no taint {}, so this time does nothing. A "
-                                      "failed node gets not-ready or unreachable",
-                                      excerpt(entry.key)),
-                          entry.identity()});
+      return fmt::format(
+          "Kubernetes sets no taint {}, so this time does nothing. A failed node gets not-ready or "
+          "unreachable",
+          excerpt(entry.key));
     }
-    if (meant.empty()) continue;
+    if (meant.empty()) return std::string();
     const bool evicts = entry.covers_no_execute();
     const auto has_twin = [&](std::string_view key) {
       const auto [real, fresh] = real_matches.try_emplace({key, evicts});
@@ -41,14 +39,10 @@ Findings find_unknown_taints(std::span<const Toleration> tolerations, const Rule
     if (is_builtin(meant) && has_twin(meant) && !is_spelling_of(entry.key, meant))
       meant = meant == kNotReady ? kUnreachable : kNotReady;
     // Charts list an old spelling beside the new one, for old clusters.
-    if (!harmless_too && has_twin(meant)) continue;
-    findings.push_back({Code::kUnknownTaint, toleration_field(i),
-                        fmt::format("Kubernetes sets no taint {}, so this does nothing. Did you "
-                                    "mean {}?",
-                                    excerpt(entry.key), meant),
-                        entry.identity()});
-  }
-  return findings;
+    if (!harmless_too && has_twin(meant)) return std::string();
+    return fmt::format("Kubernetes sets no taint {}, so this does nothing. Did you mean {}?",
+                       excerpt(entry.key), meant);
+  });
 }
 
 }  // namespace reprieve

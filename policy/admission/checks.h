@@ -1,9 +1,22 @@
 // The checks, one function each. docs/reference/checks.md describes them for users.
 #pragma once
 
+#include <functional>
+
 #include "policy/admission/request_context.h"
 
 namespace reprieve {
+
+// One finding for each toleration of which `fault_of` returns some text.
+template <typename FaultOf>
+Findings find_in_each(std::span<const Toleration> tolerations, Code code, FaultOf fault_of) {
+  Findings findings;
+  for (size_t i = 0; i < tolerations.size(); ++i) {
+    if (std::string text = fault_of(tolerations[i]); !text.empty())
+      findings.push_back({code, toleration_field(i), std::move(text), tolerations[i].identity()});
+  }
+  return findings;
+}
 
 // The eviction controller uses the first toleration that matches a taint, so one that earlier
 // entries cover never takes effect. `excused` may pass over a shadowed entry.

@@ -1,6 +1,7 @@
 // What a pod that is being written should become.
 
 #include <algorithm>
+#include <utility>
 
 #include "policy/admission/checks.h"
 #include "policy/admission/request_context.h"
@@ -9,12 +10,6 @@
 
 namespace reprieve {
 namespace {
-
-void warn_if_unmet(const Draft& draft, const EvictionSettings& written, Findings& findings) {
-  if (std::string unmet = draft.unmet(written); !unmet.empty()) {
-    findings.push_back({Code::kRestricted, {"spec", "tolerations"}, std::move(unmet)});
-  }
-}
 
 TolerationLimits limits_for(RequestContext& context) {
   const Pod& pod = context.pod();
@@ -60,12 +55,12 @@ EvictionSettings created(RequestContext& context, Findings& findings) {
 
 // The record of what the author had is worked out from the stored pod, whatever was sent: `undo`
 // must not bring back a time that admission never allowed.
-EvictionSettings with_record(RequestContext& context, EvictionSettings next) {
-  const EvictionSettings& before = context.request.stored->settings;
+void record_authors_times(RequestContext& context, EvictionSettings& next) {
+  const EvictionSettings& before = context.stored().settings;
   const StateAnnotation& sent = context.pod().settings.state;
   const bool rewritten = sent.readable() && sent != before.state;
   const bool annotated = next.evict != before.evict || next.evict_after != before.evict_after;
-  if (!next.state.error().empty() || (!annotated && next.state == before.state)) return next;
+  if (!annotated && next.state == before.state) return;
 
   State state = *next.state;
   const bool times_changed = next.evict_after != before.evict_after ||
@@ -77,18 +72,16 @@ EvictionSettings with_record(RequestContext& context, EvictionSettings next) {
     state.last_change = {std::string(LastChange::kAnnotate), context.now()};
   if (state.last_change && state.last_change != before.state->last_change)
     state.last_change->by = printable(context.request.user, LastChange::kLongestText);
-  if (state == *next.state) return next;
-  EvictionSettings recorded = next;
-  recorded.state = StateAnnotation(std::move(state));
-  return context.pod().has_room_for(recorded) ? recorded : next;
+  if (state == *next.state) return;
+  const auto unrecorded = std::exchange(next.state, StateAnnotation(std::move(state)));
+  if (!context.pod().has_room_for(next)) next.state = unrecorded;
 }
 
 // The guard clamps a time above `max` unless the state says that admission allowed it. That is
 // worked out from the stored pod too, so that nobody can grant a time to themselves.
-EvictionSettings with_grants(RequestContext& context, EvictionSettings next) {
-  const EvictionSettings& before = context.request.stored->settings;
+void record_grants(RequestContext& context, EvictionSettings& next) {
+  const EvictionSettings& before = context.stored().settings;
   const Rule& rule = context.rule();
-  if (!next.state.error().empty()) return next;
   TimeByTaint granted = before.state->granted;
   if (!rule.max.is_never()) {
     const Tolerations had = resting_tolerations(before);
@@ -100,17 +93,18 @@ EvictionSettings with_grants(RequestContext& context, EvictionSettings next) {
       if (time > std::max(rule.max, rules_time) && context.has_verb() != false) granted[key] = time;
     }
   }
-  if (granted == next.state->granted) return next;
+  if (granted == next.state->granted) return;
   State state = *next.state;
   state.granted = std::move(granted);
   next.state = StateAnnotation(std::move(state));
-  return next;
 }
 
 EvictionSettings updated(RequestContext& context, Findings& findings) {
-  const auto [next, draft] = carry_over(context, limits_for(context), findings);
-  warn_if_unmet(draft, next, findings);
-  return with_grants(context, with_record(context, next));
+  EvictionSettings next = carry_over(context, limits_for(context), findings);
+  if (!next.state.error().empty()) return next;
+  record_authors_times(context, next);
+  record_grants(context, next);
+  return next;
 }
 
 // For a state that does not fit in the annotations. Holds nothing, because a release could not
@@ -135,6 +129,12 @@ EvictionSettings without_state(const Pod& pod, EvictionSettings next) {
 }
 
 }  // namespace
+
+void warn_if_unmet(const Draft& draft, const EvictionSettings& written, Findings& findings) {
+  if (std::string unmet = draft.unmet(written); !unmet.empty()) {
+    findings.push_back({Code::kRestricted, {"spec", "tolerations"}, std::move(unmet)});
+  }
+}
 
 EvictionSettings mutated(RequestContext& context, Findings& findings) {
   const Pod& pod = context.pod();

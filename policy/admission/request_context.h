@@ -20,6 +20,8 @@ class RequestContext {
   const AdmissionRequest& request;
 
   const Pod& pod() const { return request.object.pod; }
+  // Only for an update of a live pod.
+  const LivePod& stored() const { return *request.stored; }
   bool is_template() const { return request.object.is_template(); }
   const Rule& rule() const { return *rule_; }
   RuleChoice rule_of(const Pod& pod);
@@ -56,20 +58,18 @@ bool is_false_mirror(const AdmissionRequest& request);
 // Whether the update changes what a rule is chosen by, or whether the pod is left alone.
 bool changes_identity(const AdmissionRequest& request);
 
-// What a pod that is being written should become.
-struct CarriedOver {
-  EvictionSettings next;
-  Draft draft;  // What it was made from.
-};
-
 // Whether `sent` is the first write of an `undo`, which brings its own times.
 bool is_undo(const State& before, const State& sent);
 
 // Undoes what the request did by accident, as a second apply does, carries out what it asks for by
 // annotation, and keeps the state true. The rule's times are not applied again.
-CarriedOver carry_over(RequestContext& context, TolerationLimits limits, Findings& findings);
+EvictionSettings carry_over(RequestContext& context, TolerationLimits limits, Findings& findings);
 
-// Adds a warning for each repair, and for whatever the pod could not be given.
+// Warns of what `written`, which was made from `draft`, lacks because of the draft's limits.
+void warn_if_unmet(const Draft& draft, const EvictionSettings& written, Findings& findings);
+
+// What a pod that is being written should become. Adds a warning for each repair, and for whatever
+// the pod could not be given.
 EvictionSettings mutated(RequestContext& context, Findings& findings);
 
 }  // namespace reprieve

@@ -8,6 +8,7 @@
 
 #include "policy/admission/checks.h"
 #include "policy/admission/request_context.h"
+#include "policy/change/authorship.h"
 #include "policy/change/inject.h"
 #include "policy/change/retime.h"
 #include "policy/model/draft.h"
@@ -16,41 +17,38 @@
 namespace reprieve {
 namespace {
 
-using FirstByIdentity = std::unordered_map<std::string, const Toleration*>;
-
-FirstByIdentity first_by_identity(const Tolerations& tolerations) {
-  FirstByIdentity first;
-  for (const Toleration& entry : tolerations) first.emplace(entry.identity(), &entry);
-  return first;
-}
-
 // Puts back Reprieve's tolerations that the request dropped, since the API server would refuse it.
 // Each goes ahead of the old entries that it was ahead of, and behind a new one that covers it.
 void put_back(const Tolerations& before, const State& state, Tolerations& requested) {
-  const FirstByIdentity old = first_by_identity(before);
-  const FirstByIdentity present = first_by_identity(requested);
-  std::unordered_map<std::string, int> surplus;
-  for (const Toleration& entry : before) ++surplus[entry.identity()];
-  for (const Toleration& entry : requested) --surplus[entry.identity()];
+  struct Copies {
+    const Toleration* first = nullptr;  // In `before`.
+    int stored = 0;
+    int sent = 0;
+  };
+  std::unordered_map<std::string, Copies> by_identity;
+  for (const Toleration& entry : before) {
+    Copies& copies = by_identity[entry.identity()];
+    if (copies.stored++ == 0) copies.first = &entry;
+  }
+  for (const Toleration& entry : requested) ++by_identity[entry.identity()].sent;
   constexpr size_t kMostPutBack = 64;  // Each costs a pass, and the state is anyone's to fill.
   size_t count = 0;
   for (const Toleration& entry : before) {
-    if (entry.effect != kNoExecute || !(state.manages(entry.key) || entry.key == kNudgeKey) ||
-        old.at(entry.identity()) != &entry) {
+    if (entry.effect != kNoExecute || !(state.manages(entry.key) || entry.key == kNudgeKey))
       continue;
-    }
     // The author may have the same entry, behind the wildcard that Reprieve's was put before.
-    const std::string identity = entry.identity();
-    if (surplus[identity] <= 0) continue;
+    const Copies& copies = by_identity.at(entry.identity());
+    if (copies.first != &entry || copies.sent >= copies.stored) continue;
     if (++count > kMostPutBack) return;
     const auto cover = first_match(requested, entry.own_taint());
-    const auto known = cover ? old.find(requested[*cover].identity()) : old.end();
-    if (known != old.end() && known->second > &entry) {
+    const Toleration* old_cover =
+        cover ? by_identity.at(requested[*cover].identity()).first : nullptr;
+    if (old_cover != nullptr && old_cover > &entry) {
       requested.insert(requested.begin() + static_cast<ptrdiff_t>(*cover), entry);
       follow_first(std::span(requested).subspan(*cover));
-    } else if (!present.contains(identity)) {
+    } else if (copies.sent == 0) {
       requested.push_back(entry);
-      if (cover && known == old.end()) requested.back().seconds = requested[*cover].seconds;
+      if (cover && old_cover == nullptr) requested.back().seconds = requested[*cover].seconds;
     }
   }
 }
@@ -70,10 +68,8 @@ void undo_reapply(const Tolerations& before, const TimeByTaint& overridden, cons
   for (Toleration& entry : requested) {
     const auto old = replaceable(entry) ? old_seconds.find(entry.pattern()) : old_seconds.end();
     if (old == old_seconds.end() || old->second.empty()) continue;
-    const auto own = overridden.find(entry.key);
     const std::string& scope = is_builtin(entry.key) ? entry.key : old->first;
-    if (own != overridden.end() && own->second == effective_time(entry.seconds))
-      reapplied.insert(scope);
+    if (time_in(overridden, entry.key) == effective_time(entry.seconds)) reapplied.insert(scope);
     if (policy.looks_builtin(entry) || reapplied.contains(scope))
       entry.seconds = old->second.front();
     old->second.pop_front();
@@ -99,21 +95,10 @@ void return_to_rule(const EvictionSettings& before, Draft& draft, const Rule& ru
   draft.state.rule = rule.name;
   for (const auto& [key, time] : rule.evict_after) {
     // `set` writes the annotation, and gives its time to the other managed taints too.
-    const auto chosen = draft.state.chosen.find(key);
-    const bool from_set =
-        chosen != draft.state.chosen.end() && chosen->second == before.wanted_time();
+    const bool from_set = time_in(draft.state.chosen, key) == before.wanted_time();
     const Taint taint = typical_taint(key);
     const bool edited = countdown(old, taint) != countdown(draft.resting.tolerations, taint);
     if ((is_builtin(key) || from_set) && !edited) draft.set(key, time);
-  }
-}
-
-void follow_annotation(const EvictionSettings& before, Draft& draft, const Rule& rule,
-                       const Policy& policy) {
-  if (const auto wanted = draft.resting.wanted_time()) {
-    for (const auto key : kBuiltinTaints) apply_annotation(draft, key, *wanted, policy);
-  } else if (!draft.resting.evict_after && before.wanted_time()) {
-    return_to_rule(before, draft, rule);
   }
 }
 
@@ -134,8 +119,7 @@ Sender sender_of(RequestContext& context, const EvictionSettings& requested) {
     return context.rule().max.is_never() || context.rule().mode == Mode::kWarn ||
            !context.policy.enforces_bounds() || context.has_verb() != false;
   };
-  return {context.now(),
-          requested.wants_hold().value_or(context.request.stored->settings.state->held),
+  return {context.now(), requested.wants_hold().value_or(context.stored().settings.state->held),
           context.rule().hold, unbound};
 }
 
@@ -144,7 +128,7 @@ Sender sender_of(RequestContext& context, const EvictionSettings& requested) {
 std::optional<EvictionSettings> request_retime(const Draft& draft, Time deadline,
                                                const Situation& situation, Findings& findings) {
   EvictionSettings next = cancel_timer(draft, deadline, situation.now, Retime::Phase::kRequested);
-  if (countdown(next.tolerations, situation.taints()).runs()) return std::nullopt;
+  if (situation.timer_for(next.tolerations).runs()) return std::nullopt;
   findings.push_back(
       {Code::kTimerRunning,
        {"spec", "tolerations"},
@@ -159,20 +143,19 @@ std::optional<EvictionSettings> request_retime(const Draft& draft, Time deadline
 // An edit during a retime gives it a new deadline, or ends it if the pod then needs no timer. With
 // `aimed`, the sender wrote the retime itself, and its deadline stays. The state alone cannot show
 // that, because two steps in one second can have the same record.
-EvictionSettings edit_in_retime(RequestContext& context, const Draft& draft, bool aimed,
+EvictionSettings edit_in_retime(RequestContext& context, Draft& draft, bool aimed,
                                 Findings& findings) {
-  const LivePod& stored = *context.request.stored;
+  const LivePod& stored = context.stored();
   if (draft.resting.tolerations == resting_tolerations(stored.settings)) {
     EvictionSettings same = draft.settings();
     same.tolerations = stored.settings.tolerations;
     return same;
   }
   const Situation situation = context.situation();
-  const bool timed = countdown(draft.resting.tolerations, situation.taints()).runs();
+  const bool timed = situation.timer_for(draft.resting.tolerations).runs();
   if (situation.node != nullptr && !timed) {
-    Draft ended = draft;
-    note_no_timer(ended.state, situation.now);
-    return std::move(ended).settings();
+    note_no_timer(draft.state, situation.now);
+    return draft.settings();
   }
   const Time deadline = timed && !aimed
                             ? new_deadline(stored, draft.resting.tolerations, situation).deadline
@@ -186,52 +169,47 @@ bool could_matter_to_timer(const Tolerations& before, const Tolerations& after) 
 }
 
 bool may_have_timer(RequestContext& context) {
-  const LivePod& stored = *context.request.stored;
-  const Tolerations& tolerations = stored.settings.tolerations;
-  if (stored.node.empty() || !any_timed(tolerations)) return false;
+  const Tolerations& tolerations = context.stored().settings.tolerations;
+  if (context.stored().node.empty() || !any_timed(tolerations)) return false;
   return context.node() == nullptr || countdown(tolerations, context.node()->taints).runs();
 }
 
 // A hold that PodTolerationRestriction limits can change the tolerations and leave the timer
 // running.
-bool is_edit_under_timer(RequestContext& context, const Tolerations& held) {
-  if (!could_matter_to_timer(context.request.stored->settings.tolerations, held) ||
+EvictionSettings edit_in_hold(RequestContext& context, Draft& draft) {
+  EvictionSettings next = draft.settings();
+  const Tolerations& held = next.tolerations;
+  if (!could_matter_to_timer(context.stored().settings.tolerations, held) ||
       !may_have_timer(context))
-    return false;
+    return next;
   const Node* node = context.node();
-  return node != nullptr && countdown(held, node->taints).runs() &&
-         !is_timed_by_fence(held, node->taints);
-}
-
-// Under `timer-running: rearm`, turns an edit of a running timer into a retime. Returns nothing
-// under any other policy, or if the timer cannot be retimed.
-std::optional<EvictionSettings> rearmed(RequestContext& context, const Draft& draft,
-                                        const EvictionSettings& next, Findings& findings) {
-  const LivePod& stored = *context.request.stored;
-  const Situation situation = context.situation();
-  const bool fenced = contains(situation.taints(), kOutOfService, &Taint::key);
-  if (!context.rearms() || situation.node == nullptr || fenced ||
-      find_running_timer(stored, next, *situation.node).empty()) {
-    return std::nullopt;
-  }
-  const NewDeadline aim = new_deadline(stored, draft.resting.tolerations, situation);
-  return aim.unsure ? std::nullopt : request_retime(draft, aim.deadline, situation, findings);
+  if (node == nullptr || !countdown(held, node->taints).runs() ||
+      is_timed_by_fence(held, node->taints))
+    return next;
+  note_edit(draft.state, context.now());
+  return draft.settings();
 }
 
 EvictionSettings plain_edit(RequestContext& context, Draft& draft, EvictionSettings next,
                             Findings& findings) {
-  const LivePod& stored = *context.request.stored;
+  const LivePod& stored = context.stored();
   const bool dated = draft.state.released != stored.settings.state->released;
   if (stored.node.empty() || stored.settings.state->suspended() || (dated && !context.rearms()) ||
       !could_matter_to_timer(stored.settings.tolerations, next.tolerations)) {
     return next;
   }
   const Situation situation = context.situation();
-  const bool no_timer = situation.node != nullptr &&
-                        countdown(stored.settings.tolerations, situation.taints()).after.is_never();
-  if (!no_timer) {
+  const Node* node = situation.node;
+  if (node == nullptr || !situation.timer_for(stored.settings.tolerations).after.is_never()) {
     draft.state.timer() = stored.settings.state->timer();
-    if (auto retiming = rearmed(context, draft, next, findings)) return *std::move(retiming);
+    // Under `timer-running: rearm`, an edit of a running timer becomes a retime if it can.
+    if (context.rearms() && node != nullptr && !node->has_taint(kOutOfService) &&
+        !find_running_timer(stored, next, *node).empty()) {
+      const NewDeadline aim = new_deadline(stored, draft.resting.tolerations, situation);
+      auto retiming =
+          aim.unsure ? std::nullopt : request_retime(draft, aim.deadline, situation, findings);
+      if (retiming) return *std::move(retiming);
+    }
     note_edit(draft.state, situation.now);
   } else if (!dated) {
     note_no_timer(draft.state, situation.now);
@@ -248,8 +226,8 @@ bool is_undo(const State& before, const State& sent) {
           (before.authored.times && !sent.authored.times));
 }
 
-CarriedOver carry_over(RequestContext& context, TolerationLimits limits, Findings& findings) {
-  const EvictionSettings& before = context.request.stored->settings;
+EvictionSettings carry_over(RequestContext& context, TolerationLimits limits, Findings& findings) {
+  const EvictionSettings& before = context.stored().settings;
   const Policy& policy = context.policy;
   EvictionSettings requested =
       recover_annotations(before, context.pod().settings, context.request.applied);
@@ -259,7 +237,7 @@ CarriedOver carry_over(RequestContext& context, TolerationLimits limits, Finding
   // below.
   if (touched && !rewritten && context.rule().mode != Mode::kWarn &&
       policy.action(Code::kBadAnnotation) == Action::kDeny) {
-    return {requested, Draft(requested)};
+    return requested;
   }
   if (!rewritten) {
     requested.state = before.state;
@@ -278,7 +256,7 @@ CarriedOver carry_over(RequestContext& context, TolerationLimits limits, Finding
   if (is_step && timer.retime == sent.retime) {
     sent.timer() = timer;
     if (sent != *requested.state) requested.state = StateAnnotation(sent);
-    return {requested, Draft(requested)};
+    return requested;
   }
   // The pod stays suspended, whatever the sender left out.
   if (!is_step && (timer.retime || timer.held_by_policy) && !sent.suspended()) {
@@ -291,23 +269,28 @@ CarriedOver carry_over(RequestContext& context, TolerationLimits limits, Finding
     note_edit(draft.state, timer.released.value_or(context.now()));
   draft.state.merged =
       draft.state.merged || (limits.merged && rewritten && lost_an_entry(context.pod()));
-  if (requested.evict_after != before.evict_after && !is_undo(*before.state, *requested.state))
-    follow_annotation(before, draft, context.rule(), policy);
+  if (requested.evict_after != before.evict_after && !is_undo(*before.state, *requested.state)) {
+    if (const auto wanted = requested.wanted_time()) {
+      for (const auto key : kBuiltinTaints) apply_annotation(draft, key, *wanted, policy);
+    } else if (!requested.evict_after && before.wanted_time()) {
+      return_to_rule(before, draft, context.rule());
+    }
+  }
 
-  if (is_step) return {draft.settings(), draft};
-  if (timer.retime) {
-    const bool aimed = rewritten && requested.state->retime == timer.retime;
-    return {edit_in_retime(context, draft, aimed, findings), draft};
-  }
-  const bool as_sent = draft.state == *requested.state && draft.resting == requested;
-  EvictionSettings next = as_sent && !draft.state.suspended() ? requested : draft.settings();
-  if (!draft.state.suspended()) {
-    next = plain_edit(context, draft, std::move(next), findings);
-  } else if (is_edit_under_timer(context, next.tolerations)) {
-    note_edit(draft.state, context.now());
+  EvictionSettings next;
+  if (is_step) {
     next = draft.settings();
+  } else if (timer.retime) {
+    const bool aimed = rewritten && requested.state->retime == timer.retime;
+    next = edit_in_retime(context, draft, aimed, findings);
+  } else if (timer.any_hold()) {
+    next = edit_in_hold(context, draft);
+  } else {
+    const bool as_sent = draft.state == *requested.state && draft.resting == requested;
+    next = plain_edit(context, draft, as_sent ? requested : draft.settings(), findings);
   }
-  return {std::move(next), std::move(draft)};
+  warn_if_unmet(draft, next, findings);
+  return next;
 }
 
 }  // namespace reprieve
