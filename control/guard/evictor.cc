@@ -6,19 +6,149 @@
 #include <map>
 #include <set>
 #include <tuple>
+#include <unordered_map>
 #include <utility>
 
-#include "control/guard/due_pods.h"
+#include "control/guard/guard_loop.h"
+#include "control/runtime/pod_writer.h"
 #include "control/runtime/workers.h"
+#include "policy/guard/taints.h"
 
 namespace reprieve {
 namespace {
 
-class Evictor final : public DuePods {
+// So that a namespace whose writes hang cannot take up all the calls.
+constexpr size_t kMostUpkeepInANamespace = 16;
+constexpr size_t kMostNamespacesInUpkeep = 16;
+constexpr Time kFirstRestAfterNudge = 15;
+
+std::string_view reason_for(const Verdict& found, bool was_paused) {
+  if (found.way == Verdict::Way::kByForce) return kEvictedByForce;
+  if (found.fenced) return kEvictedByFence;
+  if (found.way == Verdict::Way::kThroughBudgets) return kEvictedWithinBudgets;
+  if (found.budgets_until != 0) return kEvictedDespiteBudgets;
+  return was_paused ? kEvictedAfterPause : kEvictedOverdue;
+}
+
+// A pod whose namespace has yet to arrive is looked at again when it does.
+bool is_evictors_business(const Pod& pod, const ClusterView& view) {
+  return view.namespace_named(pod.ns) && view.guards(pod.ns);
+}
+
+// Writes what `upkeep_for` asks for: the proof, the reset of DisruptionTarget, and nudges.
+class PodKeeper {
+ public:
+  using Id = PodStore::Id;
+  static constexpr double kWritesPerSecond = 50;
+
+  PodKeeper(LeaderView& leader, const Report& report) : leader_(leader), report_(report) {}
+
+  // What a pod that was looked at needs.
+  void file(Id id, const Upkeep& upkeep) {
+    const bool nudges = !upkeep.proof && !upkeep.takes_mark_off;
+    if (nudges && !upkeep.needs_nudge) return forget(id);
+    Notes& notes = notes_.try_emplace(id, Notes{{.id = id}}).first->second;
+    turns_.erase(notes.turn);
+    const Time wanted = nudges ? notes.next_nudge : upkeep.conditions_from;
+    notes.turn = {nudges, std::max(wanted, notes.rests_until), id};
+    turns_.insert(notes.turn);
+  }
+
+  void forget(Id id) {
+    if (const auto notes = notes_.extract(id)) turns_.erase(notes.mapped().turn);
+  }
+
+  // Starts the writes that the rate allows. The view must be current.
+  void step(Clock::time_point now) {
+    rate_.earn(now, kWritesPerSecond, kWritesPerSecond / 10);
+    for (const bool nudges : {false, true}) {
+      while (rate_.allows() && under_way_.size() < kMostNamespacesInUpkeep) {
+        const auto first = turns_.lower_bound({nudges});
+        if (first == turns_.end() || first->from > leader_.api.now()) break;
+        write(first->id);
+      }
+    }
+  }
+
+ private:
+  // A write of conditions comes before any nudge: Kubernetes resets DisruptionTarget after two
+  // minutes, and the proof must be written before that.
+  struct Turn {
+    bool nudges = false;
+    Time from = 0;
+    Id id = 0;
+    auto operator<=>(const Turn&) const = default;
+  };
+  struct Notes {
+    Turn turn;
+    Time rests_until = 0;  // After a write, so that the watch can bring it.
+    Time next_nudge = 0;
+    uint8_t nudges = 0;
+    uint8_t failures = 0;
+  };
+
+  void write(Id id) {
+    const ClusterView& view = leader_.current();
+    const LivePod pod = leader_.cache.pods().get(id);
+    const Upkeep upkeep = upkeep_for(pod, verdict(pod, view));
+    file(id, upkeep);
+    const auto found = notes_.find(id);
+    if (found == notes_.end() || found->second.turn.from > view.now) return;
+    Notes& notes = found->second;
+    const bool nudges = notes.turn.nudges;
+    const bool is_busy = under_way_[pod.ns] == kMostUpkeepInANamespace;
+    notes.rests_until = is_busy ? view.now + 1 : kUnknownTime;
+    file(id, upkeep);
+    if (is_busy) return;
+    ++under_way_[pod.ns];
+    rate_.spend();
+    const OutageRef outage = view.outage(pod.node);
+    const auto write = [pod, nudges, upkeep, outage = outage ? outage->name : "",
+                        ns = view.namespace_named(pod.ns)](Api& api, const Call& terms) {
+      if (!nudges) write_conditions(api, pod, upkeep, outage, terms);
+      LivePod stored = pod;
+      return nudges &&
+             write_nudge(api, stored, ns.get(), false, terms.stop).kind == Written::Kind::kYes;
+    };
+    const auto done = [this, id, pod, nudges](bool was_nudged, const ApiError* failure) {
+      if (was_nudged) report_({"nudged", {{"pod", pod.key()}, {"node", pod.node}}, &kNudges});
+      written(id, pod, nudges, failure);
+    };
+    leader_.workers.ask(leader_.api, write, done);
+  }
+
+  void written(Id id, const LivePod& pod, bool nudges, const ApiError* failure) {
+    if (--under_way_.at(pod.ns) == 0) under_way_.erase(pod.ns);
+    leader_.troubles.note(LeaderTask::kWritePods, "pod " + pod.key(), failure);
+    const auto found = notes_.find(id);
+    if (found == notes_.end() || !leader_.cache.pods().has(id, pod)) return;
+    Notes& notes = found->second;
+    const Time now = leader_.api.now();
+    // Kubernetes resets a mark after two minutes, so a proof is tried again well within that.
+    notes.failures = failure == nullptr ? 0 : std::min(notes.failures + 1, 5);
+    notes.rests_until = now + (Time{1} << notes.failures);
+    if (nudges && failure == nullptr) {
+      notes.next_nudge = now + (kFirstRestAfterNudge << notes.nudges);
+      notes.nudges = std::min(notes.nudges + 1, 8);
+    }
+    turns_.erase(notes.turn);
+    notes.turn.from = notes.rests_until;
+    turns_.insert(notes.turn);
+  }
+
+  LeaderView& leader_;
+  const Report& report_;
+  std::unordered_map<Id, Notes> notes_;
+  std::set<Turn> turns_;
+  RateLimit rate_;
+  std::map<std::string, size_t> under_way_;  // By namespace.
+};
+
+class Evictor final : public GuardTask {
  public:
   static constexpr size_t kMostAtOnce = 128;
   static constexpr size_t kMostAtOnceInANamespace = 32;
-  using DuePods::DuePods;
+  using GuardTask::GuardTask;
 
   void step(Clock::time_point now) override {
     const bool may_judge = cache().is_current() && shared_.has_outages;
@@ -33,6 +163,163 @@ class Evictor final : public DuePods {
   void amend(GuardCounts& counts) const override { counts.pods = queue_.counts(); }
 
  private:
+  void pod_changed(Id id, const LivePod& pod) override {
+    if (pod.facts.terminating) {
+      pod_left(id, pod);
+      return pod_affected(id);
+    }
+    if (id >= alive_.size()) alive_.resize(id + 1);
+    alive_[id] = true;
+    if (pod.status.mark != LivePod::Status::Mark::kNone || pod.status.proof != 0) {
+      tried_.try_emplace(id);
+    } else {
+      tried_.erase(id);
+    }
+    pod_affected(id);
+  }
+
+  void pod_deleted(Id id) override {
+    pod_left(id, cache().pods().get(id));
+    forget(id);
+  }
+
+  // Count a paused pod as lost as soon as its Node is deleted. By the time that the garbage
+  // collector removes the pod, its Outage and any automatic pause have ended.
+  void pod_orphaned(Id id, const Node& node) override {
+    const ClusterView& view = leader_.current();
+    const LivePod pod = cache().pods().get(id);
+    const Pause* pause = pause_over(pod, &node, pauses_.stored(), view.now);
+    if (pause == nullptr || !pod.is_running() || !is_evictors_business(pod, view) ||
+        fence_of(node) != nullptr)
+      return;
+    cache().outages().count(pod, &EvictionCounts::lost, view.now);
+    pauses_.ledger().pod_lost(*pause);
+    report_(GuardEvent::lost(pod.key()));
+  }
+
+  void pod_affected(Id id) override {
+    const NodeRef node = cache().node_of(id);
+    if ((node && node->has_no_execute_taint()) || tried_.contains(id)) return queue_.touch(id);
+    forget(id);
+    pauses_.ledger().pod_stays(id);
+  }
+
+  void pod_left(Id id, LivePod pod) {
+    if (id >= alive_.size() || !alive_[id]) return;
+    alive_[id] = false;
+    const ClusterView& view = leader_.current();
+    const NodeRef node = cache().node(pod.node);
+    const Pause* breached = nullptr;
+    pod.facts.terminating = false;
+    const bool marked = pod.status.eviction_tried != 0;
+    if (queue_.is_being_evicted(id)) {
+      cache().outages().count(pod, &EvictionCounts::by_reprieve, view.now);
+      if (queue_.is_under_way(id) && marked) left_mid_try_.insert(pod.uid);
+    } else if (marked || pod.status.proof != 0) {
+      if (marked) report_(GuardEvent::evicted_by_kubernetes(pod));
+      // After a broken watch, the pod may have gone before the pause began.
+      if (node && !cache().may_be_stale() && is_evictors_business(pod, view) &&
+          !verdict(pod, view).fenced) {
+        breached = pause_over(pod, node.get(), pauses_.stored(), view.now);
+        const auto enforced = marked ? verdict_if_enforced(pod, view) : std::nullopt;
+        if (enforced && enforced->budgets_until != 0)
+          report_(GuardEvent::audited("respectBudgetsFor", "pod", pod.key()));
+      }
+      const auto how = breached != nullptr ? &EvictionCounts::lost : &EvictionCounts::by_kubernetes;
+      if (breached != nullptr || marked) cache().outages().count(pod, how, view.now);
+    }
+    pauses_.ledger().pod_left(id, pod.key(), breached);
+    tried_.erase(id);
+    forget(id);
+  }
+
+  void forget(Id id) {
+    queue_.forget(id);
+    keeper_.forget(id);
+    audited_.erase(id);
+  }
+
+  // The API server refuses a paused pod without calling the gate, so the leader reports refusals,
+  // once for each deadline. A pod that has the proof was reported before.
+  void note_refusal(Id id, const LivePod& pod, const Verdict& found) {
+    const auto told = tried_.find(id);
+    if (told == tried_.end()) return;
+    if (found.deadline && told->second + kClockSkew < found.deadline->since) told->second = 0;
+    const bool has_proof = found.proof != 0 && found.proof == pod.status.proof;
+    const bool is_stale = found.deadline && found.proof == 0;
+    if (told->second != 0 || pod.status.eviction_tried == 0 || !is_refused(found) || has_proof ||
+        is_stale)
+      return;
+    told->second = pod.status.eviction_tried;
+    report_(GuardEvent::spared(pod, *found.refusal));
+  }
+
+  // Only the guard would remove a pod by force, so in audit mode nothing else shows that it would.
+  void note_audited(Id id, const LivePod& pod, const ClusterView& view) {
+    const auto enforced = audited_.contains(id) ? std::nullopt : verdict_if_enforced(pod, view);
+    if (!enforced) return;
+    if (enforced->kind == Verdict::Kind::kPending) queue_.file(id, pod.ns, *enforced, view.now);
+    if (enforced->kind != Verdict::Kind::kGoes) return;
+    audited_.insert(id);
+    report_(GuardEvent::audited("forceDeleteAfter", "pod", pod.key()));
+  }
+
+  // Looks at some of the pods whose verdict may have changed. True if there are more.
+  bool look() {
+    constexpr int kLookedAtInOneTurn = 200;
+    const uint64_t pauses = pauses_.revision();
+    const ClusterView& view = leader_.current();
+    if (take_new_policy(view)) cache().pods().for_each([&](Id id) { pod_affected(id); });
+    const std::tuple inputs{pauses, view.manager, view.every_node_is_down};
+    if (std::exchange(inputs_, inputs) != inputs) {
+      queue_.touch_overdue();
+      for (const auto& [id, told] : tried_) queue_.touch(id);
+    }
+    for (int looked_at = 0; looked_at < kLookedAtInOneTurn; ++looked_at) {
+      const auto id = queue_.next_to_look_at(view.now);
+      if (!id) return false;
+      look_at(*id);
+    }
+    return true;
+  }
+
+  // Judges one pod now. Nothing unless it is to go.
+  std::optional<Eviction> look_at(Id id) {
+    using enum Verdict::Kind;
+    const ClusterView& view = leader_.current();
+    LivePod pod = cache().pods().get(id);
+    const bool ours = is_evictors_business(pod, view);
+    Verdict found = ours ? verdict(pod, view) : Verdict();
+    if (found.kind == kGoes && pod.facts.terminating &&
+        !cache().node_view().is_dead(*found.node, view.now)) {
+      found.kind = kPending;
+      found.next_look = view.now + 2;
+    }
+    queue_.file(id, pod.ns, found, view.now);
+    keeper_.file(id, ours && !view.unread.pauses ? upkeep_for(pod, found) : Upkeep());
+    if (ours && pod.facts.terminating && found.kind == kStays) note_audited(id, pod, view);
+    if (ours && !pod.facts.terminating) note_refusal(id, pod, found);
+    if (found.kind == kBlocked && queue_.should_tell(id, found.obstacle, view.now))
+      report_(GuardEvent::blocked(pod, found.obstacle));
+
+    PauseLedger& ledger = pauses_.ledger();
+    bool was_paused = false;
+    if (found.kind == kPaused && !pod.facts.terminating) {
+      // Count only pods that came due in this term, so that two leaders do not count the same pod.
+      if (ledger.pod_waits(id, *found.pause) &&
+          std::max(found.due, found.pause->start()) >= term_began_)
+        cache().outages().count(pod, &EvictionCounts::kept, view.now);
+    } else if (found.kind == kGoes || found.kind == kBlocked) {
+      was_paused = ledger.pod_goes(id);
+    } else {
+      ledger.pod_stays(id);
+    }
+    if (found.kind != kGoes) return std::nullopt;
+    found.pause = nullptr;
+    const std::string_view reason = reason_for(found, was_paused);
+    return Eviction{.pod = std::move(pod), .verdict = std::move(found), .reason = reason};
+  }
+
   void start_evictions(Clock::time_point now) {
     // After a slow turn the evictor may catch up, but time with nothing to evict allows no burst.
     const double rate = leader_.current().policy->guard.evictions_per_second;
@@ -46,6 +333,7 @@ class Evictor final : public DuePods {
       if (!eviction || next_in_line(now) != next) continue;
       if (next->can_wait) rate_.spend();
       eviction->pauses_read = *pauses_read;
+      eviction->silent_lease = cache().node_view().version_of(eviction->pod.node);
       start(next->id, *std::move(eviction), now);
     }
   }
@@ -105,13 +393,21 @@ class Evictor final : public DuePods {
     leader_.troubles.note(LeaderTask::kEvictInTime, "evictions",
                           result == kTooSlow ? &too_slow : nullptr);
 
-    const bool is_there = cache().pods().has(id, pod);
-    eviction_ended(eviction);
-    if (is_there) queue_.tried(id, obstacle, now, result == kEvicted);
-    const bool is_news = is_there && obstacle && queue_.should_tell(id, *obstacle, now);
-    if (result == kEvicted || result == kFailed || (result == kWaits && is_news))
-      report_(GuardEvent::tried(eviction));
-    if (is_news && result != kWaits) report_(GuardEvent::blocked(pod, *obstacle, eviction.error));
+    // If the pod went during a try that deleted nothing, the controller got there first.
+    if (left_mid_try_.erase(pod.uid) > 0 && result != kEvicted)
+      report_(GuardEvent::evicted_by_kubernetes(pod));
+    if (result == kEvicted) report_(GuardEvent::evicted(eviction));
+    if (result == kFailed) {
+      report_({"not evicted",
+               {{"pod", pod.key()}, {"error", eviction.error}},
+               &kFailedEvictions,
+               GuardEvent::Level::kWarning});
+    }
+    if (!cache().pods().has(id, pod)) return;
+    queue_.tried(id, obstacle, now, result == kEvicted);
+    if (!obstacle || !queue_.should_tell(id, *obstacle, now)) return;
+    report_(result == kWaits ? GuardEvent::waits_for_budget(eviction)
+                             : GuardEvent::blocked(pod, *obstacle, eviction.error));
   }
 
   void tell_of_unread_pauses() {
@@ -126,6 +422,17 @@ class Evictor final : public DuePods {
       }
     }
   }
+
+  EvictionQueue queue_;
+  PodKeeper keeper_{leader_, report_};
+  const Time term_began_ = leader_.api.now();
+  // The parts of the view whose changes the cache does not tell of.
+  std::tuple<uint64_t, ControllerManager, bool> inputs_;
+  std::vector<bool> alive_;
+  // The pods that have a mark or a proof, each with the last try that was told of.
+  std::unordered_map<Id, Time> tried_;
+  std::set<std::string> left_mid_try_;  // The uids of pods that went while the evictor tried.
+  std::set<Id> audited_;                // Pods in audit mode that were told of.
 
   RateLimit rate_;
   // By namespace, when each eviction that is under way began.

@@ -28,30 +28,29 @@ class Fencer final : public GuardTask {
 
   void step(Clock::time_point /*now*/) override {
     const ClusterView& view = leader_.current();
-    if (view.policy != policy_) {
-      policy_ = view.policy;
+    if (take_new_policy(view)) {
       for (const auto& [name, node] : cache().nodes()) node_changed(name);
     }
     if (!cache().is_current()) return;
     const bool audits = policy_->defaults.mode == Mode::kAudit;
     std::vector<NodeRef> recovered;
     for (auto& [name, candidate] : candidates_) {
-      const bool fences = candidate.step == FenceStep::kFence;
+      const NodeRef node = cache().node(name);
+      const bool fences = fence_of(*node) == nullptr;
       const bool busy = fences
                             ? !writes_.has_room_for("node " + name) || (audits && candidate.audited)
                             : !volumes_poll_.is_due();
       if (busy || view.now < candidate.next_try) continue;
-      const NodeRef node = cache().node(name);
       // A machine that was NotReady when it went off says so until it is marked as silent.
       const NodeView& nodes = cache().node_view();
       const bool lease_allows = fences ? nodes.is_dead(*node, view.now)
                                        : !node->has_failed() || nodes.is_heard(name, view.now);
       const bool allowed = lease_allows && fence_step(*node, policy_->guard, pods_on(name),
-                                                      *view.pauses, view.now) == candidate.step;
+                                                      *view.pauses, view.now) != FenceStep::kNone;
       const auto pauses_read = pauses_.just_read();
       if (allowed && fences && !pauses_read) return pauses_.read_soon();
       candidate.next_try = view.now + 1;
-      if (allowed && fences) fence(node, *pauses_read);
+      if (allowed && fences) fence(node, *pauses_read, audits);
       if (allowed && !fences) recovered.push_back(node);
     }
     if (!recovered.empty()) unfence(std::move(recovered));
@@ -60,24 +59,20 @@ class Fencer final : public GuardTask {
  private:
   // A node that needs a step as far as the Node object shows.
   struct Candidate {
-    FenceStep step = FenceStep::kNone;
     Time next_try = 0;
     bool audited = false;
   };
 
   void node_changed(const std::string& name) override {
     const NodeRef node = cache().node(name);
-    const auto step =
-        node && policy_ ? fence_step(*node, policy_->guard, {}, {}, 0) : FenceStep::kNone;
-    if (step == FenceStep::kNone) {
-      candidates_.erase(name);
+    if (node && policy_ && fence_step(*node, policy_->guard, {}, {}, 0) != FenceStep::kNone) {
+      candidates_.try_emplace(name);
     } else {
-      candidates_[name].step = step;
+      candidates_.erase(name);
     }
   }
 
-  void fence(const NodeRef& node, Time pauses_read) {
-    const bool audits = policy_->defaults.mode == Mode::kAudit;
+  void fence(const NodeRef& node, Time pauses_read, bool audits) {
     const std::string why = "it has the taint " + proof_of_shutdown(*node, policy_->guard)->key;
     const auto write = [node, audits, pauses_read,
                         lease = cache().node_view().version_of(node->name)](Api& api,
@@ -93,7 +88,7 @@ class Fencer final : public GuardTask {
       if (!fenced) return;
       if (candidates_.contains(name)) candidates_.at(name).audited = audits;
       report_(audits ? GuardEvent::audited("fenceOn", "node", name, why)
-                     : GuardEvent::fenced(name, why));
+                     : GuardEvent::about("fenced", "node", name, why, &kFencedNodes));
     });
   }
 
@@ -126,7 +121,6 @@ class Fencer final : public GuardTask {
     });
   }
 
-  std::shared_ptr<const Policy> policy_;
   std::map<std::string, Candidate> candidates_;
   Calls writes_{leader_, LeaderTask::kFence, 16};
   Poll volumes_poll_ = leader_.poll();

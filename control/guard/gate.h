@@ -26,7 +26,6 @@ inline constexpr std::string_view kEvictionControllerUser =
     "system:serviceaccount:kube-system:node-controller";
 
 struct GateRegistration {
-  Selector namespaces;
   // The chart gives it the name of the Service. Nothing if the gate is called by URL.
   std::optional<ObjectName> lease;
   bool fails_open = false;

@@ -7,64 +7,12 @@
 namespace reprieve {
 namespace {
 
-constexpr GuardCounter kSparedPods{"reprieve_pods_spared_total",
-                                   "Pods that the controller tried to evict, and that stayed.",
-                                   "reason", kRefusalNames};
-constexpr GuardCounter kNudges{"reprieve_nudges_total",
-                               "Times that Kubernetes was made to look at an overdue pod again."};
-constexpr GuardCounter kEvictedPods{"reprieve_pods_evicted_total", "Pods that the evictor deleted.",
-                                    "reason", kEvictionReasons};
-constexpr GuardCounter kKubernetesEvictions{"reprieve_pods_evicted_by_kubernetes_total",
-                                            "Pods that Kubernetes itself evicted for a taint."};
-constexpr GuardCounter kPauseChanges{"reprieve_pause_changes_total",
-                                     "Pauses that were scheduled, began or ended.", "change",
-                                     kPauseChangeNames};
-constexpr GuardCounter kFailedEvictions{"reprieve_eviction_failures_total",
-                                        "Tries of the evictor that failed."};
-constexpr GuardCounter kLostPods{
-    "reprieve_paused_pods_deleted_total",
-    "Pods lost under a pause: deleted once they were due, or with their Node."};
-constexpr GuardCounter kFencedNodes{"reprieve_nodes_fenced_total",
-                                    "Nodes that fenceOn took out of service."};
-constexpr GuardCounter kTaintedNodes{"reprieve_nodes_tainted_total",
-                                     "Nodes that taintUpTo tainted before Kubernetes did."};
-constexpr GuardCounter kSpareSteps{"reprieve_spare_steps_total",
-                                   "Pods that were set aside, taken back, or marked as spares.",
-                                   "step", SpareStep::kActNames};
-constexpr std::array<std::string_view, 2> kTaintChanges{"removed", "added"};
-constexpr GuardCounter kSilenceTaints{"reprieve_silence_taints_total",
-                                      "Times that a silent node was closed to new pods, or opened.",
-                                      "change", kTaintChanges};
-
 PodEvent event_on(const LivePod& pod, std::string reason, std::string message,
                   std::string occasion) {
   return {{pod.ns, pod.name}, pod.uid, std::move(reason), std::move(message), std::move(occasion)};
 }
 
-GuardEvent waits_for_budget(const Eviction& eviction) {
-  const LivePod& pod = eviction.pod;
-  const std::string until = format_time(eviction.verdict.budgets_until);
-  return {
-      .what = "waits for its budget",
-      .fields = {{"pod", pod.key()}, {"until", until}, {"why", eviction.error}},
-      .code = name_of(Obstacle::kBudget),
-      .on_pod = event_on(
-          pod, "EvictionWaits",
-          fmt::format(
-              "[budget] Due to leave node {} for its taint {}, and goes after {} at the latest: {}",
-              pod.node, eviction.verdict.taint, until, eviction.error),
-          "waits-" + std::to_string(eviction.verdict.budgets_until))};
-}
-
 }  // namespace
-
-std::span<const GuardCounter* const> guard_counters() {
-  static constexpr std::array kAll{
-      &kSparedPods,   &kNudges,          &kEvictedPods,  &kKubernetesEvictions,
-      &kPauseChanges, &kFailedEvictions, &kLostPods,     &kFencedNodes,
-      &kTaintedNodes, &kSpareSteps,      &kSilenceTaints};
-  return kAll;
-}
 
 // The controller's own Event says that the pod was deleted.
 GuardEvent GuardEvent::spared(const LivePod& pod, const Refusal& refusal) {
@@ -75,11 +23,6 @@ GuardEvent GuardEvent::spared(const LivePod& pod, const Refusal& refusal) {
           .code = code,
           .on_pod = event_on(pod, "EvictionRefused", "The pod stays: " + refusal.message(),
                              std::to_string(pod.status.eviction_tried))};
-}
-
-GuardEvent GuardEvent::nudged(const LivePod& pod) {
-  return {
-      .what = "nudged", .fields = {{"pod", pod.key()}, {"node", pod.node}}, .counter = &kNudges};
 }
 
 GuardEvent GuardEvent::blocked(const LivePod& pod, Obstacle why, std::string_view detail) {
@@ -94,15 +37,23 @@ GuardEvent GuardEvent::blocked(const LivePod& pod, Obstacle why, std::string_vie
               fmt::format("[{}] The pod is still on node {}: {}", code, pod.node, text), code)};
 }
 
-GuardEvent GuardEvent::tried(const Eviction& eviction) {
+GuardEvent GuardEvent::waits_for_budget(const Eviction& eviction) {
   const LivePod& pod = eviction.pod;
-  if (eviction.result == Eviction::Result::kWaits) return waits_for_budget(eviction);
-  if (eviction.result != Eviction::Result::kEvicted) {
-    return {"not evicted",
-            {{"pod", pod.key()}, {"error", eviction.error}},
-            Level::kWarning,
-            &kFailedEvictions};
-  }
+  const std::string until = format_time(eviction.verdict.budgets_until);
+  return {
+      .what = "waits for its budget",
+      .fields = {{"pod", pod.key()}, {"until", until}, {"why", eviction.error}},
+      .code = name_of(Obstacle::kBudget),
+      .on_pod = event_on(
+          pod, "EvictionWaits",
+          fmt::format(
+              "[budget] Due to leave node {} for its taint {}, and goes after {} at the latest: {}",
+              pod.node, eviction.verdict.taint, until, eviction.error),
+          "waits-" + std::to_string(eviction.verdict.budgets_until))};
+}
+
+GuardEvent GuardEvent::evicted(const Eviction& eviction) {
+  const LivePod& pod = eviction.pod;
   const std::string deadline = format_time(eviction.verdict.due);
   return {
       .what = "evicted",
@@ -121,13 +72,13 @@ GuardEvent GuardEvent::tried(const Eviction& eviction) {
 }
 
 GuardEvent GuardEvent::evicted_by_kubernetes(const LivePod& pod) {
-  return {.what = "evicted by Kubernetes",
-          .fields = {{"pod", pod.key()}, {"node", pod.node}, {"workload", workload_of(pod)}},
-          .counter = &kKubernetesEvictions};
+  return {"evicted by Kubernetes",
+          {{"pod", pod.key()}, {"node", pod.node}, {"workload", workload_of(pod)}},
+          &kKubernetesEvictions};
 }
 
 GuardEvent GuardEvent::lost(const std::string& pod) {
-  return {"deleted during a pause", {{"pod", pod}}, Level::kError, &kLostPods};
+  return {"deleted during a pause", {{"pod", pod}}, &kLostPods, Level::kError};
 }
 
 GuardEvent GuardEvent::pause_changed(PauseChange change, const Pause& pause) {
@@ -143,14 +94,6 @@ GuardEvent GuardEvent::pause_changed(PauseChange change, const Pause& pause) {
                      {"reason", pause.reason}},
           .counter = &kPauseChanges,
           .code = name_of(change)};
-}
-
-GuardEvent GuardEvent::fenced(const std::string& node, std::string why) {
-  return {"fenced", {{"node", node}, {"why", std::move(why)}}, Level::kInfo, &kFencedNodes};
-}
-
-GuardEvent GuardEvent::tainted(const std::string& node, std::string why) {
-  return {"tainted", {{"node", node}, {"why", std::move(why)}}, Level::kInfo, &kTaintedNodes};
 }
 
 GuardEvent GuardEvent::spare_step(const SpareStep& step) {
@@ -177,30 +120,15 @@ GuardEvent GuardEvent::spare_step(const SpareStep& step) {
                              fmt::format("{}: {}", words.message, step.why), "")};
 }
 
-GuardEvent GuardEvent::silence_tainted(const Node& node, bool added) {
-  const char* message = added ? "Its Lease is not being renewed, so it gets no new pods"
-                              : "Reprieve no longer keeps new pods off it";
-  return {.what = added ? "tainted as silent" : "no longer tainted as silent",
-          .fields = {{"node", node.name}},
-          .counter = &kSilenceTaints,
-          .code = kTaintChanges.at(added ? 1 : 0),
-          .on_pod = PodEvent{
-              {"", node.name}, node.uid, added ? "SilenceTainted" : "SilenceUntainted", message}};
-}
-
 GuardEvent GuardEvent::about(std::string_view what, std::string_view kind, std::string name,
-                             std::string why) {
-  return {what, {{kind, std::move(name)}, {"why", std::move(why)}}};
+                             std::string why, const GuardCounter* counter) {
+  return {what, {{kind, std::move(name)}, {"why", std::move(why)}}, counter};
 }
 
 GuardEvent GuardEvent::audited(std::string_view field, std::string_view kind, std::string name,
                                std::string why) {
   return {"audit",
           {{"field", std::string(field)}, {kind, std::move(name)}, {"why", std::move(why)}}};
-}
-
-GuardEvent GuardEvent::warning(std::string error) {
-  return {"evictor", {{"error", std::move(error)}}, Level::kWarning};
 }
 
 }  // namespace reprieve

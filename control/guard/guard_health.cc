@@ -53,8 +53,7 @@ std::optional<GateRegistration> find_gate(Api& api) {
   list_registered(api, "validatingwebhookconfigurations", [&](Json configuration) {
     configuration["webhooks"].each([&](Json webhook) {
       if (webhook["name"].text() != "evictions.validate.reprieve") return;
-      gate = {read_selector(webhook["namespaceSelector"])};
-      gate->fails_open = webhook["failurePolicy"].text() == "Ignore";
+      gate = GateRegistration{.fails_open = webhook["failurePolicy"].text() == "Ignore"};
       if (const Json service = webhook["clientConfig"]["service"])
         gate->lease = {service["namespace"].string(), service["name"].string()};
     });
@@ -86,18 +85,17 @@ NodeReport leaders_node_report(Api& api) {
 
 GuardHealth read_guard_health(Api& api) {
   GuardHealth health;
-  std::optional<ObjectName> lease;
+  std::optional<GateRegistration> gate;
   health.gate_is_registered = unless_forbidden([&] {
-    const auto gate = find_gate(api);
-    if (gate) lease = gate->lease;
-    health.gate_fails_open = gate && gate->fails_open;
+    gate = find_gate(api);
     return gate.has_value();
   });
+  health.gate_fails_open = gate && gate->fails_open;
   health.controller_has_own_identity = controller_has_account(api);
   health.api_server_enforces = unless_forbidden([&] { return api_server_enforces_pauses(api); });
-  if (lease)
+  if (gate && gate->lease)
     health.has_leader = unless_forbidden(
-        [&] { return lease_is_being_renewed(api, *lease, health.leaders_trouble); });
+        [&] { return lease_is_being_renewed(api, *gate->lease, health.leaders_trouble); });
   return health;
 }
 

@@ -48,7 +48,6 @@ class OutageWriter final : public GuardTask {
 
   void step(Clock::time_point now) override {
     load();
-    shared_.has_outages = adopted_ || (load_failed_ && !loaded_);
     if (cache().complete()) note_pauses();
     rate_.earn(now, kOutageWritesPerSecond, kOutageWritesPerSecond);
     if (!adopted_ || leader_.api.now() < rests_until_) return;
@@ -97,13 +96,15 @@ class OutageWriter final : public GuardTask {
     open_poll_.step(read, [this](auto stored, const ApiError* failure, Time asked) {
       leader_.troubles.note(LeaderTask::kStoreOutages, "Outages", failure);
       loaded_ = std::move(stored);
-      load_failed_ = !loaded_;
-      return load_failed_ ? asked + kBetweenLoads : Poll::kNotAgain;
+      // If they cannot be read, the evictor does not wait for them.
+      shared_.has_outages = !loaded_;
+      return loaded_ ? Poll::kNotAgain : asked + kBetweenLoads;
     });
   }
 
   void adopt(std::vector<Outage> stored) {
     adopted_ = true;
+    shared_.has_outages = true;
     std::ranges::sort(stored, std::greater(), &Outage::began);
     for (const Outage& record : stored) {
       const OutageRef own = cache().outages().find(record.node);
@@ -175,7 +176,8 @@ class OutageWriter final : public GuardTask {
     rate_.spend();
     ++under_way_;
     const auto call = [write, subject](Api& api, const Call& terms) {
-      return write(api, subject, terms), true;
+      write(api, subject, terms);
+      return true;
     };
     leader_.workers.ask(leader_.api, call, [this, then](bool worked, const ApiError* failure) {
       --under_way_;
@@ -186,7 +188,6 @@ class OutageWriter final : public GuardTask {
   }
 
   Poll open_poll_ = leader_.poll();
-  bool load_failed_ = false;
   std::optional<std::vector<Outage>> loaded_;
   bool adopted_ = false;
   Poll ended_poll_ = leader_.poll();

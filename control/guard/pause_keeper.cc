@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "control/guard/resource_calls.h"
@@ -112,17 +113,10 @@ Pauses PauseLedger::current(Time now) const {
   return all;
 }
 
-PauseKeeper::PauseKeeper(LeaderView& leader, const Report& report)
-    : leader_(leader), report_(report), journal_([this](PauseChange change, const Pause& pause) {
-        report_(GuardEvent::pause_changed(change, pause));
-      }) {
-  leader.current().unread.pauses = true;
-}
-
 void PauseKeeper::step() {
   just_read_.reset();
   const Time now = leader_.api.now();
-  if (has_read_ && std::exchange(journalled_, now) != now)
+  if (has_read() && std::exchange(journalled_, now) != now)
     journal_.review(stored(), leader_.current().last_led, now);
   if (ledger_.awaits_list()) read_soon();
   if (poll_.is_due()) ledger_.list_begins();
@@ -144,9 +138,10 @@ void PauseKeeper::take(Pauses pauses, Time asked) {
   for (const Pause& pause : pauses) {
     const auto known = before.extract(pause.uid);
     const bool is_new = !known || known.mapped()->generation != pause.generation;
-    if (is_new && !pause.flaw.empty() && !pause.is_over(asked))
-      report_(
-          GuardEvent::warning("Pause " + pause.name + " covers more than it says: " + pause.flaw));
+    if (!is_new || pause.flaw.empty() || pause.is_over(asked)) continue;
+    const std::string error = "Pause " + pause.name + " covers more than it says: " + pause.flaw;
+    report_(
+        {.what = "evictor", .fields = {{"error", error}}, .level = GuardEvent::Level::kWarning});
   }
   // A wait for budgets counts from the end of a pause, so remember when a Pause was deleted.
   for (const auto& [uid, pause] : before) {
@@ -157,7 +152,6 @@ void PauseKeeper::take(Pauses pauses, Time asked) {
   }
   for (const std::string& pod : ledger_.take(std::move(pauses), asked))
     report_(GuardEvent::lost(pod));
-  has_read_ = true;
   journalled_ = 0;
   just_read_ = asked;
   publish();
@@ -213,10 +207,11 @@ void PauseKeeper::create(const Pauses& owed) {
   }
 }
 
-void PauseKeeper::start_write(const Pause& pause, const Write& write,
+void PauseKeeper::start_write(const Pause& pause, const Call& write,
                               const std::optional<GuardEvent>& news) {
   const auto unless_gone = [write](Api& api, const Call& terms) {
-    return unless_status(404, [&] { write(api, terms); });
+    const Call call = terms.write(write.method, write.path, write.body, write.content_type);
+    return unless_status(404, [&] { api.send(call); });
   };
   writes_.start("Pause " + pause.name, unless_gone, [this, news](bool written) {
     read_soon();
@@ -234,13 +229,11 @@ void PauseKeeper::write(const Pauses& wanted) {
     if (!is.ended && is.labelled_ended) {
       // Someone copied an ended Pause with its label, which would keep the copy from being
       // enforced.
-      start_write(
-          is, [is](Api& api, const Call& terms) { label_as_ended(api, is, std::nullopt, terms); });
+      start_write(is, ended_label_patch(is, std::nullopt));
     } else if (next.counts != is.counts || next.begun != is.begun || next.ended != is.ended ||
                next.down != is.down || next.outage_closed() != is.outage_closed()) {
-      start_write(
-          is, [is, next](Api& api, const Call& terms) { write_pause_status(api, is, next, terms); },
-          is.outage_closed() ? std::nullopt : news_of_closing(next));
+      start_write(is, status_patch(is, next),
+                  is.outage_closed() ? std::nullopt : news_of_closing(next));
     }
   }
   for (const Pause& pause : stored()) {
@@ -250,11 +243,9 @@ void PauseKeeper::write(const Pauses& wanted) {
         pause.from ? std::max(*pause.ended, pause.until.value_or(*pause.from)) : *pause.ended;
     if (pause.made_by_reprieve && last + kEndedPausesLast < now &&
         !stands_for_outage(pause, view.policy->guard)) {
-      start_write(pause, [pause](Api& api, const Call& terms) { delete_pause(api, pause, terms); });
+      start_write(pause, deletion_of(pause));
     } else if (!pause.labelled_ended) {
-      start_write(pause, [pause, now](Api& api, const Call& terms) {
-        label_as_ended(api, pause, now, terms);
-      });
+      start_write(pause, ended_label_patch(pause, now));
     }
   }
 }

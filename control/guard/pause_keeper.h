@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <map>
 #include <unordered_map>
 
@@ -13,9 +12,8 @@
 
 namespace reprieve {
 
-// Counts the pods behind each Pause, for its status.
-
-// It has no clock, lock or I/O. A pod that several pauses cover counts for the first.
+// Counts the pods behind each Pause, for its status. A pod that several pauses cover counts for the
+// first. It has no clock, lock or I/O.
 class PauseLedger {
  public:
   using Id = PodStore::Id;
@@ -77,7 +75,9 @@ class PauseLedger {
 // A part of GuardLoop.
 class PauseKeeper {
  public:
-  PauseKeeper(LeaderView& leader, const Report& report);
+  PauseKeeper(LeaderView& leader, const Report& report) : leader_(leader), report_(report) {
+    leader.current().unread.pauses = true;
+  }
 
   // Ends a turn of the loop, and starts a list if one is wanted.
   void step();
@@ -85,7 +85,7 @@ class PauseKeeper {
     if (error_.empty()) poll_.soon();
   }
 
-  bool has_read() const { return has_read_; }
+  bool has_read() const { return !leader_.current().unread.pauses; }
   const Pauses& stored() const { return ledger_.pauses(); }
   PauseLedger& ledger() { return ledger_; }
   // When the list was asked for, if it arrived in this turn. A watch can lag, so the leader evicts
@@ -102,23 +102,22 @@ class PauseKeeper {
   void write(const Pauses& wanted);
 
  private:
-  using Write = std::function<void(Api&, const Call&)>;
-
   void take(Pauses pauses, Time asked);
   void publish();
-  void start_write(const Pause& pause, const Write& write,
+  void start_write(const Pause& pause, const Call& write,
                    const std::optional<GuardEvent>& news = {});
 
   LeaderView& leader_;
   const Report& report_;
   PauseLedger ledger_;
-  PauseJournal journal_;
+  PauseJournal journal_{[this](PauseChange change, const Pause& pause) {
+    report_(GuardEvent::pause_changed(change, pause));
+  }};
   Time journalled_ = 0;
   Pauses deleted_;
   Pauses owed_;
 
   Poll poll_ = leader_.poll();
-  bool has_read_ = false;
   std::optional<Time> just_read_;
   std::string error_;
 

@@ -137,16 +137,50 @@ class PodEviction {
 Eviction evict(Api& api, Eviction eviction, const std::stop_token& stop) {
   using enum Eviction::Result;
   try {
-    eviction.result = PodEviction(api, eviction, stop).run();
+    const auto run = [&] { return PodEviction(api, eviction, stop).run(); };
+    eviction.result = unless_status(404, run).value_or(kOutdated);
     if (eviction.result == kTooSlow) eviction.error = kApiIsTooSlow;
-  } catch (const ApiError& error) {
-    eviction.result = error.status() == 404 ? kOutdated : kFailed;
-    eviction.error = error.what();
-  } catch (const InputError& error) {
+  } catch (const std::runtime_error& error) {
     eviction.result = kFailed;
     eviction.error = error.what();
   }
   return eviction;
+}
+
+void write_conditions(Api& api, const LivePod& pod, const Upkeep& upkeep, const std::string& outage,
+                      Call terms) {
+  nlohmann::json patch{{"metadata", {{"uid", pod.uid}}}};
+  nlohmann::json& conditions = patch["status"]["conditions"];
+  if (upkeep.proof == 0) {
+    conditions.push_back({{"type", kProofCondition}, {"$patch", "delete"}});
+  } else if (upkeep.proof) {
+    conditions.push_back({{"type", kProofCondition},
+                          {"status", "True"},
+                          {"reason", "KubernetesTried"},
+                          {"message", "Kubernetes tried to evict this pod" +
+                                          (outage.empty() ? "" : " in Outage " + outage)},
+                          {"lastTransitionTime", format_time(*upkeep.proof)}});
+  }
+  if (upkeep.takes_mark_off) {
+    // The pod must keep the mark if it has been deleted meanwhile.
+    patch["metadata"]["resourceVersion"] = pod.resource_version;
+    conditions.push_back({{"type", "DisruptionTarget"},
+                          {"status", "False"},
+                          {"reason", kRefusedReason},
+                          {"message", "Reprieve refused the eviction"},
+                          {"lastProbeTime", nullptr},
+                          {"lastTransitionTime", format_time(api.now())}});
+  }
+  terms.waits_if_busy = false;
+  const std::string path = core_path("pods", pod.ns, pod.name) + "/status";
+  try {
+    api.send(terms.write("PATCH", path, patch.dump(), kStrategicMergePatch));
+  } catch (const ApiError& error) {
+    // A pod that is edited many times a second must get its proof all the same.
+    if (error.status() == 409 && upkeep.takes_mark_off && upkeep.proof)
+      return write_conditions(api, pod, {.proof = upkeep.proof}, outage, terms);
+    if (error.status() != 404) throw;
+  }
 }
 
 }  // namespace reprieve

@@ -1,5 +1,5 @@
 // The evictor's acts: deleting a pod as the eviction controller, a drain or the pod garbage
-// collector would.
+// collector would, and writing the conditions of a pod that stays.
 #pragma once
 
 #include <array>
@@ -46,5 +46,9 @@ struct Eviction {
 
 // Returns it with its `result` and `error`. Any thread may call.
 Eviction evict(Api& api, Eviction eviction, const std::stop_token& stop);
+
+// Writes what `upkeep` asks for. The proof names `outage`, unless that is empty. Throws ApiError.
+void write_conditions(Api& api, const LivePod& pod, const Upkeep& upkeep, const std::string& outage,
+                      Call terms);
 
 }  // namespace reprieve

@@ -16,11 +16,9 @@ using namespace std::chrono_literals;
 
 std::string pause_path(const std::string& name) { return kPausesPath + ('/' + url_escape(name)); }
 
-void patch_if_unchanged(Api& api, const Pause& pause, std::string_view subresource,
-                        nlohmann::json patch, const Call& terms) {
+Call patch_if_unchanged(const Pause& pause, const char* subresource, nlohmann::json patch) {
   patch["metadata"]["resourceVersion"] = pause.resource_version;
-  api.send(
-      terms.write("PATCH", pause_path(pause.name).append(subresource), patch.dump(), kMergePatch));
+  return {pause_path(pause.name) + subresource, "PATCH", patch.dump(), kMergePatch};
 }
 
 std::string outage_path(const std::string& name = "") {
@@ -74,7 +72,7 @@ void add_exception(Api& api, const Pause& pause, const PauseSelection& entry) {
   });
 }
 
-void write_pause_status(Api& api, const Pause& stored, const Pause& wanted, const Call& terms) {
+Call status_patch(const Pause& stored, const Pause& wanted) {
   nlohmann::json status{{"waiting", wanted.counts.waiting},
                         {"spared", wanted.counts.spared},
                         {"evictedAfterwards", wanted.counts.evicted_afterwards}};
@@ -89,22 +87,22 @@ void write_pause_status(Api& api, const Pause& stored, const Pause& wanted, cons
     status["down"] = {
         {"nodes", down->names}, {"taints", down->taints}, {"threshold", down->threshold}};
   }
-  patch_if_unchanged(api, stored, "/status", {{"status", status}}, terms);
+  return patch_if_unchanged(stored, "/status", {{"status", status}});
 }
 
-void label_as_ended(Api& api, const Pause& pause, std::optional<Time> now, const Call& terms) {
+Call ended_label_patch(const Pause& pause, std::optional<Time> now) {
   nlohmann::json patch;
   patch["metadata"]["labels"][kEndedPauseLabel] =
       now ? nlohmann::json(std::to_string(*now)) : nlohmann::json();
   patch["metadata"]["annotations"][kEndedGenerationAnnotation] =
       now ? nlohmann::json(std::to_string(pause.generation)) : nlohmann::json();
-  patch_if_unchanged(api, pause, "", patch, terms);
+  return patch_if_unchanged(pause, "", patch);
 }
 
-void delete_pause(Api& api, const Pause& pause, const Call& terms) {
+Call deletion_of(const Pause& pause) {
   nlohmann::json options;
   options["preconditions"] = {{"uid", pause.uid}, {"resourceVersion", pause.resource_version}};
-  api.send(terms.write("DELETE", pause_path(pause.name), options.dump()));
+  return {pause_path(pause.name), "DELETE", options.dump()};
 }
 
 std::string own_user_name(Api& api) {

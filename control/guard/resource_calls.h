@@ -34,17 +34,14 @@ void resume_pause(Api& api, const Pause& pause, const std::string& user);
 // Does nothing if its `except` has that entry already.
 void add_exception(Api& api, const Pause& pause, const PauseSelection& entry);
 
-// Each of these fails with a 409 if the Pause has changed since it was read.
-void write_pause_status(Api& api, const Pause& stored, const Pause& wanted, const Call& terms);
+// Writes for the caller to send. Each fails with a 409 if the Pause has changed since it was read.
+Call status_patch(const Pause& stored, const Pause& wanted);
 // With no time, it takes the label off.
-void label_as_ended(Api& api, const Pause& pause, std::optional<Time> now, const Call& terms);
-void delete_pause(Api& api, const Pause& pause, const Call& terms);
+Call ended_label_patch(const Pause& pause, std::optional<Time> now);
+Call deletion_of(const Pause& pause);
 
 // Who the API server takes the caller for. Empty if it does not say.
 std::string own_user_name(Api& api);
-
-// The cluster's stored Outages. Each call throws ApiError and InputError, and a 404 means that the
-// cluster has no such resource. `terms` gives the timeout, the attempts and the stop.
 
 // The API server's cache may lag a little, but etcd would read every Outage to apply a selector.
 enum class ListFrom : uint8_t { kEtcd, kCache };

@@ -77,22 +77,20 @@ std::vector<LivePod> list_pods_of(Api& api, const ObjectName& set,
 std::string take_step(Api& api, const SpareStep& step, const Owners& owners, bool dry_run,
                       Call terms) {
   const LivePod& pod = step.pod;
-  terms.path = core_path("pods", pod.ns, pod.name);
+  const std::string path = core_path("pods", pod.ns, pod.name);
   terms.attempts = 1;
   terms.waits_if_busy = false;
   if (step.act == SpareStep::Act::kRemove) {
     nlohmann::json options{
         {"preconditions", {{"uid", pod.uid}, {"resourceVersion", pod.resource_version}}}};
     if (dry_run) options["dryRun"] = {"All"};
-    terms.method = "DELETE";
-    terms.body = options.dump();
+    terms = terms.write("DELETE", path, options.dump());
   } else {
     // Under the manager `reprieve`, managedFields would date this as an edit of the tolerations.
-    terms.path = with_query(
-        terms.path, {{"fieldManager", "reprieve-spares"}, {"dryRun", dry_run ? "All" : ""}});
-    terms.method = "PATCH";
-    terms.content_type = kStrategicMergePatch;
-    terms.body = spare_patch(step, owners, api.now());
+    const std::string target =
+        with_query(path, {{"fieldManager", "reprieve-spares"}, {"dryRun", dry_run ? "All" : ""}});
+    terms =
+        terms.write("PATCH", target, spare_patch(step, owners, api.now()), kStrategicMergePatch);
   }
   return api.get(terms)["metadata"]["resourceVersion"].string();
 }

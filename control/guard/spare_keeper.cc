@@ -62,7 +62,6 @@ class SpareKeeper final : public GuardTask {
   }
 
  private:
-  using Id = PodStore::Id;
   struct Workload {
     std::optional<Owners> owners;
     Time owners_good_until = 0;
@@ -79,12 +78,14 @@ class SpareKeeper final : public GuardTask {
     std::set<std::string> audited;
   };
   struct Reading {
-    std::optional<Owners> owners;
+    Owners owners;
     std::optional<Neighbours> neighbours;
     std::optional<std::vector<LivePod>> pods;
   };
-  struct Written {
-    size_t steps = 0;
+  // The steps of one turn, and how far a worker got with them.
+  struct Batch {
+    std::vector<SpareStep> steps;
+    size_t taken = 0;
     std::string version;
   };
 
@@ -109,7 +110,7 @@ class SpareKeeper final : public GuardTask {
 
   void review_nodes() {
     const ClusterView& view = leader_.current();
-    const bool is_new_policy = std::exchange(policy_, view.policy) != view.policy;
+    const bool is_new_policy = take_new_policy(view);
     if (std::exchange(last_reviewed_, view.now) == view.now && !is_new_policy) return;
     const EvictAfter taint_after =
         leader_.options.may_patch_nodes ? policy_->first_replacement(false) : EvictAfter::never();
@@ -155,7 +156,15 @@ class SpareKeeper final : public GuardTask {
     };
     taint_writes_.start("node " + node->name, write, [this, node, adds](bool written) {
       taint_rests_until_[node->name] = leader_.api.now() + (written ? 1 : 2);
-      if (written) report_(GuardEvent::silence_tainted(*node, adds));
+      if (!written) return;
+      const char* reason = adds ? "SilenceTainted" : "SilenceUntainted";
+      const char* message = adds ? "Its Lease is not being renewed, so it gets no new pods"
+                                 : "Reprieve no longer keeps new pods off it";
+      report_({.what = adds ? "tainted as silent" : "no longer tainted as silent",
+               .fields = {{"node", node->name}},
+               .counter = &kSilenceTaints,
+               .code = kTaintChanges.at(adds ? 1 : 0),
+               .on_pod = PodEvent{{"", node->name}, node->uid, reason, message}});
     });
   }
 
@@ -273,32 +282,30 @@ class SpareKeeper final : public GuardTask {
 
   void write(const std::string& set, std::vector<SpareStep> steps) {
     rate_.spend(static_cast<double>(steps.size() - 1));
-    const auto written = std::make_shared<Written>();
-    const auto shared = std::make_shared<const std::vector<SpareStep>>(std::move(steps));
-    const auto write = [shared, written, owners = workloads_.at(set).owners.value(),
+    const auto batch = std::make_shared<Batch>(Batch{std::move(steps)});
+    const auto write = [batch, owners = workloads_.at(set).owners.value(),
                         until = leader_.api.now() + kPlanStaysGood](Api& api, const Call& terms) {
-      for (; written->steps < shared->size() && api.now() <= until; ++written->steps)
-        written->version = take_step(api, shared->at(written->steps), owners, false, terms);
+      for (; batch->taken < batch->steps.size() && api.now() <= until; ++batch->taken)
+        batch->version = take_step(api, batch->steps.at(batch->taken), owners, false, terms);
       return true;
     };
-    leader_.workers.ask(
-        leader_.api, write, [this, set, shared, written](bool, const ApiError* failure) {
-          const Time now = leader_.api.now();
-          for (const SpareStep& step : std::span(*shared).first(written->steps)) {
-            report_(GuardEvent::spare_step(step));
-            if (step.act == SpareStep::Act::kSetAside)
-              cache().outages().count(step.pod, &EvictionCounts::set_aside, now);
-          }
-          const bool is_outdated =
-              failure != nullptr && (failure->status() == 404 || failure->status() == 409);
-          leader_.troubles.note(LeaderTask::kKeepSpares, "ReplicaSet " + set,
-                                is_outdated ? nullptr : failure);
-          auto& version = workloads_.at(set).written_version;
-          if (written->steps > 0) version = canonical_integer(written->version);
-          if (failure != nullptr && (failure->status() == 0 || failure->status() >= 500))
-            version.reset();
-          end_turn(set, 0, failure != nullptr && !is_outdated);
-        });
+    leader_.workers.ask(leader_.api, write, [this, set, batch](bool, const ApiError* failure) {
+      const Time now = leader_.api.now();
+      for (const SpareStep& step : std::span(batch->steps).first(batch->taken)) {
+        report_(GuardEvent::spare_step(step));
+        if (step.act == SpareStep::Act::kSetAside)
+          cache().outages().count(step.pod, &EvictionCounts::set_aside, now);
+      }
+      const bool is_outdated =
+          failure != nullptr && (failure->status() == 404 || failure->status() == 409);
+      leader_.troubles.note(LeaderTask::kKeepSpares, "ReplicaSet " + set,
+                            is_outdated ? nullptr : failure);
+      auto& version = workloads_.at(set).written_version;
+      if (batch->taken > 0) version = canonical_integer(batch->version);
+      if (failure != nullptr && (failure->status() == 0 || failure->status() >= 500))
+        version.reset();
+      end_turn(set, 0, failure != nullptr && !is_outdated);
+    });
   }
 
   // A workload whose writes another webhook denies is tried ever less often, down to twice a
@@ -313,7 +320,6 @@ class SpareKeeper final : public GuardTask {
     look_again(set, std::min(asked_meanwhile, next_look));
   }
 
-  std::shared_ptr<const Policy> policy_;
   NodeCourses courses_;
   std::set<std::string> to_retaint_;  // The nodes that have changed, or whose course has.
   std::map<std::string, Time> taint_rests_until_;  // After a write, so that the watch can bring it.

@@ -149,7 +149,7 @@ class Tainter final : public GuardTask {
       return write_taints(api, edited, terms.stop);
     };
     writes_.start("node " + name, write, [this, name, why](bool written) {
-      if (written) report_(GuardEvent::tainted(name, why));
+      if (written) report_(GuardEvent::about("tainted", "node", name, why, &kTaintedNodes));
     });
   }
 

@@ -1,7 +1,6 @@
 #include "policy/guard/auto_pause.h"
 
 #include <algorithm>
-#include <set>
 
 namespace reprieve {
 namespace {

@@ -86,9 +86,8 @@ class NodeGroups {
  public:
   explicit NodeGroups(std::span<const AutoPause> rules = {}) : rules_(rules) {}
 
-  // Each takes time in the number of rules, not of nodes.
-  void add(const Node& node, const NodeTrouble& trouble);
-  void remove(const Node& node, NodeHealth health);
+  // A `step` of -1 takes the node out again. It takes time in the number of rules, not of nodes.
+  void add(const Node& node, const NodeTrouble& trouble, int step = 1);
 
   // By key. Null if no node counts in it.
   const NodeGroup* find(const std::string& key) const;
@@ -97,9 +96,6 @@ class NodeGroups {
   const AutoPause* rule_of(std::string_view key) const;
 
  private:
-  template <typename Change>
-  void change_groups_of(const Node& node, Change change);
-
   std::span<const AutoPause> rules_;
   std::map<std::string, NodeGroup> all_;
   std::set<std::string> tripped_;

@@ -134,15 +134,20 @@ Pause NodeGroup::pause(Time now) const {
   return made;
 }
 
-template <typename Change>
-void NodeGroups::change_groups_of(const Node& node, Change change) {
+void NodeGroups::add(const Node& node, const NodeTrouble& trouble, int step) {
+  if (trouble.health() == NodeHealth::kIdle) return;
   for (const AutoPause& rule : rules_) {
     const auto value = group_of(node, rule);
     if (!value) continue;
     const NodeGroup empty{&rule, std::string(*value)};
     const std::string key = empty.key();
     NodeGroup& group = all_.try_emplace(key, empty).first->second;
-    change(group);
+    group.nodes += step;
+    if (step < 0) group.down.erase(node.name);
+    // An ignored node stays in the total, or its leaving would raise the share of the others.
+    if (step > 0 && counts_as_down(trouble.health(), rule) &&
+        !node.has_taint_like(rule.ignore_taints))
+      group.down[node.name] = trouble.taints();
     if (group.tripped()) {
       tripped_.insert(key);
     } else {
@@ -150,25 +155,6 @@ void NodeGroups::change_groups_of(const Node& node, Change change) {
     }
     if (group.nodes == 0) all_.erase(key);
   }
-}
-
-void NodeGroups::add(const Node& node, const NodeTrouble& trouble) {
-  if (trouble.health() == NodeHealth::kIdle) return;
-  change_groups_of(node, [&](NodeGroup& group) {
-    ++group.nodes;
-    // An ignored node stays in the total, or its leaving would raise the share of the others.
-    if (counts_as_down(trouble.health(), *group.rule) &&
-        !node.has_taint_like(group.rule->ignore_taints))
-      group.down[node.name] = trouble.taints();
-  });
-}
-
-void NodeGroups::remove(const Node& node, NodeHealth health) {
-  if (health == NodeHealth::kIdle) return;
-  change_groups_of(node, [&](NodeGroup& group) {
-    --group.nodes;
-    group.down.erase(node.name);
-  });
 }
 
 const NodeGroup* NodeGroups::find(const std::string& key) const {

@@ -9,17 +9,6 @@ constexpr Time kUsualLeaseDuration = 40;
 // Spares wait this long at most for other failed nodes to be closed to the scheduler.
 constexpr Time kLongestWaitForOthers = 120;
 
-// Kubernetes also takes a node's status for a heartbeat. So a Ready node whose Lease has not been
-// renewed for minutes does not use its Lease.
-Pulse pulse_in_use(const Node& node, const NodeView& leases, Time now) {
-  constexpr Time kAbandonedAfter = 600;
-  const Pulse pulse = leases.pulse_of(node.name, now);
-  const bool is_abandoned =
-      pulse && !node.has_failed() &&
-      now - (pulse->heard != 0 ? pulse->heard : pulse->arrived) > kAbandonedAfter;
-  return is_abandoned || (pulse && pulse->duration <= 0) ? std::nullopt : pulse;
-}
-
 // The longest that a working kubelet's Lease stands still, with clocks that count whole seconds.
 Time longest_gap(const Pulse& pulse) { return pulse->duration / 4 + 1; }
 bool is_late(const Pulse& pulse) { return pulse && pulse->silent_for > longest_gap(pulse); }
@@ -40,22 +29,20 @@ bool is_barred(const Node& node) {
   return node.is_tainted_silent() || is_barred_by_kubernetes(node);
 }
 
-struct Census {
-  DownCount silent;
-  bool has_healthy = false;
-  bool has_unbarred = false;  // The scheduler could still put a spare on some failed node.
-};
-
-Census take_census(const NodesByName& nodes, const NodeView& leases, Time now) {
-  Census census;
-  for (const auto& [name, node] : nodes) {
-    const Pulse pulse = pulse_in_use(*node, leases, now);
-    // Count late nodes too: nodes that fail together renewed their Leases at different moments.
-    census.silent.add(*node, node->ready == Node::Ready::kUnknown || is_late(pulse));
-    census.has_healthy |= node->ready == Node::Ready::kTrue && !node->is_down() && !is_late(pulse);
-    census.has_unbarred |= (node->has_failed() || is_silent(pulse)) && !is_barred(*node);
+// Notes a failure or a recovery.
+void follow_change(NodeCourse& course, const Node& node, const Pulse& pulse, Time now) {
+  course.is_down = node.is_down();
+  course.since = now;
+  if (!course.is_down) {
+    course.recovered = now;
+    return;
   }
-  return census;
+  if (node.ready == Node::Ready::kUnknown) {
+    course.since = pulse && pulse->heard != 0 ? pulse->heard : course_of(node, now).since;
+  } else if (pulse && !node.has_failed()) {
+    course.since -= pulse->silent_for;
+  }
+  if (course.recovered) course.was_well_for = std::max<Time>(course.since - *course.recovered, 0);
 }
 
 }  // namespace
@@ -104,11 +91,16 @@ bool NodeView::is_dead(const Node& node, Time now) const {
          (seen == leases_.end() || silent_for(node.name, now) > seen->second.lease.duration);
 }
 
-std::optional<NodeView::Pulse> NodeView::pulse_of(const std::string& node, Time now) const {
-  const auto found = leases_.find(node);
-  if (found == leases_.end()) return std::nullopt;
-  const Seen& seen = found->second;
-  return Pulse{seen.lease.duration, seen.heard, seen.arrived, silent_for(node, now)};
+// Kubernetes also takes a node's status for a heartbeat. So a Ready node whose Lease has not been
+// renewed for minutes does not use its Lease.
+std::optional<NodeView::Pulse> NodeView::pulse_of(const Node& node, Time now) const {
+  constexpr Time kAbandonedAfter = 600;
+  const auto seen = leases_.find(node.name);
+  if (seen == leases_.end()) return std::nullopt;
+  const auto& [lease, arrived, heard] = seen->second;
+  const bool is_abandoned = now - (heard != 0 ? heard : arrived) > kAbandonedAfter;
+  if (lease.duration <= 0 || (is_abandoned && !node.has_failed())) return std::nullopt;
+  return Pulse{lease.duration, heard, silent_for(node.name, now)};
 }
 
 DownCount NodeView::count(const NodesByName& nodes, Time now) const {
@@ -130,51 +122,41 @@ NodeCourse course_of(const Node& node, Time now) {
   return course;
 }
 
-// Notes a failure or a recovery.
-void NodeCourses::follow(Known& known, const Node& node, const Pulse& pulse, Time now) {
-  NodeCourse& course = known.course;
-  if (course.is_down == node.is_down()) return;
-  course.is_down = node.is_down();
-  course.since = now;
-  if (!course.is_down) {
-    known.recovered = now;
-    return;
-  }
-  if (node.ready == Node::Ready::kUnknown) {
-    course.since = pulse && pulse->heard != 0 ? pulse->heard : course_of(node, now).since;
-  } else if (pulse && !node.has_failed()) {
-    course.since -= pulse->silent_for;
-  }
-  if (known.recovered) course.was_well_for = std::max<Time>(course.since - *known.recovered, 0);
-}
-
 std::vector<std::string> NodeCourses::review(const NodesByName& nodes, const NodeView& leases,
                                              EvictAfter taint_after, Time now) {
-  const Census census = take_census(nodes, leases, now);
-  if (census.silent.down > 1 && census.silent.is_above(10)) last_crowded_ = now;
-  if (!census.has_healthy) last_without_healthy_ = now;
+  DownCount silent;
+  bool any_is_healthy = false;
+  bool has_unbarred = false;  // The scheduler could still put a spare on some failed node.
+  for (const auto& [name, node] : nodes) {
+    const Pulse pulse = leases.pulse_of(*node, now);
+    // Count late nodes too: nodes that fail together renewed their Leases at different moments.
+    silent.add(*node, node->ready == Node::Ready::kUnknown || is_late(pulse));
+    any_is_healthy |= node->ready == Node::Ready::kTrue && !node->is_down() && !is_late(pulse);
+    has_unbarred |= (node->has_failed() || is_silent(pulse)) && !is_barred(*node);
+  }
+  if (silent.down > 1 && silent.is_above(10)) last_crowded_ = now;
+  if (!any_is_healthy) last_without_healthy_ = now;
   // Wait after a large silence, so that its last nodes are not taken for a new, small failure.
   const bool few_are_silent = now > last_crowded_ + kSilentAfter;
   const bool has_healthy = now > last_without_healthy_ + kSilentAfter;
 
   std::vector<std::string> changed;
   for (const auto& [name, node] : nodes) {
-    const Pulse pulse = pulse_in_use(*node, leases, now);
+    const Pulse pulse = leases.pulse_of(*node, now);
     const auto [entry, is_new] = known_.try_emplace(name);
-    Known& known = entry->second;
-    NodeCourse& course = known.course;
+    NodeCourse& course = entry->second;
     const NodeCourse before = course;
     if (is_new && !node->is_down()) {
       course.since = course_of(*node, now).since;
-      if (node->has_recovered()) known.recovered = course.since;
+      if (node->has_recovered()) course.recovered = course.since;
     }
-    follow(known, *node, pulse, now);
+    if (course.is_down != node->is_down()) follow_change(course, *node, pulse, now);
 
     const bool is_heard = is_on_time(pulse, now);
     const bool is_lost = node->has_failed() ? node->ready == Node::Ready::kFalse || !is_heard
                                             : is_silent(pulse) && few_are_silent;
     course.may_start_spares = course.is_down && is_lost && has_healthy && is_barred(*node) &&
-                              (!census.has_unbarred || now >= course.since + kLongestWaitForOthers);
+                              (!has_unbarred || now >= course.since + kLongestWaitForOthers);
     // Until the Leases have been read, a silent node looks like one that keeps none.
     const bool keeps_no_lease = !pulse && leases.is_watching();
     course.is_steady = !course.is_down && (is_heard || keeps_no_lease);

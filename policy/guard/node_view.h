@@ -68,11 +68,10 @@ class NodeView {
   struct Pulse {
     Time duration = 0;  // Of the Lease. A kubelet renews it four times in that time.
     Time heard = 0;     // Its last renewal. 0 if that is not known.
-    Time arrived = 0;   // When the leader got this version of it.
     Time silent_for = 0;
   };
-  // Nothing if the node keeps no Lease.
-  std::optional<Pulse> pulse_of(const std::string& node, Time now) const;
+  // Nothing if the node keeps no Lease, or does not use it.
+  std::optional<Pulse> pulse_of(const Node& node, Time now) const;
 
   // The nodes that are not Ready.
   DownCount marked() const { return marked_; }
@@ -82,7 +81,7 @@ class NodeView {
  private:
   struct Seen {
     KubeletLease lease;
-    Time arrived = 0;
+    Time arrived = 0;  // When the leader got this version of it.
     Time heard = 0;
   };
 
@@ -107,6 +106,7 @@ struct NodeCourse {
   Time settles_in = 0;
   // Whether it is to have kSilentTaint.
   bool wants_taint = false;
+  std::optional<Time> recovered;  // When it last became well after a failure.
 
   bool failed_again_within(EvictAfter window) const {
     return was_well_for && EvictAfter(*was_well_for) < window;
@@ -125,17 +125,10 @@ class NodeCourses {
   std::vector<std::string> review(const NodesByName& nodes, const NodeView& leases,
                                   EvictAfter taint_after, Time now);
   // An unknown node is neither down nor steady.
-  NodeCourse of(const std::string& node) const { return value_in(known_, node).course; }
+  NodeCourse of(const std::string& node) const { return value_in(known_, node); }
 
  private:
-  struct Known {
-    NodeCourse course;
-    std::optional<Time> recovered;
-  };
-  static void follow(Known& known, const Node& node, const std::optional<NodeView::Pulse>& pulse,
-                     Time now);
-
-  std::unordered_map<std::string, Known> known_;
+  std::unordered_map<std::string, NodeCourse> known_;
   Time last_crowded_ = 0;  // When more than a few nodes were last silent.
   Time last_without_healthy_ = 0;
 };

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <functional>
+#include <tuple>
 #include <utility>
 
 #include "policy/guard/spares.h"
@@ -21,8 +24,7 @@ class SparePlanner {
  public:
   SparePlanner(std::span<const LivePod> pods, const SpareScene& scene)
       : scene_(scene), view_(scene.view) {
-    Pods youngest_first;
-    for (const LivePod& pod : pods) youngest_first.push_back(&pod);
+    Pods youngest_first = mapped(pods, [](const LivePod& pod) { return &pod; });
     std::ranges::sort(youngest_first, std::greater(),
                       [](const LivePod* pod) { return std::tie(pod->status.created, pod->name); });
     for (const LivePod* pod : youngest_first) sort_in(*pod);
@@ -43,11 +45,6 @@ class SparePlanner {
   }
 
  private:
-  struct Due {
-    const LivePod* pod = nullptr;
-    SpareTerms terms;
-  };
-
   void sort_in(const LivePod& pod) {
     if (pod.ns == kUnguardedNamespace) return;
     if (pod.aside && !pod.facts.terminating) aside_.push_back(&pod);
@@ -59,7 +56,7 @@ class SparePlanner {
     if (!course.may_start_spares || was_bound_late(pod, course.since)) return;
     const SpareTerms terms = spare_terms(pod, view_);
     if (!terms.refusal && has_come(course.since + terms.after.seconds()))
-      due_.push_back({&pod, terms});
+      due_.emplace_back(&pod, terms);
   }
 
   bool has_come(Time time) {
@@ -238,7 +235,7 @@ class SparePlanner {
   // Each has the youngest first.
   Pods spares_;
   Pods others_;
-  std::vector<Due> due_;
+  std::vector<std::pair<const LivePod*, SpareTerms>> due_;
   int64_t bound_ = 0;  // The spares and others that have a node.
   int64_t replicas_ = 0;
   int64_t surplus_ = 0;  // How many pods too many the ReplicaSet has, after the steps so far.

@@ -12,9 +12,7 @@
 
 namespace reprieve {
 
-// Which pods get a spare when their node fails. docs/reference/spares.md gives the reasons.
-
-// Why a pod gets none.
+// Why a pod gets no spare when its node fails.
 struct NoSpare {
   std::string_view code;
   std::string_view text;

@@ -47,9 +47,8 @@ Upkeep upkeep_for(const LivePod& pod, const Verdict& found) {
   Upkeep upkeep{.needs_nudge = found.kind == Verdict::Kind::kBlocked &&
                                found.obstacle == Obstacle::kNotTried &&
                                !pod.settings.state->retime};
-  if (found.proof != pod.status.proof) upkeep.conditions.proof = found.proof;
-  upkeep.conditions.takes_mark_off =
-      pod.status.mark == LivePod::Status::Mark::kSet && is_refused(found);
+  if (found.proof != pod.status.proof) upkeep.proof = found.proof;
+  upkeep.takes_mark_off = pod.status.mark == LivePod::Status::Mark::kSet && is_refused(found);
   if (!is_refused(found) && found.proof != 0) upkeep.conditions_from = found.proof + kStaysAfter;
   return upkeep;
 }

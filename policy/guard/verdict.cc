@@ -21,11 +21,6 @@ Time proof_of(const LivePod& pod, const Deadline& deadline) {
   return tried != 0 && tried + kClockSkew >= deadline.since ? std::max(tried, deadline.since) : 0;
 }
 
-Refusal refusal_by(const Pause& pause) {
-  return {RefusalCode::kPaused, fmt::format("Pause {} covers it{}{}", pause.name,
-                                            pause.reason.empty() ? "" : ": ", pause.reason)};
-}
-
 // The node controller takes its taint off when the whole cluster is silent, so a node that has the
 // taint is itself at fault.
 bool is_written_off(const Node& node) {
@@ -93,13 +88,12 @@ class Judge {
     return first;
   }
 
-  // The deadline if only the taints that `counts` accepts may evict the pod. A running timer stands
+  // The deadline if the built-in taints may not evict the pod. A running timer stands
   // whichever taint began it, so leaving some out never brings the deadline forward.
-  std::optional<Deadline> by_taints(std::optional<Deadline> whole,
-                                    bool (*counts)(const Taint&)) const {
-    const auto is_left_out = [&](const Taint& taint) { return taint.evicts() && !counts(taint); };
+  std::optional<Deadline> by_custom_taints(std::optional<Deadline> whole) const {
+    const auto is_left_out = [](const Taint& taint) { return taint.evicts() && !is_custom(taint); };
     if (!whole || std::ranges::none_of(situation_.taints(), is_left_out)) return whole;
-    const auto first = first_of(counts);
+    const auto first = first_of(is_custom);
     if (!first) return std::nullopt;
     const auto& [own, taint] = *first;
     for (Time* time : {&whole->earliest, &whole->guarded_until})
@@ -137,7 +131,7 @@ class Judge {
     const auto whole = deadline_of(pod_, situation_);
     // Only the controller manager takes the built-in taints off, so a recovered node may have them.
     const bool recovered = covered_ && node_ != nullptr && node_->ready == Node::Ready::kTrue;
-    const auto deadline = recovered ? by_taints(whole, is_custom) : whole;
+    const auto deadline = recovered ? by_custom_taints(whole) : whole;
     verdict_.deadline = governed_ ? deadline : whole;
     if (whole) verdict_.proof = proof_of(pod_, *whole);
     if (judge_fence()) return;
@@ -204,7 +198,11 @@ class Judge {
 
   std::optional<Refusal> refusal(const std::optional<Deadline>& deadline) const {
     if (view_.unread.pauses) return Refusal{RefusalCode::kLookupFailed, "pauses could not be read"};
-    if (const Pause* pause = pause_at(now_)) return refusal_by(*pause);
+    if (const Pause* pause = pause_at(now_)) {
+      return Refusal{RefusalCode::kPaused,
+                     fmt::format("Pause {} covers it{}{}", pause->name,
+                                 pause->reason.empty() ? "" : ": ", pause->reason)};
+    }
     if (!governed_) return std::nullopt;
     if (!deadline) return Refusal{RefusalCode::kNotDue, why_no_taint_evicts()};
     if (now_ < deadline->guarded_until - kGateOpensEarly) {
@@ -232,7 +230,7 @@ class Judge {
     verdict_.kind = Kind::kGoes;
     if (!covered_) return;
     if (const auto doubt = doubt_of_builtin_taints()) {
-      const auto custom = by_taints(deadline, is_custom);
+      const auto custom = by_custom_taints(deadline);
       if (!custom || now_ <= due_at(*custom)) {
         if (custom) look_again_after(due_at(*custom));
         return block(*doubt);
@@ -257,15 +255,14 @@ class Judge {
   }
 
   void wait_for_kubernetes() {
-    if (now_ > verdict_.due + kNudgedAfter) return block(Obstacle::kNotTried);
-    verdict_.kind = Kind::kPending;
-    look_again_after(verdict_.due + kNudgedAfter);
+    if (!is_pending(kNudgedAfter)) block(Obstacle::kNotTried);
   }
 
-  bool is_pending() {
-    if (now_ > verdict_.due) return false;
+  // Whether the pod is not yet due, or has been for no more than `leeway`.
+  bool is_pending(Time leeway = 0) {
+    if (now_ > verdict_.due + leeway) return false;
     verdict_.kind = Kind::kPending;
-    look_again_after(verdict_.due);
+    look_again_after(verdict_.due + leeway);
     return true;
   }
 

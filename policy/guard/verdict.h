@@ -109,25 +109,17 @@ Verdict verdict(const LivePod& pod, const ClusterView& view);
 // not audit, or the guard would not govern the pod anyway.
 std::optional<Verdict> verdict_if_enforced(const LivePod& pod, const ClusterView& view);
 
+// Whether the leader can be sure that the gate refuses to let the pod be deleted.
+bool is_refused(const Verdict& found);
+
 // What the leader writes on a pod that stays although Kubernetes has tried to evict it, or should
 // have. docs/reference/guard.md gives the reasoning.
-
-// One write of a pod's conditions.
-struct ConditionChange {
+struct Upkeep {
   // The date of a proof to store, or 0 to remove one that has lapsed.
   std::optional<Time> proof;
   // Clear DisruptionTarget, which wrongly says that the pod is being deleted.
   bool takes_mark_off = false;
-
-  bool is_empty() const { return !proof && !takes_mark_off; }
-};
-
-// Whether the leader can be sure that the gate refuses to let the pod be deleted.
-bool is_refused(const Verdict& found);
-
-struct Upkeep {
-  ConditionChange conditions;
-  Time conditions_from = 0;
+  Time conditions_from = 0;  // When to write those two.
   bool needs_nudge = false;
 };
 Upkeep upkeep_for(const LivePod& pod, const Verdict& found);

@@ -128,7 +128,7 @@ def in_product(pattern, *paths):
 
 def test_every_metric_and_alert():
     assert_named(
-        in_product(r'"(reprieve_\w+)"', "server/*.cc", "control/guard/*.cc"), "reference/metrics.md"
+        in_product(r'"(reprieve_\w+)"', "server/*.cc", "control/guard/*"), "reference/metrics.md"
     )
     alerts = in_product(r"alert: (\w+)", "charts/reprieve/templates/alerts.yaml")
     assert_named(alerts, "tasks/monitor.md")

@@ -59,8 +59,7 @@ class SpareLeader : private Api, private Workers {
                      [this](auto, std::string_view error) { stage_.scene.say("    {}", error); }};
   LeaderView view_;
   const Report report_;
-  PauseKeeper pauses_{view_, report_};
-  GuardTask::Shared shared_{view_, pauses_, report_};
+  GuardTask::Shared shared_{view_, report_};
   const std::unique_ptr<GuardTask> keeper_ = make_spare_keeper(shared_);
 };
 

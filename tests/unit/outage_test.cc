@@ -195,7 +195,7 @@ TEST_CASE("pods that budgets refuse take turns, and hold up no other") {
   const auto first = [&] { return queue.lines().at("ns").begin()->id; };
   queue.file(1, "ns", asks(10), 100);
   queue.begin(1);
-  queue.tried(1, Obstacle::kBudget, 100);
+  queue.tried(1, Obstacle::kBudget, 100, false);
   queue.file(1, "ns", asks(10), 200);
   queue.file(2, "ns", asks(20), 200);
   CHECK(first() == 2);

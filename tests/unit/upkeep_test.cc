@@ -28,11 +28,11 @@ struct RefusedPod : WatchedPod {
     std::vector<std::string_view> done;
     if (upkeep.needs_nudge) done.emplace_back("nudge");
     if (upkeep.conditions_from > seen.now) return "later";
-    if (const auto proof = upkeep.conditions.proof) {
+    if (const auto proof = upkeep.proof) {
       done.emplace_back(*proof != 0 ? "prove" : "lapse");
       pod.status.proof = *proof;
     }
-    if (upkeep.conditions.takes_mark_off) {
+    if (upkeep.takes_mark_off) {
       done.emplace_back("unmark");
       pod.status.eviction_tried = 0;
       pod.status.mark = LivePod::Status::Mark::kTakenOff;
