@@ -12,8 +12,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t kMostIdleConnections = 64;
-
 std::string failure_message(int status, const std::string& body) {
   // Proxies answer in HTML or plain text.
   std::string message =
@@ -33,16 +31,6 @@ Clock::duration time_for(const Call& call, const ClusterConfig& config) {
   if (!config.request_timeout || call.accepted) return call.timeout;
   const Clock::duration chosen = *config.request_timeout;
   return call.timeout == kUsualTimeout ? chosen : std::min(call.timeout, chosen);
-}
-
-// Callers treat a login that fails like one that the API server refuses.
-template <typename Step>
-auto logging_in(Step step) {
-  try {
-    return step();
-  } catch (const InputError& error) {
-    throw ApiError(401, error.what());
-  }
 }
 
 }  // namespace
@@ -65,44 +53,17 @@ Time ServerClock::at(Clock::time_point moment, Wall wall) const {
   return std::chrono::floor<std::chrono::seconds>(moment.time_since_epoch() + offset).count();
 }
 
-Client::Client(ClusterConfig config) : config_(std::move(config)), credentials_(config_) {}
-
-std::unique_ptr<Session> Client::take_session(const Identity& identity) {
-  const std::lock_guard lock(mutex_);
-  // Load balancers silently drop connections that are idle for long.
-  std::erase_if(idle_, [&](const Idle& each) {
-    return each.certificate != identity.certificate || Clock::now() - each.since > 30s;
-  });
-  if (idle_.empty()) return nullptr;
-  auto session = std::move(idle_.back().session);
-  idle_.pop_back();
-  return session;
-}
-
-ApiReply Client::attempt(const Call& call, const Identity& identity, Clock::time_point deadline) {
-  auto session = take_session(identity);
-  if (!session) session = open_session(config_, identity.certificate);
-  ApiReply reply = session->exchange(call, identity.authorization, deadline, clock_);
-  const std::lock_guard lock(mutex_);
-  if (reply.status != 0 && idle_.size() < kMostIdleConnections) {
-    idle_.push_back({std::move(session), identity.certificate, Clock::now()});
-  }
-  return reply;
-}
-
 Answer Client::send(const Call& call) {
-  const auto current = [&] { return credentials_.current(); };
-  auto identity = logging_in(current);  // A login may be slow, and does not use up the time.
+  auto login = credentials_.current();  // A login may be slow, and does not use up the time.
   auto deadline = Clock::now() + time_for(call, config_);
   bool renewed = false;
   for (int failures = 0;;) {
-    ApiReply reply = attempt(call, *identity, deadline);
+    ApiReply reply = attempt(call, *login, deadline);
     const int status = reply.status;
     if (status >= 200 && status < 300) return std::move(reply.answer);
     const auto refused = Clock::now();
-    if (status == 401 && !std::exchange(renewed, true) &&
-        logging_in([&] { return credentials_.renew(identity); })) {
-      identity = logging_in(current);
+    if (status == 401 && !std::exchange(renewed, true) && credentials_.renew(login)) {
+      login = credentials_.current();
       deadline += Clock::now() - refused;
       continue;
     }

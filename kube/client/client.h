@@ -11,35 +11,26 @@
 
 namespace reprieve {
 
-// What proves who the client is, kept fresh as tokens rotate and expire.
-struct Identity {
-  std::string authorization;  // The header's value, if any.
-  KeyPair certificate;        // The client's, if any.
-  Time good_until = INT64_MAX;
-};
-
-// Any thread may call. Both calls throw InputError.
+// What proves who the client is, kept fresh as tokens rotate and expire. Any thread may call.
+// A login that fails is an ApiError with the status 401, like one that the API server refuses.
 class Credentials {
  public:
   // `config` must outlive this.
-  explicit Credentials(const ClusterConfig& config) : config_(config), login_(config.login) {}
+  explicit Credentials(const ClusterConfig& config) : config_(config) {}
 
-  std::shared_ptr<const Identity> current();
+  std::shared_ptr<const Login> current();
   // After a 401. True if there is now something else to try.
-  bool renew(const std::shared_ptr<const Identity>& refused);
+  bool renew(const std::shared_ptr<const Login>& refused);
 
  private:
   void load();
-  void read_files();
-  void adopt(Login login);
 
   const ClusterConfig& config_;
   std::mutex mutex_;
-  Login login_;
-  std::shared_ptr<const Identity> identity_;
+  std::shared_ptr<const Login> login_;
   // A plugin takes seconds, so after a failure or a 401 it is not run again at once for every pod.
   Clock::time_point plugin_rests_until_;
-  std::string plugin_failure_;
+  std::string failure_;  // Of the last load.
 };
 
 // The API server's clock, worked out from the Date headers of its answers.
@@ -68,43 +59,26 @@ struct ApiReply {
   bool final = false;  // Trying again cannot help, or would repeat what `receive` was given.
 };
 
-// One connection, for one thread at a time. It connects when it is first used, and again if it
-// must.
-class Session {
- public:
-  virtual ~Session() = default;
-  // One request. Throws only what the call's own callbacks throw.
-  virtual ApiReply exchange(const Call& call, const std::string& authorization,
-                            Clock::time_point deadline, ServerClock& clock) = 0;
-};
-
-// `config` must outlive the session. `certificate` is the client's, and may be empty.
-std::unique_ptr<Session> open_session(const ClusterConfig& config, const KeyPair& certificate);
-
 // Any thread may call. Keeps connections open between calls.
 class Client : public Api {
  public:
-  explicit Client(ClusterConfig config);
+  explicit Client(ClusterConfig config) : config_(std::move(config)) {}
 
   Answer send(const Call& call) override;
   Time now() const override { return clock_.at(Clock::now(), std::chrono::system_clock::now()); }
   const ClusterConfig& config() const { return config_; }
 
  private:
-  struct Idle {
-    std::unique_ptr<Session> session;
-    KeyPair certificate;
-    Clock::time_point since;
-  };
+  class Session;
 
-  std::unique_ptr<Session> take_session(const Identity& identity);
-  ApiReply attempt(const Call& call, const Identity& identity, Clock::time_point deadline);
+  // One request, on an idle connection if there is one. If the network fails, the reply says so.
+  ApiReply attempt(const Call& call, const Login& login, Clock::time_point deadline);
 
   const ClusterConfig config_;
-  Credentials credentials_;
+  Credentials credentials_{config_};
   ServerClock clock_;
   std::mutex mutex_;
-  std::vector<Idle> idle_;
+  std::vector<std::shared_ptr<Session>> idle_;
 };
 
 }  // namespace reprieve

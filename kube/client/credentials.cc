@@ -12,6 +12,7 @@
 #include <csignal>
 #include <ctime>
 #include <map>
+#include <mutex>
 #include <nlohmann/json.hpp>
 #include <system_error>
 
@@ -26,22 +27,19 @@ namespace {
 
 constexpr size_t kLargestPluginOutput = size_t{1} << 20U;
 
-nlohmann::json cluster_info(const ClusterConfig& config) {
-  nlohmann::json cluster{{"server", config.server.text()},
-                         {"config", nlohmann::json::parse(config.exec->cluster_config)}};
+std::string exec_info(const ClusterConfig& config, bool interactive) {
+  nlohmann::json info{{"kind", "ExecCredential"},
+                      {"apiVersion", config.exec->api_version},
+                      {"spec", {{"interactive", interactive}}}};
+  if (!config.exec->provide_cluster_info) return info.dump();
+  nlohmann::json& cluster = info["spec"]["cluster"];
+  cluster["server"] = config.server.text();
+  cluster["config"] = nlohmann::json::parse(config.for_plugins);
   if (!config.tls_server_name.empty()) cluster["tls-server-name"] = config.tls_server_name;
   if (config.insecure) cluster["insecure-skip-tls-verify"] = true;
   if (!config.ca_pem.empty()) cluster["certificate-authority-data"] = to_base64(config.ca_pem);
   if (config.proxy) cluster["proxy-url"] = config.proxy->text();
   if (!config.compress) cluster["disable-compression"] = true;
-  return cluster;
-}
-
-std::string exec_info(const ClusterConfig& config, bool interactive) {
-  nlohmann::json info{{"kind", "ExecCredential"},
-                      {"apiVersion", config.exec->api_version},
-                      {"spec", {{"interactive", interactive}}}};
-  if (config.exec->provide_cluster_info) info["spec"]["cluster"] = cluster_info(config);
   return info.dump();
 }
 
@@ -125,6 +123,18 @@ std::string plugin_output(const ClusterConfig& config) {
   return output;
 }
 
+// The login as it is sent. libcurl would find a certificate's faults only when it connects, with
+// the last good pair already gone.
+Login checked_login(Login login) {
+  if (const auto fault = fault_of(login.client); login.client != KeyPair() && !fault.empty())
+    throw InputError("the client certificate cannot be used: " + std::string(fault));
+  login.token = std::string(trimmed(login.token));
+  if (printable(login.token, 1U << 20U) != login.token) {
+    throw InputError("the token has a control character in it");
+  }
+  return login;
+}
+
 // Runs `config.exec`, as EKS, GKE and AKS need. The plugin may talk to the user on the terminal.
 Login run_exec_plugin(const ClusterConfig& config) {
   const JsonDocument answer(plugin_output(config));
@@ -139,6 +149,8 @@ Login run_exec_plugin(const ClusterConfig& config) {
   // The API server always writes Z, but a plugin may give its own zone.
   if (const Json expires = status["expirationTimestamp"])
     login.expires = parse_flag("status.expirationTimestamp", expires.string(), parse_typed_time);
+  // If the login looks expired already, this machine's clock is wrong. Use it until a 401.
+  if (login.expires < std::time(nullptr)) login.expires = INT64_MAX;
   if (login.client.certificate.empty() != login.client.key.empty()) {
     throw InputError("it gave a certificate or a key, and not both");
   }
@@ -158,83 +170,59 @@ std::string read_filled_file(const std::string& path) {
   return text;
 }
 
-std::string authorization_for(const ClusterConfig& config, std::string_view token) {
-  if (!config.basic_login.empty()) return "Basic " + to_base64(config.basic_login);
-  token = trimmed(token);
-  if (printable(token, 1U << 20U) != token) {
-    throw InputError("the token has a control character in it");
+// If a file is missing or half written, the last login that worked stays in use.
+Login login_from_files(const ClusterConfig& config, Login last) {
+  last.expires = std::time(nullptr) + kCredentialFileLife;
+  try {
+    Login login = last;
+    if (!config.certificate_file.empty()) {
+      login.client = {read_filled_file(config.certificate_file), read_filled_file(config.key_file)};
+    }
+    if (!config.token_file.empty()) login.token = read_filled_file(config.token_file);
+    return checked_login(std::move(login));
+  } catch (const InputError&) {
+    if (!config.token_file.empty() && last.token.empty()) throw;
+    return checked_login(std::move(last));
   }
-  return token.empty() ? "" : "Bearer " + std::string(token);
+}
+
+Login next_login(const ClusterConfig& config, const Login* last) {
+  if (last == nullptr && !config.ca_pem.empty() && split_bundle(config.ca_pem).empty()) {
+    throw InputError("the cluster's certificate authority holds no PEM certificate");
+  }
+  if (!config.exec) return login_from_files(config, last != nullptr ? *last : config.login);
+  return checked_login(reading("credential plugin " + config.exec->command,
+                               [&] { return run_exec_plugin(config); }));
 }
 
 }  // namespace
 
-std::shared_ptr<const Identity> Credentials::current() {
+std::shared_ptr<const Login> Credentials::current() {
   const std::lock_guard lock(mutex_);
-  if (!identity_ || identity_->good_until < std::time(nullptr)) load();
-  return identity_;
+  if (!login_ || login_->expires < std::time(nullptr)) load();
+  return login_;
 }
 
-bool Credentials::renew(const std::shared_ptr<const Identity>& refused) {
+bool Credentials::renew(const std::shared_ptr<const Login>& refused) {
   const std::lock_guard lock(mutex_);
-  if (identity_ != refused) {
-    // Another thread has done it.
-  } else if (Clock::now() < plugin_rests_until_) {
-    if (!plugin_failure_.empty()) throw InputError(plugin_failure_);
-  } else {
+  // Another thread may have done it. While a plugin that failed rests, `load` repeats its error.
+  if (login_ == refused && (Clock::now() >= plugin_rests_until_ || !failure_.empty())) {
     load();
     if (config_.exec) plugin_rests_until_ = Clock::now() + kPluginRest;
   }
-  return identity_->authorization != refused->authorization ||
-         identity_->certificate != refused->certificate;
+  return login_->token != refused->token || login_->client != refused->client;
 }
 
 void Credentials::load() {
-  if (!identity_ && !config_.ca_pem.empty() && split_bundle(config_.ca_pem).empty()) {
-    throw InputError("the cluster's certificate authority holds no PEM certificate");
-  }
-  if (!config_.exec) return read_files();
-  if (!plugin_failure_.empty() && Clock::now() < plugin_rests_until_) {
-    throw InputError(plugin_failure_);
-  }
+  if (!failure_.empty() && Clock::now() < plugin_rests_until_) throw ApiError(401, failure_);
   try {
-    Login login = reading("credential plugin " + config_.exec->command,
-                          [&] { return run_exec_plugin(config_); });
-    // If the login looks expired already, this machine's clock is wrong. Use it until a 401.
-    if (login.expires < std::time(nullptr)) login.expires.reset();
-    adopt(std::move(login));
-    plugin_failure_.clear();
+    login_ = std::make_shared<Login>(next_login(config_, login_.get()));
+    failure_.clear();
   } catch (const InputError& error) {
-    plugin_failure_ = error.what();
-    plugin_rests_until_ = Clock::now() + kPluginRest;
-    throw;
+    failure_ = error.what();
+    if (config_.exec) plugin_rests_until_ = Clock::now() + kPluginRest;
+    throw ApiError(401, failure_);
   }
-}
-
-// If a file is missing or half written, the last login that worked stays in use.
-void Credentials::read_files() {
-  login_.expires = std::time(nullptr) + kCredentialFileLife;
-  try {
-    Login login = login_;
-    if (!config_.certificate_file.empty()) {
-      login.client = {read_filled_file(config_.certificate_file),
-                      read_filled_file(config_.key_file)};
-    }
-    if (!config_.token_file.empty()) login.token = read_filled_file(config_.token_file);
-    adopt(std::move(login));
-  } catch (const InputError&) {
-    if (!config_.token_file.empty() && login_.token.empty()) throw;
-    adopt(login_);
-  }
-}
-
-void Credentials::adopt(Login login) {
-  // libcurl would find these faults only when it connects, with the last good pair already gone.
-  if (const auto fault = fault_of(login.client); login.client != KeyPair() && !fault.empty())
-    throw InputError("the client certificate cannot be used: " + std::string(fault));
-  identity_ = std::make_shared<Identity>(Identity{authorization_for(config_, login.token),
-                                                  login.client, login.expires.value_or(INT64_MAX)});
-  login_ = std::move(login);
 }
 
 }  // namespace reprieve

@@ -66,14 +66,13 @@ struct ExecPlugin {
   std::string interactive_mode;
   std::string install_hint;
   bool provide_cluster_info = false;
-  std::string cluster_config = "null";  // JSON that the cluster's entry holds for plugins.
 };
 
 // A token or a client certificate, from the kubeconfig, a file or a credential plugin.
 struct Login {
   std::string token;
   KeyPair client;
-  std::optional<Time> expires;
+  Time expires = INT64_MAX;
 };
 
 struct ClusterConfig {
@@ -83,6 +82,7 @@ struct ClusterConfig {
   std::string ca_pem;  // Empty for the system's roots.
   bool insecure = false;
   bool compress = true;
+  std::string for_plugins = "null";  // JSON that the cluster's entry holds for credential plugins.
   std::string ns = "default";
   std::optional<std::chrono::seconds> request_timeout;
 

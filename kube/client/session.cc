@@ -1,4 +1,4 @@
-// One connection to the API server, by libcurl.
+// The client's connections to the API server, by libcurl.
 
 #include <curl/curl.h>
 #include <fcntl.h>
@@ -11,6 +11,7 @@
 #include <chrono>
 #include <filesystem>
 #include <iomanip>
+#include <mutex>
 #include <sstream>
 
 #include "base/text.h"
@@ -59,6 +60,7 @@ std::string system_roots_file() {
 }
 
 constexpr Clock::duration kQuietTime = 250ms;
+constexpr size_t kMostIdleConnections = 64;
 
 // The text of `299 - "text"`.
 std::string warning_text(const std::string& header) {
@@ -192,9 +194,14 @@ class Transfer {
   std::exception_ptr thrown_;
 };
 
-class CurlSession final : public Session {
+}  // namespace
+
+// One connection, for one thread at a time. It connects when it is first used, and again if it
+// must.
+class Client::Session {
  public:
-  CurlSession(const ClusterConfig& config, const KeyPair& certificate) : config_(config) {
+  Session(const ClusterConfig& config, KeyPair certificate)
+      : config_(config), certificate_(std::move(certificate)) {
     static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
     multi_.reset(curl_multi_init());
     easy_.reset(curl_easy_init());
@@ -209,12 +216,17 @@ class CurlSession final : public Session {
     set(CURLOPT_SOCKOPTFUNCTION, keep_from_plugins);
     if (config.compress) set(CURLOPT_ACCEPT_ENCODING, "gzip");
     choose_route();
-    choose_trust(certificate);
+    choose_trust();
   }
 
-  ApiReply exchange(const Call& call, const std::string& authorization, Clock::time_point deadline,
-                    ServerClock& clock) override {
-    const Lines headers = headers_for(call, authorization);
+  // Load balancers silently drop connections that are idle for long.
+  bool can_serve(const Login& login) const {
+    return certificate_ == login.client && Clock::now() - last_used_ <= 30s;
+  }
+
+  ApiReply exchange(const Call& call, const std::string& token, Clock::time_point deadline,
+                    ServerClock& clock) {
+    const Lines headers = headers_for(call, token);
     set(CURLOPT_URL, (base_url_ + call.path).c_str());
     set(CURLOPT_HTTPHEADER, headers.get());
     set(CURLOPT_CUSTOMREQUEST, std::string(call.method).c_str());
@@ -224,7 +236,9 @@ class CurlSession final : public Session {
       set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(call.body.size()));
       set(CURLOPT_POSTFIELDS, call.body.c_str());
     }
-    return Transfer(multi_.get(), easy_.get(), error_.data(), call, clock).run(deadline);
+    ApiReply reply = Transfer(multi_.get(), easy_.get(), error_.data(), call, clock).run(deadline);
+    last_used_ = Clock::now();
+    return reply;
   }
 
  private:
@@ -266,7 +280,7 @@ class CurlSession final : public Session {
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   }
 
-  void choose_trust(const KeyPair& certificate) {
+  void choose_trust() {
     struct Hop {
       CURLoption version, verify_chain, verify_name, roots, roots_file, roots_folder, chain, key;
     };
@@ -288,13 +302,13 @@ class CurlSession final : public Session {
       set(hop.roots_file, file.empty() ? nullptr : file.c_str());
       set(hop.roots_folder, folder.empty() ? nullptr : folder.c_str());
       set_pem(hop.roots, config_.ca_pem);
-      set_pem(hop.chain, certificate.certificate);
-      set_pem(hop.key, certificate.key);
+      set_pem(hop.chain, certificate_.certificate);
+      set_pem(hop.key, certificate_.key);
     }
     if (!config_.insecure) set(CURLOPT_SSL_CTX_FUNCTION, verify_as_go_does);
   }
 
-  Lines headers_for(const Call& call, const std::string& authorization) const {
+  Lines headers_for(const Call& call, const std::string& token) const {
     Lines lines(curl_slist_append(nullptr, "Accept: application/json"), curl_slist_free_all);
     if (!lines) throw std::bad_alloc();
     // An empty value removes the header that libcurl would add.
@@ -305,12 +319,18 @@ class CurlSession final : public Session {
     add("Host", config_.server.authority());
     add("Expect", "");
     add("Content-Type", call.body.empty() ? "" : call.content_type);
-    add("Authorization", authorization);
+    if (!config_.basic_login.empty()) {
+      add("Authorization", "Basic " + to_base64(config_.basic_login));
+    } else {
+      add("Authorization", token.empty() ? "" : "Bearer " + token);
+    }
     for (const auto& [name, value] : config_.impersonation_headers) add(name, value);
     return lines;
   }
 
   const ClusterConfig& config_;
+  const KeyPair certificate_;  // The client's, if any.
+  Clock::time_point last_used_;
   std::string base_url_;
   std::array<char, CURL_ERROR_SIZE> error_{};
   Lines connect_to_{nullptr, curl_slist_free_all};
@@ -319,10 +339,20 @@ class CurlSession final : public Session {
   std::unique_ptr<CURL, void (*)(CURL*)> easy_{nullptr, curl_easy_cleanup};
 };
 
-}  // namespace
-
-std::unique_ptr<Session> open_session(const ClusterConfig& config, const KeyPair& certificate) {
-  return std::make_unique<CurlSession>(config, certificate);
+ApiReply Client::attempt(const Call& call, const Login& login, Clock::time_point deadline) {
+  std::shared_ptr<Session> session;
+  std::unique_lock lock(mutex_);
+  std::erase_if(idle_, [&](const auto& each) { return !each->can_serve(login); });
+  if (!idle_.empty()) {
+    session = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  lock.unlock();
+  if (!session) session = std::make_shared<Session>(config_, login.client);
+  ApiReply reply = session->exchange(call, login.token, deadline, clock_);
+  lock.lock();
+  if (reply.status != 0 && idle_.size() < kMostIdleConnections) idle_.push_back(std::move(session));
+  return reply;
 }
 
 }  // namespace reprieve
