@@ -138,7 +138,11 @@ class Api {
 template <typename Read>
 auto unless_status(int status, Read read) {
   if constexpr (std::is_void_v<decltype(read())>) {
-    return unless_status(status, [&] { return read(), true; }).has_value();
+    const auto worked = [&] {
+      read();
+      return true;
+    };
+    return unless_status(status, worked).has_value();
   } else {
     try {
       return std::make_optional(read());

@@ -116,11 +116,12 @@ void visit_text(JsonParser& parser, const std::string& text, const std::function
   try {
     visit(parser.parse(text));
   } catch (const InputError& error) {
-    UnreadableObject object{.cause = error.what()};
-    if_readable([&] {
+    const auto name_it = [&] {
       const Json metadata = parser.parse(outline_of(text))["metadata"];
-      return object = {metadata["namespace"].string(), metadata["name"].string(), error.what()};
-    });
+      return UnreadableObject{metadata["namespace"].string(), metadata["name"].string()};
+    };
+    UnreadableObject object = if_readable(name_it).value_or(UnreadableObject());
+    object.cause = error.what();
     if (!unreadable) throw InputError(object.text());
     unreadable(object);
   }

@@ -72,10 +72,8 @@ struct Follower {
   // For a small collection: list it again after any break, which is as cheap as checking whether
   // etcd was restored meanwhile, and surer.
   bool lists_after_break = false;
-  // The server is asked to end each watch after this long. A watch that is still open `watch_grace`
-  // later counts as broken.
+  // The server is asked to end each watch after this long.
   std::chrono::seconds watch_time{30};
-  Clock::duration watch_grace = std::chrono::seconds(5);
 };
 
 // Lists, then watches until the stop. It resumes where it broke off. It lists again on a 410, and

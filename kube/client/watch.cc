@@ -1,6 +1,7 @@
 // Following a whole collection for good.
 
 #include <algorithm>
+#include <chrono>
 #include <unordered_set>
 #include <utility>
 
@@ -16,6 +17,8 @@ constexpr int kUnusableAnswer = 200;  // The status of a failure in which the se
 constexpr Clock::duration kShortestPause = 100ms;
 // The watch cache sends a bookmark 2 s before a watch's end, behind every change that it has.
 constexpr std::chrono::seconds kCatchUpTime = 3s;
+// A watch that is still open this long after it should have ended counts as broken.
+constexpr Clock::duration kWatchGrace = 5s;
 
 // The version is too old or, after etcd is restored, too new. A load balancer's 504 is neither.
 bool version_is_unknown(const ApiError& error) {
@@ -32,16 +35,14 @@ class Following {
     for (Clock::duration pause = kShortestPause; !stop_.stop_requested();) {
       Clock::duration asked_for{};
       try {
-        if (listed_ && broke_off_ && (follower_.lists_after_break || is_ahead_of_server()))
+        if (listed_ && !fresh_ && (follower_.lists_after_break || is_ahead_of_server()))
           listed_ = false;
         if (!listed_) read_list();
-        broke_off_ = true;
         const std::string before = version_;
         const bool lasted = watch(fresh_ ? follower_.watch_time : catch_up_time());
         // The API server hangs up on a watcher that falls behind, so a watch that lasted has kept
         // up.
         set_fresh(lasted);
-        broke_off_ = !lasted;
         if (lasted || version_ != before) pause = kShortestPause / 2;
         if (lasted) continue;
       } catch (const ApiError& error) {
@@ -121,13 +122,22 @@ class Following {
   bool watch(std::chrono::seconds time) {
     std::string line;
     bool caught_up = false;
-    const auto mark_fresh = [&] {
-      if (listed_) set_fresh(true);
+    Call call{.path = with_query(path_, {{"watch", "1"},
+                                         {"allowWatchBookmarks", "true"},
+                                         {"timeoutSeconds", std::to_string(time.count())},
+                                         {"resourceVersion", version_}}),
+              .timeout = time + kWatchGrace,
+              .attempts = 1,
+              .stop = stop_,
+              .waits_if_busy = false};
+    call.accepted = [&] {
+      if (listed_) follower_.current();
+      if (listed_) last_error_.clear();
     };
-    const auto receive = [&](std::string_view piece) {
+    call.receive = [&](std::string_view piece) {
       for (size_t end = 0; (end = piece.find('\n')) != std::string_view::npos;) {
         if (!trimmed(line.append(piece.substr(0, end))).empty() && take_event(line)) {
-          mark_fresh();
+          set_fresh(listed_);
           caught_up = !listed_;
         }
         line.clear();
@@ -136,25 +146,11 @@ class Following {
       if (line.append(piece).size() > kLargestObject) throw InputError("an event is over 64 MiB");
       return !caught_up;
     };
+    call.quiet = [&] {
+      if (line.empty()) set_fresh(listed_);
+    };
     const auto started = Clock::now();
-    api_.send({.path = with_query(path_, {{"watch", "1"},
-                                          {"allowWatchBookmarks", "true"},
-                                          {"timeoutSeconds", std::to_string(time.count())},
-                                          {"resourceVersion", version_}}),
-               .timeout = time + follower_.watch_grace,
-               .attempts = 1,
-               .stop = stop_,
-               .accepted =
-                   [&] {
-                     if (listed_) follower_.current();
-                     if (listed_) last_error_.clear();
-                   },
-               .receive = receive,
-               .quiet =
-                   [&] {
-                     if (line.empty()) mark_fresh();
-                   },
-               .waits_if_busy = false});
+    api_.send(call);
     return !stop_.stop_requested() && (caught_up || Clock::now() - started > time - kShortestPause);
   }
 
@@ -199,8 +195,7 @@ class Following {
   std::string version_;
   std::string last_error_;
   bool listed_ = false;
-  bool broke_off_ = false;
-  bool fresh_ = false;
+  bool fresh_ = false;  // Between watches, this is false only if the last one broke off.
   std::unordered_set<std::string> changed_in_list_;
 };
 
