@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <cctype>
 #include <ctime>
-#include <string_view>
 #include <utility>
 
 namespace reprieve {
@@ -17,10 +16,7 @@ namespace {
 
 template <auto Free>
 struct Freer {
-  template <typename T>
-  void operator()(T* pointer) const {
-    Free(pointer);
-  }
+  void operator()(auto* pointer) const { Free(pointer); }
 };
 template <typename T, auto Free>
 using Owned = std::unique_ptr<T, Freer<Free>>;

@@ -61,11 +61,14 @@ bool points_to_tolerations(const Yaml& map) {
 // Prose and scripts are plain text to a YAML reader, or are not YAML at all.
 bool embeds_tolerations(const std::string& text) {
   if (text.find("olerations") == std::string::npos) return false;
-  bool found = false;
-  const auto look = [&](const Yaml& inner) {
-    found = found || line_of_tolerations(inner, {.lists = true, .strings = false}) != 0;
+  const auto search = [&] {
+    bool found = false;
+    read_yaml(text, [&](const Yaml& inner) {
+      found = found || line_of_tolerations(inner, {.lists = true, .strings = false}) != 0;
+    });
+    return found;
   };
-  return if_readable([&] { return read_yaml(text, look), found; }) == true;
+  return if_readable(search).value_or(false);
 }
 
 }  // namespace

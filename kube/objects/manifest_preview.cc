@@ -4,7 +4,6 @@
 
 #include <array>
 #include <functional>
-#include <utility>
 
 #include "base/text.h"
 #include "base/yaml.h"
@@ -54,60 +53,39 @@ bool is_tolerations(const Yaml& list) {
   return has_field;
 }
 
-class PlaceFinder {
- public:
-  void search(const Yaml& node, std::string_view kind) {
-    if (!node["apiVersion"].is_null() && !node["kind"].text.empty()) kind = node["kind"].text;
-    for (size_t i = 0; i < node.entries.size(); ++i) {
-      const Yaml::Entry& entry = node.entries[i];
-      if (entry.value->entries.empty() || entry.key == "status" || entry.key == "openAPIV3Schema") {
-        continue;
-      }
-      path_.push_back(node.kind == Yaml::Kind::kList ? std::to_string(i) : entry.key);
-      const size_t before = places.size();
-      visit(entry.key, *entry.value, kind);
-      // The last of a key wins.
-      if (places.size() > before && node.kind == Yaml::Kind::kMap &&
-          node.entry(entry.key) != &entry)
-        places.resize(before);
-      path_.pop_back();
-    }
+// Finds where an object, or its part at `key`, describes pods. A custom resource has no fixed
+// shape, so this goes by the names of fields. The paths start at `node`. `of_template` is the list
+// of the nearest template round it, which is not a list on its own.
+std::vector<PodPlace> find_pod_places(const Yaml& node, std::string_view kind,
+                                      std::string_view key = "",
+                                      const Yaml* of_template = nullptr) {
+  // Schemas and statuses describe no pod. In multi-cluster tools such as Karmada,
+  // clusterTolerations are for the taints of whole clusters.
+  if (is_one_of(key, {"status", "openAPIV3Schema", "clusterTolerations"})) return {};
+  if (key == "tolerations" || key.ends_with("Tolerations")) {
+    if (&node == of_template) return {};
+    if (is_tolerations(node)) return {PodPlace{{}, kind, nullptr, &node}};
   }
-
   std::vector<PodPlace> places;
-
- private:
-  void visit(std::string_view key, const Yaml& node, std::string_view kind) {
-    // In multi-cluster tools such as Karmada, these are for the taints of whole clusters.
-    if (key == "clusterTolerations") return;
-    if (key == "tolerations" || key.ends_with("Tolerations")) {
-      if (&node == of_template_) return;
-      if (is_tolerations(node)) return places.push_back({path_, kind, nullptr, &node});
+  if (key == "template" || key.ends_with("Template") || key.ends_with("TemplateSpec")) {
+    const Yaml& list = node["spec"]["tolerations"];
+    const bool has_list = is_tolerations(list);
+    if (has_list || (list.entries.empty() && !node["spec"]["containers"].entries.empty())) {
+      places.push_back({{}, kind, &node, has_list ? &list : nullptr});
+      of_template = &list;
     }
-    if (key == "template" || key.ends_with("Template") || key.ends_with("TemplateSpec")) {
-      const Yaml& list = node["spec"]["tolerations"];
-      const bool has_list = is_tolerations(list);
-      if (has_list || (list.entries.empty() && !node["spec"]["containers"].entries.empty())) {
-        places.push_back({path_, kind, &node, has_list ? &list : nullptr});
-        const Yaml* outer = std::exchange(of_template_, &list);
-        search(node, kind);
-        of_template_ = outer;
-        return;
-      }
-    }
-    search(node, kind);
   }
-
-  Field path_;
-  const Yaml* of_template_ = nullptr;
-};
-
-// Finds where an object describes pods. A custom resource has no fixed shape, so this goes by the
-// names of fields. Schemas, statuses and the patterns of policy engines describe no pod.
-std::vector<PodPlace> find_pod_places(const Yaml& object, std::string_view kind) {
-  PlaceFinder finder;
-  finder.search(object, kind);
-  return std::move(finder.places);
+  if (!node["apiVersion"].is_null() && !node["kind"].text.empty()) kind = node["kind"].text;
+  const bool is_list = node.kind == Yaml::Kind::kList;
+  for (size_t i = 0; i < node.entries.size(); ++i) {
+    const Yaml::Entry& entry = node.entries[i];
+    for (PodPlace& place : find_pod_places(*entry.value, kind, entry.key, of_template)) {
+      if (!is_list && node.entry(entry.key) != &entry) break;  // The last of a key wins.
+      place.path.insert(place.path.begin(), is_list ? std::to_string(i) : entry.key);
+      places.push_back(std::move(place));
+    }
+  }
+  return places;
 }
 
 std::string text_or_empty(const Yaml& node) { return node.is_null() ? "" : node.text; }

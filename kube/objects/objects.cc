@@ -39,27 +39,6 @@ void read_annotations(Json annotations, Pod& pod) {
   });
 }
 
-// Nothing if there are too many.
-std::optional<Tolerations> read_tolerations(Json list) {
-  size_t count = 0;
-  list.each([&](Json) { ++count; });
-  if (count > kMaxTolerations) return std::nullopt;
-  Tolerations tolerations;
-  tolerations.reserve(count + 2);
-  list.each([&](Json item) {
-    if (!item) list.fail("has an empty item");
-    Toleration& entry = tolerations.emplace_back();
-    item.each_member([&](std::string_view key, Json value) {
-      if (key == "key") entry.key = value.text();
-      if (key == "operator") entry.op = value.text();
-      if (key == "value") entry.value = value.text();
-      if (key == "effect") entry.effect = value.text();
-      if (key == "tolerationSeconds") entry.seconds = value.integer();
-    });
-  });
-  return tolerations;
-}
-
 // The terms are alternatives, so a label is pinned only if all of them ask for the same one value.
 void add_pinned_by_affinity(Json affinity, Labels& pinned) {
   using Pins = std::map<std::string_view, std::string_view>;
@@ -132,15 +111,31 @@ Json controller_of(Json metadata) {
 Time last_written(Json object, std::string_view field) {
   Time last = 0;
   object["metadata"]["managedFields"].each([&](Json manager) {
-    if (manages_field(manager, field)) last = std::max(last, manager["time"].time().value_or(0));
+    if (field.empty() || manages_field(manager, field))
+      last = std::max(last, manager["time"].time().value_or(0));
   });
   return last;
 }
 
 void read_tolerations_into(Json list, Pod& pod) {
-  auto tolerations = read_tolerations(list);
-  pod.facts.too_many_tolerations = !tolerations;
-  if (tolerations) pod.settings.tolerations = *std::move(tolerations);
+  size_t count = 0;
+  list.each([&](Json) { ++count; });
+  pod.facts.too_many_tolerations = count > kMaxTolerations;
+  if (pod.facts.too_many_tolerations) return;
+  Tolerations& tolerations = pod.settings.tolerations;
+  tolerations.clear();
+  tolerations.reserve(count + 2);
+  list.each([&](Json item) {
+    if (!item) list.fail("has an empty item");
+    Toleration& entry = tolerations.emplace_back();
+    item.each_member([&](std::string_view key, Json value) {
+      if (key == "key") entry.key = value.text();
+      if (key == "operator") entry.op = value.text();
+      if (key == "value") entry.value = value.text();
+      if (key == "effect") entry.effect = value.text();
+      if (key == "tolerationSeconds") entry.seconds = value.integer();
+    });
+  });
 }
 
 Pod read_pod_body(Json object) {
@@ -297,7 +292,9 @@ Namespace read_namespace(Json object) {
       metadata["annotations"]["scheduler.alpha.kubernetes.io/tolerationsWhitelist"];
   // If it cannot be read, the plugin refuses every pod, or is not on.
   const auto read = [&] {
-    return read_tolerations(JsonDocument(whitelist.string())).value_or(Tolerations());
+    Pod allowed;
+    read_tolerations_into(JsonDocument(whitelist.string()), allowed);
+    return allowed.settings.tolerations;
   };
   if (whitelist) ns.whitelist = if_readable(read).value_or(Tolerations());
   return ns;
@@ -334,12 +331,9 @@ Selector parse_selector(const std::string& json) { return read_selector(JsonDocu
 
 KubeletLease read_kubelet_lease(Json lease) {
   constexpr int64_t kKubeletsDefault = 40;
-  KubeletLease read{lease["metadata"]["resourceVersion"].string(),
-                    lease["spec"]["leaseDurationSeconds"].integer().value_or(kKubeletsDefault)};
-  lease["metadata"]["managedFields"].each([&](Json manager) {
-    read.written = std::max(read.written, manager["time"].time().value_or(0));
-  });
-  return read;
+  return {.version = lease["metadata"]["resourceVersion"].string(),
+          .duration = lease["spec"]["leaseDurationSeconds"].integer().value_or(kKubeletsDefault),
+          .written = last_written(lease, "")};
 }
 
 NodeReport read_node_report(Json leaders_lease) {

@@ -34,8 +34,8 @@ Namespace read_namespace(Json object);
 // The owner reference that names an object's controller. Null if it has none.
 Json controller_of(Json metadata);
 
-// The time of the last write by any manager of this field of the spec, such as "f:taints". 0 if
-// managedFields does not show one.
+// The time of the last write by any manager of this field of the spec, such as "f:taints", or of
+// anything if `field` is empty. 0 if managedFields does not show one.
 Time last_written(Json object, std::string_view field);
 
 // A LabelSelector, as Kubernetes objects spell it.
