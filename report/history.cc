@@ -58,90 +58,50 @@ std::vector<FlappingNode> flapping_nodes(const std::vector<Outage>& outages, Tim
   return found;
 }
 
-// A record names workloads, so labels and pods' names select by way of the pods that exist now.
-class WorkloadFilter {
- public:
-  WorkloadFilter(const Caller& caller, const SelectOptions& select)
-      : ns_(namespace_of(select, caller)),
-        takes_all_(select.names.empty() && select.selector.empty()),
-        named_(mapped(select.names, WorkloadName::parse)) {
-    if (select.selector.empty() && std::ranges::none_of(named_, &WorkloadName::is_pod)) return;
-    SelectOptions on_any_node = select;
-    on_any_node.nodes.clear();
-    on_any_node.node_selector.clear();
-    const Selection present(caller, on_any_node, {.nodes = false});
+// Returns a test of NAMESPACE/KIND/NAME. A record names workloads, so labels and pods' names select
+// by way of the pods that exist now.
+auto workload_filter(const Caller& caller, SelectOptions select) {
+  const std::string ns = namespace_of(select, caller);
+  const bool takes_all = select.names.empty() && select.selector.empty();
+  const auto named = mapped(select.names, WorkloadName::parse);
+  std::set<std::string> of_present_pods;
+  if (!select.selector.empty() || std::ranges::any_of(named, &WorkloadName::is_pod)) {
+    select.nodes.clear();
+    select.node_selector.clear();
+    const Selection present(caller, select, {.nodes = false});
     present.pods().for_each(
-        [&](auto, const LivePod& pod) { of_present_pods_.insert(workload_key(pod)); });
+        [&](auto, const LivePod& pod) { of_present_pods.insert(workload_key(pod)); });
   }
-
-  bool takes_everything() const { return takes_all_ && ns_.empty(); }
-
-  // `key` is NAMESPACE/KIND/NAME.
-  bool takes(const std::string& key) const {
-    if (!ns_.empty() && !key.starts_with(ns_ + '/')) return false;
-    if (takes_all_ || of_present_pods_.contains(key)) return true;
+  return [=, present = std::move(of_present_pods)](const std::string& key) {
+    if (key == OutageBook::kOtherWorkloads) return takes_all && ns.empty();
+    if (!ns.empty() && !key.starts_with(ns + '/')) return false;
+    if (takes_all || present.contains(key)) return true;
     const std::string workload = key.substr(key.find('/') + 1);
-    return std::ranges::any_of(named_, [&](const WorkloadName& each) { return each.is(workload); });
-  }
+    return std::ranges::any_of(named, [&](const WorkloadName& each) { return each.is(workload); });
+  };
+}
 
- private:
-  const std::string ns_;
-  const bool takes_all_;
-  std::vector<WorkloadName> named_;
-  std::set<std::string> of_present_pods_;
-};
-
-// Of a Node that has gone, only the name and the zone are known.
-class NodeFilter {
- public:
-  NodeFilter(const Caller& caller, const SelectOptions& select)
-      : names_(select.nodes.begin(), select.nodes.end()) {
-    if (select.node_selector.empty()) return;
-    selector_ = parse_selector_syntax(select.node_selector);
+// Returns a test of an Outage's node. Of a Node that has gone, only the name and the zone are
+// known, and the test counts in `unknown` the outages that need more.
+auto node_filter(const Caller& caller, const SelectOptions& select, size_t& unknown) {
+  Selector selector;
+  std::map<std::string, bool> matches;
+  if (!select.node_selector.empty()) {
+    selector = parse_selector_syntax(select.node_selector);
     list_if_allowed(caller, core_path("nodes"), [&](Json object) {
       const Node node = read_node(object);
-      matches_[node.name] = selects(selector_, node.labels);
+      matches[node.name] = selects(selector, node.labels);
     });
   }
-
-  bool takes(const Outage& outage) {
-    if (!names_.empty() && !names_.contains(outage.node)) return false;
-    if (const auto found = matches_.find(outage.node); found != matches_.end())
-      return found->second;
-    if (std::ranges::any_of(selector_,
-                            [&](const Requirement& each) { return each.key != kZoneLabel; })) {
+  return [=, &unknown](const Outage& outage) {
+    if (!select.nodes.empty() && !contains(select.nodes, outage.node)) return false;
+    if (matches.contains(outage.node)) return matches.at(outage.node);
+    if (std::ranges::any_of(selector, [](auto& each) { return each.key != kZoneLabel; })) {
       ++unknown;
       return false;
     }
-    return selects(selector_, outage.zone.empty() ? Labels() : Labels{{kZoneLabel, outage.zone}});
-  }
-
-  size_t unknown = 0;
-
- private:
-  const std::set<std::string> names_;
-  Selector selector_;
-  std::map<std::string, bool> matches_;
-};
-
-void keep_selected_workloads(Outage& outage, const WorkloadFilter& filter, History& history) {
-  std::erase_if(outage.workloads, [&](const auto& workload) {
-    const auto& [name, counts] = workload;
-    const bool is_named = name != OutageBook::kOtherWorkloads;
-    if (is_named ? filter.takes(name) : filter.takes_everything()) return false;
-    (is_named ? history.unselected : history.unnamed) +=
-        counts.evicted() + counts.kept + counts.lost;
-    return true;
-  });
-}
-
-void read_past_pauses(Api& api, History& history) {
-  history.has_pauses =
-      unless_forbidden([&] { history.pauses = list_pauses(api).value_or(Pauses()); });
-  std::erase_if(history.pauses, [&](const Pause& pause) {
-    return !pause.has_begun(history.now) || pause.end_by(history.now) < history.since;
-  });
-  std::ranges::stable_sort(history.pauses, {}, &Pause::start);
+    return selects(selector, outage.zone.empty() ? Labels() : Labels{{kZoneLabel, outage.zone}});
+  };
 }
 
 }  // namespace
@@ -150,11 +110,12 @@ Time Recoveries::percentile(size_t percent) const {
   return lengths.at((lengths.size() * percent + 99) / 100 - 1);
 }
 
-OutageHistory history_of_outages(std::vector<Outage> outages, Time now) {
-  std::ranges::stable_sort(outages, {}, &Outage::began);
-  OutageHistory history{.incidents = incidents_of(outages),
-                        .flapping = flapping_nodes(outages, now)};
-  for (const Outage& outage : outages) {
+History summed_up(History history) {
+  const Time now = history.now;
+  std::ranges::stable_sort(history.outages, {}, &Outage::began);
+  history.incidents = incidents_of(history.outages);
+  history.flapping = flapping_nodes(history.outages, now);
+  for (const Outage& outage : history.outages) {
     for (const auto& [name, counts] : outage.workloads) history.workloads[name].add(counts);
     if (!outage.ended || outage.how_ended != Outage::End::kRecovered) continue;
     Recoveries& like = outage.is_failure() ? history.from_failures : history.from_other_taints;
@@ -165,7 +126,6 @@ OutageHistory history_of_outages(std::vector<Outage> outages, Time now) {
   }
   std::ranges::sort(history.from_failures.lengths);
   std::ranges::sort(history.from_other_taints.lengths);
-  history.outages = std::move(outages);
   return history;
 }
 
@@ -177,28 +137,38 @@ History read_history(const Caller& caller, const SelectOptions& select, EvictAft
   }
   History history{.now = caller.api.now()};
   history.since = length.is_never() ? 0 : std::max<Time>(history.now - length.seconds(), 0);
-  const WorkloadFilter workloads(caller, select);
-  NodeFilter nodes(caller, select);
+  const auto takes_workload = workload_filter(caller, select);
+  size_t unknown_nodes = 0;
+  const auto takes_node = node_filter(caller, select, unknown_nodes);
   std::set<std::string> seen;
-  std::vector<Outage> outages;
   const auto keep = [&](Json object) {
     Outage outage = read_outage(object);
     if (outage.ended.value_or(history.now) < history.since || !seen.insert(outage.name).second ||
-        !nodes.takes(outage))
+        !takes_node(outage))
       return;
-    keep_selected_workloads(outage, workloads, history);
-    outages.push_back(std::move(outage));
+    std::erase_if(outage.workloads, [&](const auto& workload) {
+      const auto& [name, counts] = workload;
+      if (takes_workload(name)) return false;
+      (name == OutageBook::kOtherWorkloads ? history.unnamed : history.unselected) +=
+          counts.evicted() + counts.kept + counts.lost;
+      return true;
+    });
+    history.outages.push_back(std::move(outage));
   };
   visit_outages(caller.api, {}, "", ListFrom::kCache, keep,
                 [&](const UnreadableObject& object) { caller.warn("Outage " + object.text()); });
-  if (nodes.unknown > 0) {
+  if (unknown_nodes > 0) {
     caller.warn(fmt::format(
         "--node-selector leaves out the outages of nodes whose labels cannot be read any more: {}",
-        nodes.unknown));
+        unknown_nodes));
   }
-  static_cast<OutageHistory&>(history) = history_of_outages(std::move(outages), history.now);
-  read_past_pauses(caller.api, history);
-  return history;
+  history.has_pauses =
+      unless_forbidden([&] { history.pauses = list_pauses(caller.api).value_or(Pauses()); });
+  std::erase_if(history.pauses, [&](const Pause& pause) {
+    return !pause.has_begun(history.now) || pause.end_by(history.now) < history.since;
+  });
+  std::ranges::stable_sort(history.pauses, {}, &Pause::start);
+  return summed_up(std::move(history));
 }
 
 }  // namespace reprieve

@@ -27,7 +27,10 @@ struct FlappingNode {
   Time last_began = 0;
 };
 
-struct OutageHistory {
+// The outages are those of the selected nodes, and their counts are of the selected workloads.
+struct History {
+  Time now = 0;
+  Time since = 0;
   std::vector<Outage> outages;  // Oldest first.
   // The outages of nodes that failed together, as indexes. Oldest first.
   std::vector<std::vector<size_t>> incidents;
@@ -35,20 +38,15 @@ struct OutageHistory {
   std::vector<FlappingNode> flapping;               // The most outages first.
   Recoveries from_failures;
   Recoveries from_other_taints;
-};
-
-OutageHistory history_of_outages(std::vector<Outage> outages, Time now);
-
-// The outages are those of the selected nodes, and their counts are of the selected workloads.
-struct History : OutageHistory {
-  Time now = 0;
-  Time since = 0;
   Pauses pauses;           // Those that were in force at some time since then, oldest first.
   bool has_pauses = true;  // False if the user may not list them.
   // Pods that were evicted, kept or lost there, and that the counts leave out.
   int64_t unselected = 0;
   int64_t unnamed = 0;  // Their node had more workloads than its record names.
 };
+
+// Sorts the outages, and works out from them the incidents, workloads, flapping and recoveries.
+History summed_up(History history);
 
 // Throws ApiError and InputError.
 History read_history(const Caller& caller, const SelectOptions& select, EvictAfter length);

@@ -20,10 +20,11 @@ Outage past_failure(const std::string& node, Time began, Time length) {
 TEST_CASE("nodes that fail within a minute of each other are one incident") {
   Outage maintenance = past_failure("m", 1010, 5);
   maintenance.periods[0].taints[0].key = "example.com/maintenance";
-  const OutageHistory history = history_of_outages(
-      {past_failure("c", 1100, 5), past_failure("a", 1000, 5), maintenance,
-       past_failure("b", 1050, 5), past_failure("a", 1110, 5), past_failure("d", 1200, 5)},
-      2000);
+  const History history =
+      summed_up({.now = 2000,
+                 .outages = {past_failure("c", 1100, 5), past_failure("a", 1000, 5), maintenance,
+                             past_failure("b", 1050, 5), past_failure("a", 1110, 5),
+                             past_failure("d", 1200, 5)}});
   const std::vector<std::vector<size_t>> wanted{{0, 2, 3}, {1}, {4}, {5}};
   CHECK(history.incidents == wanted);
 }
@@ -35,7 +36,7 @@ TEST_CASE("an outage costs pods only for the time that the node was tainted with
   outage.periods = {
       {1000}, {1200, true, silent}, {1250, true, unwell}, {1300}, {1440, true, silent}};
   CHECK(outage.tainted_for(9000) == 100);
-  const Recoveries recoveries = history_of_outages({outage}, 9000).from_failures;
+  const Recoveries recoveries = summed_up({.now = 9000, .outages = {outage}}).from_failures;
   CHECK(recoveries.would_evict == std::array<size_t, 6>{1, 1, 0, 0, 0, 0});
   CHECK(recoveries.percentile(50) == 500);
 }
