@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <functional>
+#include <map>
 
 #include "base/io.h"
 #include "base/text.h"
@@ -77,8 +78,8 @@ Installation::Installation(Caller caller, const std::string& ns) : caller_(std::
   };
   const std::string path = core_path("namespaces", "", ns);
   unless_forbidden([&] {
-    ns.empty() ? void(list(caller_.api, {path}, keep, skip))
-               : visit_if_found(caller_.api, path, keep, skip);
+    if (!ns.empty()) return visit_if_found(caller_.api, path, keep, skip);
+    list(caller_.api, {path}, keep, skip);
   });
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <functional>
 
 #include "control/cache/stored_nodes.h"
 #include "kube/objects/objects.h"
@@ -21,6 +20,10 @@ std::string checked_name(std::string_view kind, std::string_view name) {
     throw InputError(excerpt(name) + " cannot be the name of a " + std::string(kind));
   }
   return std::string(name);
+}
+
+void keep_node(NodesByName& nodes, Json object) {
+  nodes[object["metadata"]["name"].string()] = std::make_shared<const Node>(read_node(object));
 }
 
 }  // namespace
@@ -56,18 +59,15 @@ Selection::Selection(Caller caller, SelectOptions options, Needs needs)
   }
 }
 
-void Selection::keep_node(Json object) {
-  nodes_[object["metadata"]["name"].string()] = std::make_shared<const Node>(read_node(object));
-}
-
-void Selection::skip_node(const UnreadableObject& node) {
-  has_all_nodes_ = false;
-  caller_.warn("node " + node.text());
-}
-
-void Selection::list_nodes(const std::string& selector) {
-  list(caller_.api, {with_query(core_path("nodes"), {{"labelSelector", selector}})},
-       std::bind_front(&Selection::keep_node, this), std::bind_front(&Selection::skip_node, this));
+// Reads the node of that name. With no name, it lists the nodes that the selector takes.
+void Selection::fetch_nodes(const std::string& name, const std::string& selector) {
+  const auto keep = [&](Json object) { keep_node(nodes_, object); };
+  const auto skip = [&](const UnreadableObject& node) {
+    has_all_nodes_ = false;
+    caller_.warn("node " + node.text());
+  };
+  if (!name.empty()) return visit_if_found(caller_.api, core_path("nodes", "", name), keep, skip);
+  list(caller_.api, {with_query(core_path("nodes"), {{"labelSelector", selector}})}, keep, skip);
   has_listed_nodes_ = selector.empty();
 }
 
@@ -79,13 +79,17 @@ void Selection::choose_nodes() {
   if (!options_.nodes.empty()) chosen_nodes_.emplace();
   for (const std::string& name : options_.nodes) chosen_nodes_->insert(checked_name("node", name));
   if (options_.node_selector.empty()) return;
-  list_nodes(options_.node_selector);
+  fetch_nodes("", options_.node_selector);
   if (nodes_.empty()) caller_.warn("no node matches " + options_.node_selector);
-  std::set<std::string> both;
+  choose_matching({});  // The API server has applied the selector.
+}
+
+void Selection::choose_matching(const Selector& selector) {
+  chosen_nodes_.emplace();
   for (const auto& [name, node] : nodes_) {
-    if (on_chosen_node(name)) both.insert(name);
+    const bool is_named = options_.nodes.empty() || contains(options_.nodes, name);
+    if (is_named && selects(selector, node->labels)) chosen_nodes_->insert(name);
   }
-  chosen_nodes_ = std::move(both);
 }
 
 void Selection::read_pods() {
@@ -122,21 +126,14 @@ void Selection::read_nodes() {
   pods_.for_each([&](PodStore::Id id) { wanted.insert(pods_.node(id)); });
   std::erase_if(wanted,
                 [&](const std::string& name) { return name.empty() || nodes_.contains(name); });
-  if (wanted.size() > kFewNodes) return list_nodes("");
-  for (const std::string& name : wanted) {
-    visit_if_found(caller_.api, core_path("nodes", "", name),
-                   std::bind_front(&Selection::keep_node, this),
-                   std::bind_front(&Selection::skip_node, this));
-  }
+  if (wanted.size() > kFewNodes) return fetch_nodes("");
+  for (const std::string& name : wanted) fetch_nodes(name);
 }
 
 std::optional<NodesByName> Selection::every_node() const {
   if (has_listed_nodes_) return nodes();
   NodesByName all;
-  const auto keep = [&](Json object) {
-    const auto read = std::make_shared<const Node>(read_node(object));
-    all[read->name] = read;
-  };
+  const auto keep = [&](Json object) { keep_node(all, object); };
   if (!list_if_allowed(caller_, core_path("nodes"), keep)) return std::nullopt;
   return all;
 }
@@ -159,7 +156,7 @@ void Selection::read_manager() {
 }
 
 bool Selection::still_selects(const LivePod& pod) const {
-  if (!on_chosen_node(pod.node) || (!named_.empty() && !is_asked_for(pod))) return false;
+  if (!wants(pod)) return false;
   if (options_.selector.empty() || pods_.get(*pods_.find(pod.key())).labels == pod.labels)
     return true;
   bool found = false;
@@ -190,20 +187,12 @@ bool Selection::is_asked_for(const Pod& pod) const {
 }
 
 void Selection::refresh(const ClusterCache& cache) {
-  const auto parsed = [](const std::string& text) {
-    return text.empty() ? Selector() : parse_selector_syntax(text);
-  };
-  const Selector of_pods = parsed(options_.selector);
-  const Selector of_nodes = parsed(options_.node_selector);
+  const Selector of_pods =
+      options_.selector.empty() ? Selector() : parse_selector_syntax(options_.selector);
   nodes_ = cache.nodes();
   has_listed_nodes_ = true;
-  if (!of_nodes.empty()) {
-    chosen_nodes_.emplace();
-    for (const auto& [name, node] : nodes_) {
-      const bool listed = options_.nodes.empty() || std::ranges::count(options_.nodes, name) > 0;
-      if (listed && selects(of_nodes, node->labels)) chosen_nodes_->insert(name);
-    }
-  }
+  if (!options_.node_selector.empty())
+    choose_matching(parse_selector_syntax(options_.node_selector));
   pods_ = {};
   seen_outages_.clear();
   for (const auto& [name, node] : nodes_) {

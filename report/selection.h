@@ -110,11 +110,10 @@ class Selection {
 
  private:
   void choose_nodes();
+  void choose_matching(const Selector& selector);
   void read_pods();
   void read_nodes();
-  void list_nodes(const std::string& selector);
-  void keep_node(Json object);
-  void skip_node(const UnreadableObject& node);
+  void fetch_nodes(const std::string& name, const std::string& selector = "");
   bool wants(const Pod& pod) const;
 
   const Caller caller_;
