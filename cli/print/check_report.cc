@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <filesystem>
-#include <map>
 #include <set>
 
 #include "cli/print/json_output.h"
@@ -71,32 +69,25 @@ JsonValue checked_json(const Checked& object) {
           {"evictAfterSeconds", times}, {"findings", mapped(object.findings, finding_json)}};
 }
 
-enum class Severity { kError, kWarning, kNote };
-
-struct Remark {
-  Severity severity;
-  std::string_view code;
-  std::string file;
-  int line;  // 0 for the whole file.
-  std::string text;
+// A finding, a notice or an unreadable file. Its line is 0 for the whole file.
+struct Remark : Notice {
+  std::string_view level;  // As SARIF names it.
 };
 
 std::vector<Remark> remarks_of(const CheckReport& report) {
   std::vector<Remark> remarks;
   const auto add = [&](const std::vector<PlacedFinding>& findings) {
     for (const auto& [file, line, finding] : findings) {
-      remarks.push_back({finding.action == Action::kDeny ? Severity::kError : Severity::kWarning,
-                         name_of(finding.code), file, line, finding.message()});
+      remarks.push_back({{name_of(finding.code), file, line, finding.message()},
+                         finding.action == Action::kDeny ? "error" : "warning"});
     }
   };
   for (const auto& [file, error] : report.unreadable) {
-    remarks.push_back({Severity::kError, "unreadable", file, error.line(), error.what()});
+    remarks.push_back({{"unreadable", file, error.line(), error.what()}, "error"});
   }
   add(report.policy_findings);
   for (const Checked& object : report.checked) add(object.findings);
-  for (const auto& [code, file, line, text] : report.notices_in_brief()) {
-    remarks.push_back({Severity::kNote, code, file, line, text});
-  }
+  for (const Notice& notice : report.notices_in_brief()) remarks.push_back({notice, "note"});
   // Both readers look a path up in the repository, and do not take "./" off.
   for (Remark& each : remarks) each.file = std::filesystem::path(each.file).lexically_normal();
   return remarks;
@@ -136,15 +127,11 @@ size_t CheckReport::finding_count() const {
 
 std::vector<Notice> CheckReport::notices_in_brief() const {
   std::vector<Notice> brief;
-  std::map<std::string_view, size_t> more;
   for (const Notice& notice : notices) {
-    const auto [count, is_first] = more.try_emplace(notice.code, 0);
-    if (is_first) brief.push_back(notice);
-    count->second += is_first ? 0 : 1;
-  }
-  for (Notice& first : brief) {
-    if (more[first.code] > 0)
-      first.text += fmt::format("  # and {} more like it; -o json lists them", more[first.code]);
+    if (contains(brief, notice.code, &Notice::code)) continue;
+    brief.push_back(notice);
+    if (const auto more = std::ranges::count(notices, notice.code, &Notice::code) - 1; more > 0)
+      brief.back().text += fmt::format("  # and {} more like it; -o json lists them", more);
   }
   return brief;
 }
@@ -181,7 +168,6 @@ void print_check_json(const CheckReport& report) {
 }
 
 void print_check_sarif(const CheckReport& report) {
-  constexpr std::array kLevels{"error", "warning", "note"};
   std::set<std::string_view> codes;
   JsonValue results = JsonValue::array();
   for (const Remark& remark : remarks_of(report)) {
@@ -190,7 +176,7 @@ void print_check_sarif(const CheckReport& report) {
     location["physicalLocation"]["artifactLocation"]["uri"] = uri_of(remark.file);
     location["physicalLocation"]["region"]["startLine"] = std::max(remark.line, 1);
     results.push_back({{"ruleId", remark.code},
-                       {"level", kLevels.at(static_cast<size_t>(remark.severity))},
+                       {"level", remark.level},
                        {"message", {{"text", sarif_text(remark.text)}}},
                        {"locations", JsonValue::array({location})}});
   }
@@ -204,12 +190,11 @@ void print_check_sarif(const CheckReport& report) {
 }
 
 void print_check_github(const CheckReport& report) {
-  constexpr std::array kCommands{"error", "warning", "notice"};
   const auto in_property = [](unsigned char c) { return c != '%' && c != ':' && c != ','; };
   const auto in_message = [](unsigned char c) { return c != '%'; };
   for (const Remark& remark : remarks_of(report)) {
     fmt::print("::{} file={}{},title=reprieve {}::{}\n",
-               kCommands.at(static_cast<size_t>(remark.severity)),
+               remark.level == "note" ? "notice" : remark.level,
                percent_encoded(printable(remark.file), in_property),
                remark.line == 0 ? "" : fmt::format(",line={}", remark.line), remark.code,
                percent_encoded(printable(remark.text), in_message));

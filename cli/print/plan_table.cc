@@ -23,7 +23,8 @@ std::string if_changed(const std::string& before, const std::string& after) {
 
 std::string hold_text(const EvictionSettings& settings) {
   const std::string_view source = hold_source(settings);
-  return source.empty() ? "none" : source == "unknown" ? "held" : std::string(source) + "'s";
+  if (source.empty()) return "none";
+  return source == "unknown" ? "held" : std::string(source) + "'s";
 }
 
 std::string eviction_text(const Plan& plan, Time now) {
@@ -43,9 +44,8 @@ constexpr size_t kMostWithOneNote = 10;
 // The controller takes a moment to see a write, and deadlines are known to a second.
 constexpr Time kCloseCall = 1;
 
-void print_lines(const std::string& heading, PodLines lines) {
+void print_lines(const std::string& heading, const PodLines& lines) {
   if (lines.empty()) return;
-  std::ranges::sort(lines);
   fmt::print("{}\n", heading);
   for (const auto& [pod, why] : lines) say("  {}{}{}", pod, why.empty() ? "" : ": ", why);
 }
@@ -55,7 +55,7 @@ PodLines with_common_notes_counted(PodLines notes) {
   for (const auto& [pod, note] : notes) ++counts[note];
   std::erase_if(notes, [&](const auto& line) { return counts[line.second] > kMostWithOneNote; });
   for (const auto& [note, count] : counts) {
-    if (count > kMostWithOneNote) notes.emplace_back(counted(count, "pod"), note);
+    if (count > kMostWithOneNote) notes.emplace(counted(count, "pod"), note);
   }
   return notes;
 }
@@ -124,22 +124,20 @@ void CautionNotes::add(const LivePod& pod, const Plan& plan, const Cautions& cau
 }
 
 void CautionNotes::print(Rights& rights) const {
-  constexpr std::array<std::string_view, 4> kSentences{
+  // In the order of Caution.
+  constexpr std::array<std::string_view, 5> kSentences{
       "The new deadline has passed for {}, which will be EVICTED NOW.",
       "{} would go SOONER than before. set --no-earlier leaves such pods alone.",
       "This lifts the AUTHOR'S OWN HOLD on {}. undo lifts only the holds that were added later.",
-      "{} will stay Terminating once evicted, until the node is back or is fenced."};
+      "{} will stay Terminating once evicted, until the node is back or is fenced.",
+      "Pause {1} keeps {0} past the new deadline. To let them go, run kubectl reprieve resume {2} "
+      "--only, and select them{3}."};
   for (const auto& [caution, count] : pods_) {
     if (caution == Caution::kLosesWork) continue;
-    const std::string pods = counted(count, "pod");
     const std::string sentence =
-        caution == Caution::kPaused
-            ? fmt::format(
-                  "Pause {} keeps {} past the new deadline. To let them go, run kubectl reprieve "
-                  "resume {} --only, and select them{}.",
-                  first_few(pauses_, 3), pods, fmt::join(pauses_, " "),
-                  rights.note(Right::kPatchPauses))
-            : fmt::format(fmt::runtime(kSentences.at(static_cast<size_t>(caution))), pods);
+        fmt::format(fmt::runtime(kSentences.at(static_cast<size_t>(caution))),
+                    counted(count, "pod"), first_few(pauses_, 3), joined(pauses_, " "),
+                    rights.note(pauses_.empty() ? Right::kNone : Right::kPatchPauses));
     fmt::print("{}\n",
                paint(caution == Caution::kEvictedNow ? Colour::kRed : Colour::kYellow, sentence));
   }
@@ -170,7 +168,7 @@ std::string_view Summary::file(const Outcome& outcome) {
   if (outcome.result == kAlready) {
     ++already_;
     if (outcome.note.empty()) return "";
-    notes_.emplace_back(pod.key(), outcome.note);
+    notes_.emplace(pod.key(), outcome.note);
     return "unchanged";
   }
   if (outcome.result == kLeftAlone && !selection_.names(pod) && !at_risk) {
@@ -178,30 +176,29 @@ std::string_view Summary::file(const Outcome& outcome) {
     ++why_left_alone_[outcome.note];
     return "";
   }
-  (outcome.result == kUnfinished ? unfinished_ : not_changed_)
-      .emplace_back(pod.key(), outcome.note);
+  (outcome.result == kUnfinished ? unfinished_ : not_changed_).emplace(pod.key(), outcome.note);
   return outcome.result == kUnfinished ? "unfinished" : "failed";
 }
 
 std::string_view Summary::file_changed(const Outcome& outcome) {
   const std::string pod = outcome.pod.key();
   ++changed_;
-  if (!outcome.note.empty()) notes_.emplace_back(pod, outcome.note);
+  if (!outcome.note.empty()) notes_.emplace(pod, outcome.note);
   // Only a hold can come too late unnoticed, since the controller confirms each retime.
   if (!outcome.old_deadline || outcome.new_deadline) return "changed";
   const Deadline& had = *outcome.old_deadline;
   if (had.nominal <= outcome.first_written + kCloseCall) {
-    too_late_.emplace_back(pod, "it was due at " + format_time(had.nominal));
+    too_late_.emplace(pod, "it was due at " + format_time(had.nominal));
     return "too-late";
   }
   if (had.earliest <= outcome.first_written + kCloseCall)
-    start_unknown_.emplace_back(pod, explain(had.why));
+    start_unknown_.emplace(pod, explain(had.why));
   return "changed";
 }
 
 void Summary::add_failure(const std::string& what, std::string_view why) {
   const std::lock_guard lock(mutex_);
-  not_changed_.emplace_back(what, why);
+  not_changed_.emplace(what, why);
   if (!as_json_) return;
   const size_t slash = what.find('/');
   json_pods_.push_back(dump_json(JsonValue{{"namespace", what.substr(0, slash)},
@@ -211,11 +208,8 @@ void Summary::add_failure(const std::string& what, std::string_view why) {
 }
 
 void Summary::clear_close_calls(const std::function<bool(const std::string&)>& is_safe) {
-  for (PodLines* lines : {&too_late_, &start_unknown_}) {
-    std::erase_if(*lines, [&](const auto& line) {
-      return is_safe(line.first) && safe_after_all_.insert(line.first).second;
-    });
-  }
+  for (PodLines* lines : {&too_late_, &start_unknown_})
+    std::erase_if(*lines, [&](const auto& line) { return is_safe(line.first); });
 }
 
 int Summary::status() const {
@@ -228,8 +222,7 @@ void Summary::print(std::string_view done) const {
     warn(count == 1 ? text : fmt::format("{} ({})", text, counted(count, "pod")));
   }
   PodLines left_alone;
-  for (const auto& [why, count] : why_left_alone_)
-    left_alone.emplace_back(counted(count, "pod"), why);
+  for (const auto& [why, count] : why_left_alone_) left_alone.emplace(counted(count, "pod"), why);
   print_lines("Left alone:", left_alone);
   print_lines("Notes:", with_common_notes_counted(notes_));
   print_lines(paint(Colour::kYellow,
@@ -260,8 +253,8 @@ void Summary::print_json(JsonOutput& json) const {
                   {"unfinished", unfinished_.size()}}}});
   json.list("pods", json_pods_, [&](const std::string& text) {
     JsonValue pod = JsonValue::parse(text);
-    if (safe_after_all_.contains(pod.value("namespace", "") + '/' + pod.value("name", "")))
-      pod["result"] = "changed";
+    const std::string key = pod.value("namespace", "") + '/' + pod.value("name", "");
+    if (pod["result"] == "too-late" && !too_late_.contains(key)) pod["result"] = "changed";
     return pod;
   });
   json.list("warnings", warnings_, [](const auto& each) { return each.first; });

@@ -6,7 +6,6 @@
 #include <map>
 #include <mutex>
 #include <set>
-#include <utility>
 
 #include "cli/print/json_output.h"
 #include "cli/print/output.h"
@@ -51,7 +50,7 @@ class CautionNotes {
 // For the workloads that lose work and whose time gets shorter, as NAMESPACE/KIND/NAME.
 void print_loses_work(const std::set<std::string>& workloads);
 
-using PodLines = std::vector<std::pair<std::string, std::string>>;  // Each pod, with a note.
+using PodLines = std::multimap<std::string, std::string>;  // Each pod, with a note.
 
 // How it went, pod by pod.
 class Summary {
@@ -88,7 +87,6 @@ class Summary {
   PodLines notes_;
   PodLines start_unknown_;
   PodLines too_late_;
-  std::set<std::string> safe_after_all_;
   PodLines not_changed_;
   PodLines unfinished_;
   std::map<std::string, size_t> warnings_;
