@@ -1,7 +1,5 @@
 #include "report/forecast.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -34,19 +32,6 @@ KnownNodes read_known_nodes(const CommandView& view, bool supposes_a_taint) {
       std::ranges::any_of(known.nodes, [](auto& each) { return each.second->is_down(); }))
     known.leaders = leaders_node_report(selection.caller().api);
   return known;
-}
-
-std::string TrippedPause::text() const {
-  // In the order of Outcome, after the first.
-  constexpr std::array kEndings{
-      "Its Pause is in force",
-      "Its Pause has ended, and does not return until the group is healthy",
-      "In audit mode that is only logged"};
-  if (outcome != Outcome::kBegins)
-    return fmt::format("{}. {}.", pause.reason, kEndings.at(static_cast<size_t>(outcome) - 1));
-  return fmt::format("{}. That pauses {} {}.", pause.reason, pause.scope.description(),
-                     pause.until ? "for up to " + EvictAfter(*pause.until - pause.created).text()
-                                 : "until the group is healthy");
 }
 
 SupposedCluster::SupposedCluster(const ClusterView& real, KnownNodes known,

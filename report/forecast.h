@@ -71,9 +71,6 @@ struct TrippedPause {
     kAudited,
   };
   Outcome outcome = Outcome::kBegins;
-
-  // One sentence.
-  std::string text() const;
 };
 
 class SupposedCluster {

@@ -16,15 +16,15 @@ class Prospector {
       : one_(outlook), pod_(outlook.pod), view_(view), surroundings_(surroundings) {}
 
   void run() {
-    const bool is_in_trouble = one_.node && one_.node->is_in_trouble();
-    const auto spare = is_in_trouble ? start_of_spare() : std::nullopt;
-    if (is_in_trouble) find_concerns_of_eviction();
-    if (pod_.is_running()) find_concerns_of_settings();
+    if (!one_.node || !one_.node->is_in_trouble()) return find_concerns_of_settings();
+    const auto spare = start_of_spare();
+    find_concerns_of_eviction();
+    find_concerns_of_settings();
     if (spare) {
       one_.replacement = {.starts = *spare, .by_spare = true};
-    } else if (is_in_trouble && (one_.deadline || blocker_)) {
+    } else if (one_.deadline || blocker_) {
       follow_eviction(one_.replacement.emplace());
-    } else if (const auto why = is_in_trouble ? reason_to_stay() : std::nullopt) {
+    } else if (const auto why = reason_to_stay()) {
       one_.replacement = {.held_up_by = {*why}};
     }
   }
@@ -62,27 +62,29 @@ class Prospector {
            (!pod_.facts.terminating || one_.way == Verdict::Way::kByForce);
   }
 
+  std::string how_long_until_forced() const {
+    if (pod_.facts.terminating) return "until " + format_time(one_.due);
+    if (one_.deadline->why == Doubt::kHypothetical)
+      return "for " + EvictAfter(time_until_forced()).text();
+    return "until " + format_time(one_.deadline->nominal + time_until_forced());
+  }
+
   void find_what_terminating_blocks() {
     const Succession succession = surroundings_.succession_of(pod_);
     if (is_removed_by_force()) {
-      const std::string when =
-          pod_.facts.terminating ? "until " + format_time(one_.due)
-          : one_.deadline->why == Doubt::kHypothetical
-              ? "for " + EvictAfter(time_until_forced()).text()
-              : "until " + format_time(one_.deadline->nominal + time_until_forced());
       add({"removed-by-force",
            fmt::format("it stays Terminating {}: its grace period of {}, and then "
                        "forceDeleteAfter. kubectl reprieve fence removes it sooner",
-                       when, EvictAfter(pod_.status.grace_period).text()),
+                       how_long_until_forced(), EvictAfter(pod_.status.grace_period).text()),
            Right::kPatchNodes});
     } else if (waits(succession)) {
+      const char* harm =
+          has_custom_controller(pod_) ? "its controller may not replace it" : "is not replaced";
+      if (succession == Succession::kVolumeWaits) harm = "keeps its volume from a replacement";
       add({"stays-terminating",
-           fmt::format(
-               "{}it stays Terminating, and {}, {}", pod_.facts.terminating ? "" : "once evicted, ",
-               succession == Succession::kVolumeWaits ? "keeps its volume from a replacement"
-               : has_custom_controller(pod_)          ? "its controller may not replace it"
-                                                      : "is not replaced",
-               end_of_being_stuck(*one_.node)),
+           fmt::format("{}it stays Terminating, and {}, {}",
+                       pod_.facts.terminating ? "" : "once evicted, ", harm,
+                       end_of_being_stuck(*one_.node)),
            Right::kPatchNodes});
     }
     if (!waits(succession)) return;
@@ -95,14 +97,15 @@ class Prospector {
     if (!one_.will_be_evicted() || one_.budgets_until <= view_.now ||
         one_.node->has_builtin_taint())
       return;
-    const BudgetTally* budgets = surroundings_.budgets();
-    const std::string name = budgets != nullptr ? budgets->budget_of(pod_) : "";
-    if (budgets != nullptr && name.empty()) return;
-    const std::string until = ", until " + format_time(one_.budgets_until) + " at the latest";
-    add({"budget-delays",
-         (budgets != nullptr ? "it waits for PodDisruptionBudget " + name
-                             : "it waits for any PodDisruptionBudget that it has") +
-             (one_.budgets_until == kUnknownTime ? "" : until)});
+    std::string text = "it waits for any PodDisruptionBudget that it has";
+    if (surroundings_.read_budgets()) {
+      const auto budgets = surroundings_.budgets_of(pod_);
+      if (budgets.empty()) return;
+      text = "it waits for PodDisruptionBudget " + budgets[0]->name;
+    }
+    if (one_.budgets_until != kUnknownTime)
+      text += ", until " + format_time(one_.budgets_until) + " at the latest";
+    add({"budget-delays", text});
   }
 
   void find_concerns_of_eviction() {
@@ -133,6 +136,7 @@ class Prospector {
   }
 
   void find_concerns_of_settings() {
+    if (!pod_.is_running()) return;
     if (const auto& retime = one_.state().retime) {
       add({"unfinished",
            "its retime to " + format_time(retime->deadline) +

@@ -26,10 +26,8 @@ std::string unlisted(std::string_view field, const std::vector<std::string>& pat
 
 std::string unowned(const Match& match, const Pod& pod) {
   if (match.takes_owner_of(pod)) return "";
-  return lacks("ownerKinds", match.owner_kinds,
-               pod.facts.of_rollout      ? "Rollout"
-               : pod.facts.of_deployment ? "Deployment"
-                                         : pod.owner_kind);
+  const std::string kind = pod.facts.of_deployment ? "Deployment" : pod.owner_kind;
+  return lacks("ownerKinds", match.owner_kinds, pod.facts.of_rollout ? "Rollout" : kind);
 }
 
 std::string unselected(std::string_view field, const Selector& selector, const Labels* labels) {

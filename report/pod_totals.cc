@@ -89,7 +89,8 @@ PodTotals total_pods(const CommandView& view, const NodesByName& nodes, Surround
       totals.awaiting_force.add(pod.key() + (found.pause != nullptr
                                                  ? " after Pause " + found.pause->name
                                                  : " at " + format_time(found.due)));
-    } else if (surroundings.is_stuck(pod, found.node.get())) {
+    } else if (pod.facts.terminating && keeps_pods_terminating(found.node.get()) &&
+               waits(surroundings.succession_of(pod))) {
       totals.stuck[end_of_being_stuck(*found.node)].add(pod.key());
     }
     if (ReplicaCounts(pod, found.node.get(), fences).hit > 0) hit[workload_key(pod)];

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <tuple>
 #include <unordered_map>
 
 #include "report/command_view.h"
@@ -17,14 +18,17 @@ namespace reprieve {
 inline constexpr std::string_view kNotReadyYet = "not-ready-yet";
 inline constexpr std::string_view kSpareNotCreated = "spare-not-created";
 
-// A concern, or what holds up a replacement, with all the pods that have it.
-struct Cause {
-  Concern concern;      // Of the example, which is from the workload that is hit worst.
+// A concern, or what holds up a replacement, with all the pods that have it. Its text is that of
+// the example, which is from the workload that is hit worst.
+struct Cause : Concern {
   std::string example;  // NAMESPACE/NAME
   size_t pods = 0;
 };
 
 struct AffectedWorkload {
+  explicit AffectedWorkload(const Pod& pod)
+      : ns(pod.ns), workload(workload_of(pod)), serves(is_replica(pod)) {}
+
   std::string ns;
   std::string workload;
   // Of its selected pods.
@@ -46,8 +50,7 @@ struct AffectedWorkload {
   struct Replicas {
     size_t running = 0;  // Those that have a node.
     size_t evicted = 0;
-    size_t stuck = 0;  // Terminating, with no replacement made for them.
-    size_t unbound = 0;
+    size_t absent = 0;    // With no node, or Terminating with no replacement made for them.
     size_t starting = 0;  // Not Ready, and not on a failed node.
     std::string first_starting;
     size_t ready_left = 0;
@@ -56,12 +59,14 @@ struct AffectedWorkload {
     size_t spares = 0;
 
     size_t missing_spares() const { return aside - std::min(aside, spares); }
-    size_t all() const { return running + stuck + unbound + missing_spares(); }
+    size_t all() const { return running + absent + missing_spares(); }
   };
   std::optional<Replicas> replicas;
 
-  // For the codes that come from its replicas, and not from a pod that was hit. Otherwise nothing.
-  std::optional<Cause> cause_among_replicas(std::string_view code) const;
+  // First comes each selected pod that needs a replacement, or shows that one has been made.
+  void add_hit(PodStore::Id id, const PodOutlook& one);
+  // Then comes each of its pods.
+  void add_replica(const LivePod& pod, const Forecast& forecast);
 
   bool loses_all() const {
     return replicas && evicted > set_aside + awaiting_spare &&
@@ -70,25 +75,10 @@ struct AffectedWorkload {
   bool has_none_left() const { return serves && replicas && replicas->ready_left == 0; }
 };
 
-class AffectedWorkloads {
- public:
-  // First each selected pod that needs a replacement.
-  void add_hit(PodStore::Id id, const PodOutlook& one);
-  // And each that shows that a replacement has been made.
-  void add_replaced(const LivePod& pod);
-  bool empty() const { return all_.empty(); }
-  // Then every pod of their namespaces.
-  void add_replica(const LivePod& pod, const Forecast& forecast);
+using AffectedWorkloads = std::unordered_map<std::string, AffectedWorkload>;  // By workload_key.
 
-  // Those with the smallest share left come first.
-  std::vector<AffectedWorkload> worst_first(Time now) &&;
-
- private:
-  AffectedWorkload& workload_for(const Pod& pod);
-
-  std::vector<AffectedWorkload> all_;
-  std::unordered_map<std::string, size_t> position_;
-};
+// Those with the smallest share left come first.
+std::vector<AffectedWorkload> worst_first(AffectedWorkloads affected, Time now);
 
 struct NodeSet {
   std::vector<NodeRef> nodes;  // By name.
@@ -170,11 +160,14 @@ class ScheduleReport {
   void count_replicas(const Selection* whole, AffectedWorkloads& affected);
   std::optional<Concern> breach_by(const LivePod& pod) const;
   void order_causes();
-  void note(std::string_view fact) { fingerprint += std::hash<std::string_view>()(fact); }
+  template <typename... Facts>
+  void note(const Facts&... facts) {
+    fingerprint += std::hash<std::string>()(joined(std::tie(facts...)));
+  }
 
   SupposedCluster cluster_;
   mutable Surroundings surroundings_{selection};
-  BudgetTally* budgets_ = nullptr;  // Set once it has counted the evictions.
+  bool counts_budgets_ = false;  // Set when the evictions are taken off the budgets' counts.
 };
 
 }  // namespace reprieve

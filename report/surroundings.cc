@@ -10,77 +10,20 @@
 
 namespace reprieve {
 
-void BudgetTally::add_budget(const std::string& ns, DisruptionBudget budget) {
-  const size_t index = budgets_.size();
-  const Selector& selector = budgets_.emplace_back(std::move(budget)).selector;
-  const auto label = std::ranges::find(selector, Requirement::Operator::kIn, &Requirement::op);
-  Shelves& shelves = by_namespace_[ns];
-  if (label == selector.end()) {
-    shelves.emplace(Shelves::key_type(), index);
-    return;
-  }
-  for (const std::string& value : std::set(label->values.begin(), label->values.end()))
-    shelves.emplace(std::pair(label->key, value), index);
-}
-
-std::vector<size_t> BudgetTally::covering(const Pod& pod) const {
-  std::vector<size_t> found;
-  const auto shelves = by_namespace_.find(pod.ns);
-  if (shelves == by_namespace_.end()) return found;
-  const auto try_shelf = [&](std::string_view key, std::string_view value) {
-    const auto [first, end] = shelves->second.equal_range({std::string(key), std::string(value)});
-    for (auto filed = first; filed != end; ++filed) {
-      if (selects(budgets_[filed->second].selector, pod.labels)) found.push_back(filed->second);
-    }
-  };
-  try_shelf("", "");
-  pod.labels.for_each(try_shelf);
-  return found;
-}
-
-std::string BudgetTally::budget_of(const Pod& pod) const {
-  const std::vector<size_t> found = covering(pod);
-  return found.empty() ? "" : budgets_[found[0]].name;
-}
-
-void BudgetTally::add_eviction(const LivePod& pod) {
-  // A pod that is not Ready is missing from the budget's count already.
-  if (!pod.status.ready) return;
-  for (const size_t index : covering(pod)) {
-    budgets_[index].healthy = std::max<int64_t>(budgets_[index].healthy - 1, 0);
-  }
-}
-
-std::string BudgetTally::breach(const Pod& pod) const {
-  for (const size_t index : covering(pod)) {
-    const DisruptionBudget& budget = budgets_[index];
-    if (budget.healthy >= budget.needed) continue;
-    return fmt::format("PodDisruptionBudget {} needs {} Ready, and these evictions leave {}",
-                       budget.name, budget.needed, budget.healthy);
-  }
-  return "";
-}
-
-bool Surroundings::attempt(std::string_view what, const std::function<void()>& read) {
+bool Surroundings::read_once(std::string_view what, const std::function<bool()>& read) {
+  const auto [known, is_first] = was_read_.try_emplace(what);
   try {
-    if (!failed_.contains(what)) read();
+    if (is_first) known->second = read();
   } catch (const std::runtime_error& error) {
-    failed_.insert(what);
     selection_.caller().warn(fmt::format("{} is not known: {}", what, error.what()));
   }
-  return !failed_.contains(what);
-}
-
-bool Surroundings::read_once(std::string_view what, const std::function<void()>& read) {
-  return tried_.insert(what).second ? attempt(what, read) : !failed_.contains(what);
+  return known->second;
 }
 
 // A user who may not list these is not warned, since most pods need none of them.
 bool Surroundings::list_once(std::string_view what, const std::string& path,
                              const std::function<void(Json)>& visit) {
-  return read_once(what, [&] {
-    if (!list_if_allowed(selection_.caller(), path, visit)) failed_.insert(what);
-  });
+  return read_once(what, [&] { return list_if_allowed(selection_.caller(), path, visit); });
 }
 
 Succession Surroundings::succession_of(const LivePod& pod) {
@@ -104,23 +47,41 @@ Succession Surroundings::succession_of(const LivePod& pod) {
                                                      : Succession::kAtOnce;
 }
 
-bool Surroundings::is_stuck(const LivePod& pod, const Node* node) {
-  return pod.facts.terminating && keeps_pods_terminating(node) && waits(succession_of(pod));
-}
-
-BudgetTally* Surroundings::budgets() {
-  const auto keep = [&](Json budget) {
+std::optional<size_t> Surroundings::read_budgets() {
+  const auto keep = [&](Json object) {
     // With no selector it covers no pod, and with an empty one, all.
-    if (!budget["spec"]["selector"]) return;
-    const Json status = budget["status"];
-    budgets_.add_budget(
-        budget["metadata"]["namespace"].string(),
-        {budget["metadata"]["name"].string(), read_selector(budget["spec"]["selector"]),
-         status["currentHealthy"].integer().value_or(0),
+    if (!object["spec"]["selector"]) return;
+    const Json status = object["status"];
+    budgets_.push_back(
+        {object["metadata"]["namespace"].string(), object["metadata"]["name"].string(),
+         read_selector(object["spec"]["selector"]), status["currentHealthy"].integer().value_or(0),
          status["desiredHealthy"].integer().value_or(0)});
+    DisruptionBudget& budget = budgets_.back();
+    if (const auto* label =
+            first_with(budget.selector, Requirement::Operator::kIn, &Requirement::op)) {
+      for (const auto value :
+           std::set<std::string_view>(label->values.begin(), label->values.end()))
+        budgets_by_label_.insert({{budget.ns, label->key, value}, &budget});
+    } else {
+      budgets_by_label_.insert({{budget.ns, "", ""}, &budget});
+    }
   };
   const std::string path = group_path("policy/v1", "poddisruptionbudgets", selection_.ns());
-  return list_once("what disruption budgets allow", path, keep) ? &budgets_ : nullptr;
+  if (!list_once("what disruption budgets allow", path, keep)) return std::nullopt;
+  return budgets_.size();
+}
+
+std::vector<DisruptionBudget*> Surroundings::budgets_of(const Pod& pod) {
+  std::vector<DisruptionBudget*> found;
+  const auto try_label = [&](std::string_view key, std::string_view value) {
+    const auto [first, end] = budgets_by_label_.equal_range({pod.ns, key, value});
+    for (auto filed = first; filed != end; ++filed) {
+      if (selects(filed->second->selector, pod.labels)) found.push_back(filed->second);
+    }
+  };
+  try_label("", "");
+  pod.labels.for_each(try_label);
+  return found;
 }
 
 std::string Surroundings::evictors_complaint(const LivePod& pod, Time time) {
@@ -142,17 +103,19 @@ const Owners* Surroundings::owners_of(const std::string& set) {
   constexpr size_t kFewSets = 8;
   constexpr std::string_view kWhat = "what spares will do";
   Api& api = selection_.caller().api;
-  const auto read_one = [&] { owners_[set] = read_owners(api, set_name(set), {}); };
-  const auto list_all = [&] {
+  const bool is_few = owners_.size() < kFewSets;
+  const auto read = [&] {
+    if (is_few) return owners_.emplace(set, read_owners(api, set_name(set), {})).second;
     std::set<std::string> wanted;
     const PodStore& pods = selection_.pods();
     pods.for_each([&](PodStore::Id id) { wanted.insert(pods.replica_set(id)); });
     owners_.merge(list_owners(api, selection_.ns(), wanted));
+    return true;
   };
-  const bool is_known =
-      owners_.contains(set) ||
-      (owners_.size() < kFewSets ? attempt(kWhat, read_one) : read_once(kWhat, list_all));
-  return is_known ? &owners_[set] : nullptr;
+  if (owners_.contains(set)) return &owners_[set];
+  if (!read_once(kWhat, read)) return nullptr;
+  if (is_few) was_read_.erase(kWhat);  // The next set needs a read of its own.
+  return &owners_[set];
 }
 
 SpareTerms Surroundings::spare_terms_of(const LivePod& pod, const ClusterView& view) {
@@ -161,6 +124,7 @@ SpareTerms Surroundings::spare_terms_of(const LivePod& pod, const ClusterView& v
   const Owners* owners = owners_of(replica_set_of(pod));
   const auto list_all = [&] {
     neighbours_ = list_neighbours(selection_.caller().api, selection_.ns(), {});
+    return true;
   };
   terms.refusal =
       owners != nullptr && read_once("what selects the pods that may get spares", list_all)

@@ -29,19 +29,15 @@ void add_node(NodeSet& set, const NodeRef& node, Time since) {
 
 // A label counts if most of the set has it, and it is the zone or most of its nodes are in the set.
 void find_shared_label(NodeSet& set, const NodesByName& all) {
-  std::map<std::pair<std::string_view, std::string_view>, std::pair<int64_t, int64_t>> counts;
+  std::map<std::pair<std::string_view, std::string_view>, int64_t> counts;
   for (const NodeRef& node : set.nodes)
-    node->labels.for_each([&](auto key, auto value) { ++counts[{key, value}].first; });
-  std::erase_if(counts,
-                [&](const auto& each) { return 2 * each.second.first <= std::ssize(set.nodes); });
-  for (auto& [label, count] : counts) {
-    count.second = -count.first;
-    for (const auto& [name, node] : all)
-      count.second += node->labels.find(label.first) == label.second ? 1 : 0;
-  }
+    node->labels.for_each([&](auto key, auto value) { ++counts[{key, value}]; });
   std::pair<int64_t, bool> best{INT64_MIN, false};
-  for (const auto& [label, count] : counts) {
-    const auto [inside, outside] = count;
+  for (const auto& [label, inside] : counts) {
+    if (2 * inside <= std::ssize(set.nodes)) continue;
+    int64_t outside = -inside;
+    for (const auto& [name, node] : all)
+      outside += node->labels.find(label.first) == label.second ? 1 : 0;
     const bool is_zone = label.first == kZoneLabel;
     const bool all_others_have_it = outside == std::ssize(all) - std::ssize(set.nodes);
     const std::pair rank{inside - outside, is_zone};

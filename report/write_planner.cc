@@ -64,10 +64,11 @@ Plan WritePlanner::plan(const LivePod& pod, const NodeRef& node) const {
 
   const UndoTerms undo{.allow_earlier = request_.allow_earlier};
   const PolicyView policy = view().policy_for(pod);
-  Plan planned = request_.kind == kSync
-                     ? plan_by_policy(pod, policy, situation, request_.allow_earlier)
-                 : view_.policy() != nullptr ? plan_undo_under(pod, policy, undo, situation)
-                                             : plan_undo(pod, undo, situation);
+  Plan planned = [&] {
+    if (request_.kind == kSync) return plan_by_policy(pod, policy, situation, undo.allow_earlier);
+    if (view_.policy() == nullptr) return plan_undo(pod, undo, situation);
+    return plan_undo_under(pod, policy, undo, situation);
+  }();
   if (planned.earlier && !planned.writes()) {
     const bool withdraws = request_.kind == kSync && policy.rule_for(pod, node.get())->withdraws;
     if (withdraws) planned.kind = Plan::Kind::kLeftAlone;

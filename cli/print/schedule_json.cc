@@ -11,13 +11,14 @@ namespace {
 
 JsonValue eviction(const PodOutlook& one, Time now) {
   const Deadline& deadline = *one.deadline;
-  const bool exact = deadline.exact();
   JsonValue out = json_pod(one.pod);
   out["evictAt"] = format_time(deadline.nominal);
   out["secondsLeft"] = std::max<Time>(deadline.nominal - now, 0);
-  out["certainty"] = exact ? "exact" : deadline.why == Doubt::kNoTimeAdded ? "unknown" : "estimate";
-  out["reason"] = exact ? JsonValue() : JsonValue(explain(deadline.why));
-  if (!exact) {
+  out["certainty"] = "exact";
+  out["reason"] = nullptr;
+  if (!deadline.exact()) {
+    out["certainty"] = deadline.why == Doubt::kNoTimeAdded ? "unknown" : "estimate";
+    out["reason"] = explain(deadline.why);
     out["earliest"] = format_time(deadline.earliest);
     out["latest"] = json_time(deadline.latest);
   }
@@ -55,10 +56,8 @@ JsonValue affected_json(const AffectedWorkload& each) {
 
 // Those that have a pod to be evicted.
 std::vector<const AffectedWorkload*> by_first_eviction(std::span<const AffectedWorkload> all) {
-  std::vector<const AffectedWorkload*> found;
-  for (const AffectedWorkload& each : all) {
-    if (each.evicted > 0) found.push_back(&each);
-  }
+  auto found = mapped(all, [](const AffectedWorkload& each) { return &each; });
+  std::erase_if(found, [](const AffectedWorkload* each) { return each->evicted == 0; });
   std::ranges::sort(found, {}, [](const AffectedWorkload* each) {
     return std::tie(each->first_evicted, each->ns, each->workload);
   });

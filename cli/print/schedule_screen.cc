@@ -99,11 +99,9 @@ void add_node_set(Lines& lines, const NodeSet& set, std::string_view what,
                             : fmt::format("{} of {}", count, counted(report.nodes.all, "node")),
       count == 1 ? "is" : "are", what, report.what_if ? "" : since_text(set, report.now()));
   if (!set.label.empty()) {
-    text += fmt::format(" {} {}, {}.",
-                        count == 1                ? "It has"
-                        : set.with_label == count ? "All have"
-                                                  : fmt::format("{} of them have", set.with_label),
-                        set.label,
+    std::string have = count == 1 ? "It has" : "All have";
+    if (set.with_label < count) have = fmt::format("{} of them have", set.with_label);
+    text += fmt::format(" {} {}, {}.", have, set.label,
                         set.others_with_label == 0
                             ? "and no other node does"
                             : "like " + counted(set.others_with_label, "other node"));
@@ -207,11 +205,12 @@ Lines workload_lines(const ScheduleReport& report, size_t most_lines, bool in_fu
 
 Lines cause_lines(const ScheduleReport& report, Rights& rights) {
   Lines lines;
-  for (const auto& [concern, example, pods] : report.causes) {
+  for (const Cause& cause : report.causes) {
     // The evictor's complaint quotes another webhook, at any length.
-    add_text(lines, fmt::format("[{}] {}{}: {}{}.", concern.code, shortened(example, kLongestName),
-                                pods > 1 ? fmt::format(" and {} more", pods - 1) : "",
-                                printable(concern.text, 400), rights.note(concern.remedy_needs)));
+    add_text(lines,
+             fmt::format("[{}] {}{}: {}{}.", cause.code, shortened(cause.example, kLongestName),
+                         cause.pods > 1 ? fmt::format(" and {} more", cause.pods - 1) : "",
+                         printable(cause.text, 400), rights.note(cause.remedy_needs)));
   }
   return lines;
 }
@@ -223,8 +222,17 @@ Lines pause_lines(const ScheduleReport& report) {
                         (pause.reason.empty() ? "." : ": " + printable(pause.reason, 200)));
   };
   for (const auto& [pause, behind] : report.pauses) add(pause);
-  for (const TrippedPause& each : report.tripped) {
-    if (each.outcome != TrippedPause::Outcome::kInForce) add_text(lines, each.text());
+  for (const auto& [pause, outcome] : report.tripped) {
+    using enum TrippedPause::Outcome;
+    if (outcome == kSpent)
+      add_text(lines, pause.reason +
+                          ". Its Pause has ended, and does not return until the group is healthy.");
+    if (outcome == kAudited) add_text(lines, pause.reason + ". In audit mode that is only logged.");
+    if (outcome != kBegins) continue;
+    add_text(lines, fmt::format("{}. That pauses {} {}.", pause.reason, pause.scope.description(),
+                                pause.until
+                                    ? "for up to " + EvictAfter(*pause.until - pause.created).text()
+                                    : "until the group is healthy"));
   }
   for (const Pause& pause : scheduled_pauses(report.view())) add(pause);
   return lines;
@@ -232,12 +240,9 @@ Lines pause_lines(const ScheduleReport& report) {
 
 Lines closing_lines(const ScheduleReport& report, Rights& rights) {
   const size_t count = report.pending.size();
-  const auto workloads_that = [&](bool (AffectedWorkload::*are)() const) {
-    return static_cast<size_t>(std::ranges::count_if(report.workloads, are));
-  };
+  const size_t down = std::ranges::count_if(report.workloads, &AffectedWorkload::has_none_left);
   std::string text;
-  if (const size_t down = workloads_that(&AffectedWorkload::has_none_left); down > 0)
-    text = "No Ready replica is left of " + counted(down, "workload") + ". ";
+  if (down > 0) text = "No Ready replica is left of " + counted(down, "workload") + ". ";
   text += count == 0 ? "No selected pod " + report.selection.where() : counted(count, "pod");
   text += report.what_if ? " would be evicted" : " will be evicted";
   if (count == 0 && !report.what_if && !report.nodes.down.nodes.empty()) text += " as things stand";
@@ -273,9 +278,8 @@ std::string range_text(const Deadline& deadline, Time now) {
 Columns::Row pod_row(const PodOutlook& one, Time now) {
   const std::string concerns = joined(mapped(one.concerns, &Concern::code));
   if (!one.deadline) {
-    const char* state = one.pod.facts.terminating ? "terminating"
-                        : one.state().any_hold()  ? "held"
-                                                  : "none";
+    const char* state = one.state().any_hold() ? "held" : "none";
+    if (one.pod.facts.terminating) state = "terminating";
     return {state, "", one.pod.key(), one.pod.node, "", "", one.state().rule, "", "", concerns};
   }
   const Deadline& deadline = *one.deadline;
@@ -294,10 +298,9 @@ Columns::Row pod_row(const PodOutlook& one, Time now) {
 // The list that `--all` ends with.
 void print_schedule_pods(const ScheduleReport& report) {
   std::vector<PodStore::Id> ids;
-  std::vector<bool> is_listed;
+  std::vector<bool> is_listed(report.selection.pods().size());
   const auto add = [&](PodStore::Id id) {
-    is_listed.resize(std::max<size_t>(is_listed.size(), id + 1));
-    if (!is_listed[id]) ids.push_back(id);
+    if (!is_listed.at(id)) ids.push_back(id);
     is_listed[id] = true;
   };
   for (const auto& due : report.pending) add(due.id);
