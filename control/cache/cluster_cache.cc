@@ -1,6 +1,5 @@
 #include "control/cache/cluster_cache.h"
 
-#include <functional>
 #include <mutex>
 #include <utility>
 
@@ -10,30 +9,6 @@
 
 namespace reprieve {
 namespace {
-
-Follower follower_for(ClusterCache& cache, ClusterCache::Resource resource, FairMutex& mutex,
-                      const std::function<void(const std::string&)>& say) {
-  const auto locked = [&cache, resource, &mutex](auto tell) {
-    return [&cache, resource, &mutex, tell](const auto&... news) {
-      const std::lock_guard lock(mutex);
-      (cache.*tell)(resource, news...);
-    };
-  };
-  // An object that cannot be read is dropped from the cache, and the watch goes on.
-  const auto unreadable = [say,
-                           drop = locked(&ClusterCache::drop)](const UnreadableObject& object) {
-    say(object.text());
-    drop(ObjectName{object.ns, object.name});
-  };
-  return {.listing = locked(&ClusterCache::listing),
-          .changed = locked(&ClusterCache::changed),
-          .deleted = locked(&ClusterCache::deleted),
-          .listed = locked(&ClusterCache::listed),
-          .broken = [say](const ApiError& error,
-                          bool is_news) { is_news ? say(error.what()) : void(); },
-          .unreadable = unreadable,
-          .fresh = locked(&ClusterCache::set_current)};
-}
 
 bool is_in_trouble(const NodeRef& node) { return node && node->is_in_trouble(); }
 
@@ -140,11 +115,11 @@ void ClusterCache::node_changed(const std::string& name, const NodeRef& before) 
   const bool watched = !feed(Resource::kNodes).in_list;
   node_view_.node_changed(before.get(), after.get());
   for (const Id id : pods_on(name)) {
-    if (after || !at_risk_[id]) continue;
-    for (Listener* listener : listeners_) listener->pod_orphaned(id, *before);
-  }
-  for (const Id id : pods_on(name))
+    if (!after && at_risk_[id]) {
+      for (Listener* listener : listeners_) listener->pod_orphaned(id, *before);
+    }
     set_at_risk(id, is_in_trouble(after) && is_at_risk(pods_.get(id), after));
+  }
   outages_.node_changed(before, after, watched, at_risk_on_.contains(name), api_.now());
   for (Listener* listener : listeners_) listener->node_changed(name);
   affect(pods_on(name));
@@ -179,10 +154,30 @@ std::vector<std::jthread> watch_cluster(Api& api, ClusterCache& cache, FairMutex
   using enum ClusterCache::Resource;
   std::vector<std::jthread> threads;
   const auto start = [&](const std::string& path, ClusterCache::Resource resource) {
-    const auto say = [trouble, path](const std::string& error) {
-      trouble(path.substr(path.rfind('/') + 1) + ": " + error);
+    const auto locked = [&](auto tell) {
+      return [&cache, resource, &mutex, tell](const auto&... news) {
+        const std::lock_guard lock(mutex);
+        (cache.*tell)(resource, news...);
+      };
     };
-    threads.push_back(start_following(api, path, follower_for(cache, resource, mutex, say)));
+    const std::string topic = path.substr(path.rfind('/') + 1) + ": ";
+    const auto broken = [trouble, topic](const ApiError& error, bool is_news) {
+      if (is_news) trouble(topic + error.what());
+    };
+    // An object that cannot be read is dropped from the cache, and the watch goes on.
+    const auto drop = locked(&ClusterCache::drop);
+    const auto unreadable = [trouble, topic, drop](const UnreadableObject& object) {
+      trouble(topic + object.text());
+      drop(ObjectName{object.ns, object.name});
+    };
+    threads.push_back(start_following(api, path,
+                                      {.listing = locked(&ClusterCache::listing),
+                                       .changed = locked(&ClusterCache::changed),
+                                       .deleted = locked(&ClusterCache::deleted),
+                                       .listed = locked(&ClusterCache::listed),
+                                       .broken = broken,
+                                       .unreadable = unreadable,
+                                       .fresh = locked(&ClusterCache::set_current)}));
   };
   start(core_path("pods", ns), kPods);
   start(core_path("nodes"), kNodes);

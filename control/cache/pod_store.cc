@@ -15,21 +15,21 @@ namespace {
 using StatusWords = std::array<uint32_t, sizeof(LivePod::Status) / sizeof(uint32_t)>;
 static_assert(StatusWords().size() <= 32);
 
-// Packer and Unpacker take the same calls, so each list of fields below serves both.
+// Packer and Unpacker take the same calls, so each list of fields below serves both. A call of a
+// Packer returns all its bytes.
 class Packer {
  public:
   template <typename... Fields>
-  void operator()(const Fields&... fields) {
+  const std::string& operator()(const Fields&... fields) {
     (add(fields), ...);
+    return bytes_;
   }
-  const std::string& bytes() const { return bytes_; }
 
  private:
   template <typename Plain>
   void add(const Plain& value) {
     static_assert(std::is_trivially_copyable_v<Plain>);
-    bytes_.resize(bytes_.size() + sizeof value);
-    std::memcpy(&bytes_[bytes_.size() - sizeof value], &value, sizeof value);
+    bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
   }
   void add(const LivePod::Status& status) {
     StatusWords words{};
@@ -52,13 +52,11 @@ class Packer {
   }
   void add(const StateAnnotation& state) { add(state.text()); }
   void add(const Labels& labels) { add(labels.packed()); }
-  void add(const std::vector<std::string>& list) {
+  void add(const Toleration& one) { (*this)(one.key, one.op, one.value, one.effect, one.seconds); }
+  template <typename Item>
+  void add(const std::vector<Item>& list) {
     add(static_cast<uint32_t>(list.size()));
-    for (const std::string& each : list) add(each);
-  }
-  void add(const Tolerations& list) {
-    add(static_cast<uint32_t>(list.size()));
-    for (const auto& each : list) (*this)(each.key, each.op, each.value, each.effect, each.seconds);
+    for (const Item& each : list) add(each);
   }
 
   std::string bytes_;
@@ -103,30 +101,28 @@ class Unpacker {
     if (auto text = taken<std::optional<std::string>>()) state = StateAnnotation(*std::move(text));
   }
   void take(Labels& labels) { labels = Labels::unpack(taken<std::string>()); }
-  void take(std::vector<std::string>& list) {
+  void take(Toleration& one) { (*this)(one.key, one.op, one.value, one.effect, one.seconds); }
+  template <typename Item>
+  void take(std::vector<Item>& list) {
     list.resize(taken<uint32_t>());
-    for (std::string& each : list) take(each);
-  }
-  void take(Tolerations& list) {
-    list.resize(taken<uint32_t>());
-    for (auto& each : list) (*this)(each.key, each.op, each.value, each.effect, each.seconds);
+    for (Item& each : list) take(each);
   }
 
   std::string_view rest_;
 };
 
-void own_fields(auto&& visit, auto& pod) {
-  visit(pod.uid, pod.resource_version, pod.facts, pod.status, pod.aside);
+decltype(auto) own_fields(auto&& visit, auto& pod) {
+  return visit(pod.uid, pod.resource_version, pod.facts, pod.status, pod.aside);
 }
 
-void workload_fields(auto&& visit, auto& pod) {
-  visit(pod.owner_kind, pod.owner_name, pod.priority_class, pod.labels, pod.pinned_node_labels,
-        pod.descheduler_evict, pod.replace_after, pod.controller_uid, pod.claims, pod.deletion_cost,
-        pod.own_cost);
+decltype(auto) workload_fields(auto&& visit, auto& pod) {
+  return visit(pod.owner_kind, pod.owner_name, pod.priority_class, pod.labels,
+               pod.pinned_node_labels, pod.descheduler_evict, pod.replace_after, pod.controller_uid,
+               pod.claims, pod.deletion_cost, pod.own_cost);
 }
 
-void settings_fields(auto&& visit, auto& settings) {
-  visit(settings.tolerations, settings.evict, settings.evict_after, settings.state);
+decltype(auto) settings_fields(auto&& visit, auto& settings) {
+  return visit(settings.tolerations, settings.evict, settings.evict_after, settings.state);
 }
 
 }  // namespace
@@ -140,16 +136,10 @@ PodStore::Id PodStore::put(const LivePod& pod) {
     named->second = free_.back();
     free_.pop_back();
   }
-  Packer own;
-  Packer workload;
-  Packer settings;
-  own_fields(own, pod);
-  workload_fields(workload, pod);
-  settings_fields(settings, pod.settings);
-  const Record old =
-      std::exchange(records_[named->second],
-                    {&named->first, own.bytes(), share(pod.node), share(replica_set_of(pod)),
-                     share(workload.bytes()), share(settings.bytes())});
+  const Record old = std::exchange(
+      records_[named->second],
+      {&named->first, own_fields(Packer(), pod), share(pod.node), share(replica_set_of(pod)),
+       share(workload_fields(Packer(), pod)), share(settings_fields(Packer(), pod.settings))});
   if (!is_new) unshare(old);
   return named->second;
 }

@@ -1,5 +1,6 @@
 // Nodes and Leases as the API server has them now, and not as a watch does, and writes of a node's
-// taints. Each call throws ApiError and InputError.
+// taints. Each call throws ApiError and InputError. `terms` gives the timeout, the attempts and the
+// stop.
 #pragma once
 
 #include <functional>
@@ -15,8 +16,7 @@
 
 namespace reprieve {
 
-// Null if there is none. `terms` gives the timeout, the attempts and the stop. Throws ApiError and
-// InputError.
+// Null if there is none.
 NodeRef get_node(Api& api, const std::string& name, const Call& terms);
 
 inline std::span<const Taint> taints_of(const NodeRef& node) {
@@ -42,12 +42,9 @@ class RecentNodes {
 // By the dates that its holder wrote in the Lease's spec.
 bool lease_has_lapsed(Json spec, Time now);
 
-// A controller manager with no leader election has no Lease, and is taken to be running. `terms`
-// gives the timeout, the attempts and the stop. Throws ApiError and InputError.
+// A controller manager with no leader election has no Lease, and is taken to be running.
 ControllerManager read_controller_manager(Api& api, const Call& terms);
 
-// Reading nodes as they are stored, and writing their taints. Each call throws ApiError and
-// InputError.
 struct StoredNode {
   Node node;
   std::string resource_version;
@@ -56,7 +53,7 @@ struct StoredNode {
 std::optional<StoredNode> read_stored_node(Api& api, const std::string& name,
                                            const std::stop_token& stop = {});
 
-// Those that cannot be read are left out. `terms` gives the timeout, the attempts and the stop.
+// Those that cannot be read are left out.
 std::vector<StoredNode> list_stored_nodes(Api& api, const Call& terms);
 
 // A watch can lag unnoticed, so whatever rests on a node's silence asks this first. `watched` is
