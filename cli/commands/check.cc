@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <iostream>
+#include <set>
 
 #include "base/io.h"
 #include "base/yaml.h"
@@ -36,61 +37,44 @@ bool is_excluded(const fs::path& path, const std::vector<std::string>& globs) {
   });
 }
 
-class FolderSearch {
- public:
-  FolderSearch(const CheckOptions& options, CheckReport& report)
-      : excluded_(options.excluded),
-        policy_flag_(
-            options.policy_file.empty() ? "" : "--policy " + shell_word(options.policy_file) + ' '),
-        report_(report) {}
-
-  void search(const fs::path& folder) {
-    try {
-      if (is_chart_templates(folder)) return;
-      std::vector<fs::directory_entry> entries{fs::directory_iterator(folder), {}};
-      std::ranges::sort(entries);
-      for (const fs::directory_entry& entry : entries) visit(entry);
-    } catch (const fs::filesystem_error& error) {
-      report_.unreadable.push_back(
-          {folder, InputError("cannot be read: " + error.code().message())});
-    }
+// Whether it holds a Helm chart's templates, in which case `report` gets a notice.
+bool skip_if_chart(const fs::path& folder, const std::string& policy_file, CheckReport& report) {
+  const fs::path chart = (folder / "..").lexically_normal();
+  if (fs::canonical(folder).filename() != "templates" || !fs::exists(chart / "Chart.yaml")) {
+    return false;
   }
+  // Without the dot, Helm may take the path for a repository's chart.
+  const std::string argument = (chart.string().starts_with('.') ? chart : "." / chart).string();
+  const std::string flag = policy_file.empty() ? "" : "--policy " + shell_word(policy_file) + ' ';
+  // In a plain pipe, a failure of Helm would pass for a chart with no findings.
+  report.notices.push_back(
+      {Notice::kChart, folder, 0,
+       fmt::format("a Helm chart's templates were skipped. To check them: manifests=$(helm "
+                   "template {}) && printf %s \"$manifests\" | reprieve check {}-",
+                   shell_word(argument), flag)});
+  return true;
+}
 
-  std::vector<std::string> files;
-
- private:
-  void visit(const fs::directory_entry& entry) {
-    const fs::path& path = entry.path();
-    if (path.filename().string().starts_with('.') || is_excluded(path, excluded_)) return;
-    const fs::path extension = path.extension();
-    std::error_code dangling;
-    if (entry.is_directory(dangling)) {
-      if (!entry.is_symlink()) search(path);
-    } else if (extension == ".yaml" || extension == ".yml" || extension == ".json") {
-      files.push_back(path);
+// Adds the YAML and JSON files in `folder` and below it to `files`.
+void search_folder(const fs::path& folder, const CheckOptions& options, CheckReport& report,
+                   std::vector<std::string>& files) {
+  try {
+    if (skip_if_chart(folder, options.policy_file, report)) return;
+    for (const auto& entry : std::set<fs::directory_entry>(fs::directory_iterator(folder), {})) {
+      const fs::path& path = entry.path();
+      if (path.filename().string().starts_with('.') || is_excluded(path, options.excluded))
+        continue;
+      std::error_code dangling;
+      if (entry.is_directory(dangling)) {
+        if (!entry.is_symlink()) search_folder(path, options, report, files);
+      } else if (is_one_of(path.extension().string(), {".yaml", ".yml", ".json"})) {
+        files.push_back(path);
+      }
     }
+  } catch (const fs::filesystem_error& error) {
+    report.unreadable.push_back({folder, InputError("cannot be read: " + error.code().message())});
   }
-
-  bool is_chart_templates(const fs::path& folder) {
-    const fs::path chart = (folder / "..").lexically_normal();
-    if (fs::canonical(folder).filename() != "templates" || !fs::exists(chart / "Chart.yaml")) {
-      return false;
-    }
-    // Without the dot, Helm may take the path for a repository's chart.
-    const std::string argument = (chart.string().starts_with('.') ? chart : "." / chart).string();
-    // In a plain pipe, a failure of Helm would pass for a chart with no findings.
-    report_.notices.push_back(
-        {Notice::kChart, folder, 0,
-         fmt::format("a Helm chart's templates were skipped. To check them: manifests=$(helm "
-                     "template {}) && printf %s \"$manifests\" | reprieve check {}-",
-                     shell_word(argument), policy_flag_)});
-    return true;
-  }
-
-  const std::vector<std::string>& excluded_;
-  const std::string policy_flag_;
-  CheckReport& report_;
-};
+}
 
 // Nothing if it cannot be read.
 std::optional<Policy> check_policy(const std::string& file, CheckReport& report) {
@@ -122,10 +106,7 @@ void print_report(const CheckOptions& options, const Policy* policy, const Check
       options.policy_file, counted(policy->rules().size(), "rule"), policy->hash);
 }
 
-}  // namespace
-
-bool may_be_manifest(std::string_view text) { return text.find("kind") != std::string_view::npos; }
-
+// What cannot be read, and the charts that were passed over, go into `report`.
 std::vector<Input> read_inputs(const CheckOptions& options, CheckReport& report) {
   std::vector<Input> inputs;
   for (const std::string& argument : options.inputs) {
@@ -133,10 +114,10 @@ std::vector<Input> read_inputs(const CheckOptions& options, CheckReport& report)
     if (!piped && is_excluded(argument, options.excluded)) continue;
     std::error_code left_to_the_read;
     const bool is_folder = !piped && fs::is_directory(argument, left_to_the_read);
-    FolderSearch folder(options, report);
-    if (is_folder) folder.search(argument);
+    std::vector<std::string> found;
+    if (is_folder) search_folder(argument, options, report, found);
     Input& input = inputs.emplace_back(Input{piped ? "<stdin>" : argument});
-    for (const std::string& file : is_folder ? folder.files : std::vector{argument}) {
+    for (const std::string& file : is_folder ? found : std::vector{argument}) {
       const std::string name = piped ? input.name : file;
       try {
         std::string text = read_file(file, kLargestManifest);
@@ -151,6 +132,10 @@ std::vector<Input> read_inputs(const CheckOptions& options, CheckReport& report)
   }
   return inputs;
 }
+
+}  // namespace
+
+bool may_be_manifest(std::string_view text) { return text.find("kind") != std::string_view::npos; }
 
 int run_check(const CheckOptions& options) {
   if (options.policy_file.empty() && options.inputs.empty()) {

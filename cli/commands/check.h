@@ -22,9 +22,6 @@ struct Input {
 // A repository has other YAML and JSON, which need not even parse.
 bool may_be_manifest(std::string_view text);
 
-// What cannot be read, and the charts that were passed over, go into `report`.
-std::vector<Input> read_inputs(const CheckOptions& options, CheckReport& report);
-
 // `ns` is for the objects that name none.
 void check_manifests(const Policy& policy, const std::string& ns, const std::vector<Input>& inputs,
                      CheckReport& report);

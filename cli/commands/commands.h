@@ -16,33 +16,37 @@ struct CheckOptions {
 };
 int run_check(const CheckOptions& options);
 
-struct ScheduleOptions {
+// What each command that uses a cluster is given. Some use only the cluster of the selection.
+struct CommandOptions {
   SelectOptions select;
-  std::string what_if;
   std::string output;
+};
+
+// The same for one that changes the cluster, and has a dry run.
+struct ChangeOptions : CommandOptions {
+  bool dry_run = false;
+  bool yes = false;
+  std::string reason;
+};
+
+struct ScheduleOptions : CommandOptions {
+  std::string what_if;
   bool watch = false;
   bool all = false;
 };
 int run_schedule(const ScheduleOptions& options);
 
-struct HistoryOptions {
-  SelectOptions select;
+struct HistoryOptions : CommandOptions {
   std::string since = "7d";
-  std::string output;
   bool all = false;
 };
 int run_history(const HistoryOptions& options);
 
 // Of `hold`, `release`, `set`, `undo` and `sync`.
-struct WriteOptions {
-  SelectOptions select;
+struct WriteOptions : ChangeOptions {
   WriteRequest request;
-  bool dry_run = false;
-  bool yes = false;
   int parallel = 32;
   std::string confirm_timeout = "20s";
-  std::string reason;
-  std::string output;
   // These are read into the request.
   std::string evict_after = "0s";
   std::string from = "taint";
@@ -50,53 +54,37 @@ struct WriteOptions {
 };
 int run_write(const WriteOptions& options);
 
-struct ViewOptions {
-  SelectOptions select;
+struct ViewOptions : CommandOptions {
   PolicyOptions policy;
-  std::string output;
 };
 int run_explain(const ViewOptions& options);
 int run_list(const ViewOptions& options);
+int run_status(const ViewOptions& options);
 
-int run_status(const ViewOptions& options);  // Of the selection, it has only the cluster.
+// The names of "namespaces", "nodes", "pods" or "pauses" that could be read within a few seconds,
+// for the shell to complete. It asks the user nothing and reports no fault.
+std::vector<std::string> names_in_cluster(std::string_view resource, const ClusterOptions& options);
 
-// Names in the cluster, for the shell to complete.
-enum class Named { kNamespaces, kNodes, kPods, kPauses };
-
-// Those that could be read within a few seconds. It asks the user nothing and reports no fault.
-std::vector<std::string> names_in_cluster(Named kind, const ClusterOptions& options);
-
-struct PauseOptions {
-  SelectOptions select;
+struct PauseOptions : ChangeOptions {
   std::string name;
   std::string duration = "never";
   std::string from;
   std::string until;
-  std::string reason;
-  bool dry_run = false;
-  bool yes = false;
-  std::string output;
 };
 int run_pause(const PauseOptions& options);
 
-struct ResumeOptions {
-  SelectOptions select;  // Without `only`, just its cluster.
+struct ResumeOptions : CommandOptions {
   bool only = false;
   std::vector<std::string> names;
   bool all = false;
   bool yes = false;
   bool force = false;
-  std::string output;
 };
 int run_resume(const ResumeOptions& options);
 
-struct FenceOptions {
-  ClusterOptions cluster;
+struct FenceOptions : ChangeOptions {
   std::vector<std::string> nodes;
-  bool dry_run = false;
-  bool yes = false;
   std::string timeout = "2m";
-  std::string output;
 };
 int run_fence(const FenceOptions& options);
 int run_unfence(const FenceOptions& options);

@@ -13,17 +13,6 @@
 #include "kube/client/list.h"
 
 namespace reprieve {
-namespace {
-
-constexpr std::chrono::seconds kCompletionTime{5};
-
-std::string collection_of(Named kind, const std::string& ns) {
-  if (kind == Named::kPauses) return kPausesPath;
-  if (kind == Named::kPods) return core_path("pods", ns);
-  return core_path(kind == Named::kNodes ? "nodes" : "namespaces");
-}
-
-}  // namespace
 
 ClusterConfig load_cluster(const ClusterOptions& options) {
   const KubectlFlags& flags = options.flags;
@@ -48,7 +37,9 @@ int report_gaps(const Selection& selection) {
   return selection.missing().empty() && !unmatched ? kExitFine : kExitFindings;
 }
 
-std::vector<std::string> names_in_cluster(Named kind, const ClusterOptions& options) {
+std::vector<std::string> names_in_cluster(std::string_view resource,
+                                          const ClusterOptions& options) {
+  constexpr std::chrono::seconds kCompletionTime{5};
   std::vector<std::string> names;
   std::stop_source too_long;
   const std::jthread timer([&](const std::stop_token& done) {
@@ -60,11 +51,12 @@ std::vector<std::string> names_in_cluster(Named kind, const ClusterOptions& opti
     if (config.exec) config.exec->interactive_mode = "Never";
     Client client(std::move(config));
     const auto keep = [&](Json object) {
-      const bool ended = kind == Named::kPauses && object["status"]["ended"];
+      const bool ended = resource == "pauses" && object["status"]["ended"];
       if (!ended) names.push_back(object["metadata"]["name"].string());
     };
+    const std::string& ns = options.ns.empty() ? client.config().ns : options.ns;
     const std::string path =
-        collection_of(kind, options.ns.empty() ? client.config().ns : options.ns);
+        resource == "pauses" ? kPausesPath : core_path(resource, resource == "pods" ? ns : "");
     list(client, {.path = path, .stop = too_long.get_token()}, keep, skip_unreadable);
   } catch (const std::runtime_error&) {
     // A message would land in the middle of the line that is being typed.

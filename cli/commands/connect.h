@@ -33,9 +33,9 @@ PauseSelection pause_selection_of(const SelectOptions& select, Client& client);
 // nothing, in silence.
 std::vector<std::string> unmatched_parts(Client& client, const PauseSelection& scope);
 
-// A Pause goes by labels. This names a workload, other than the one that was selected, whose pods
-// have them too. Empty if there is none.
-std::string other_workload_in(Client& client, const SelectOptions& select,
+// Why `scope`, which was made from `select`, would not let out the pods that were meant: a part
+// matches nothing, or another workload's pods have the same labels. Empty if there is no such flaw.
+std::string flaw_of_exception(Client& client, const SelectOptions& select,
                               const PauseSelection& scope);
 
 // What `sync` does besides giving pods their times.

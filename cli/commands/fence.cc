@@ -92,8 +92,9 @@ std::string effect_of_fence(const LivePod& pod, const Taint& fence) {
   return pod.settings.state->any_hold() ? "replaced, although it is held" : "replaced";
 }
 
-// What becomes of each pod goes into `pods` too.
-void show_fence_plan(Api& api, const std::vector<Node>& nodes, JsonValue& pods) {
+// Returns what becomes of each pod, as JSON.
+std::vector<JsonValue> show_fence_plan(Api& api, const std::vector<Node>& nodes) {
+  std::vector<JsonValue> pods;
   std::vector<Columns::Row> rows;
   const auto name_it = [](const UnreadableObject& pod) {
     warn("not listed or waited for: " + pod.text());
@@ -107,8 +108,9 @@ void show_fence_plan(Api& api, const std::vector<Node>& nodes, JsonValue& pods) 
       pods.push_back(json_pod(pod, {{"fate", rows.back().back()}, {"stays", stays}}));
     }
   }
-  if (rows.empty()) return say("No pod is there.");
+  if (rows.empty()) say("No pod is there.");
   print_table({"NODE", "NAMESPACE", "POD", "OWNER", "FATE"}, rows);
+  return pods;
 }
 
 bool swears_machines_are_off(size_t nodes) {
@@ -119,8 +121,10 @@ bool swears_machines_are_off(size_t nodes) {
              "if you know that it is off");
 }
 
-void refuse_to_fence(const std::string& node, const std::string& sign) {
-  say("Node {} is not fenced: {}.", node, sign);
+// Says so if there is a sign of life.
+bool is_refused(const std::string& node, const std::string& sign) {
+  if (!sign.empty()) say("Node {} is not fenced: {}.", node, sign);
+  return !sign.empty();
 }
 
 // What is left of the pods that the fences take. If `evicts`, it evicts those that still run, as
@@ -146,7 +150,8 @@ std::vector<LivePod> pods_left(Api& api, const std::set<std::string>& names, boo
   return left;
 }
 
-int follow_fenced_pods(Api& api, const std::set<std::string>& nodes, EvictAfter timeout) {
+// Returns whether they have all gone in time.
+bool follow_fenced_pods(Api& api, const std::set<std::string>& nodes, EvictAfter timeout) {
   const Time began = api.now();
   Progress progress;
   size_t most = 0;
@@ -166,7 +171,7 @@ int follow_fenced_pods(Api& api, const std::set<std::string>& nodes, EvictAfter 
                 : "it has not been evicted");
       }
       if (left.empty()) say("The pods have gone. Run unfence when a machine is back.");
-      return left.empty() ? kExitFine : kExitFindings;
+      return left.empty();
     }
     // A pause refuses the controller's deletes, and it takes a leader to make up for that.
     if (waited.seconds() >= kControllersTurn &&
@@ -177,49 +182,41 @@ int follow_fenced_pods(Api& api, const std::set<std::string>& nodes, EvictAfter 
   }
 }
 
-int fence_nodes(const FenceOptions& options, std::set<std::string>& fenced, JsonValue& pods) {
-  const EvictAfter timeout = flag_duration("--timeout", options.timeout);
-  Client client(load_cluster(options.cluster));
-  const std::set<std::string> names(options.nodes.begin(), options.nodes.end());
-  std::vector<Node> nodes;
-  bool refused = false;
-  for (const std::string& name : names) {
-    const std::string sign = sign_of_life(client, nodes.emplace_back(existing_node(client, name)));
-    if (!sign.empty()) refuse_to_fence(name, sign);
-    refused = refused || !sign.empty();
-  }
-  if (!refused) show_fence_plan(client, nodes, pods);
-  if (refused || options.dry_run || !(options.yes || swears_machines_are_off(nodes.size()))) {
-    say("Nothing was changed.");
-    return options.dry_run && !refused ? kExitFine : kExitFindings;
-  }
-  for (const std::string& name : names) {
-    if (const std::string sign = fence_unless_alive(client, name); !sign.empty()) {
-      refuse_to_fence(name, sign);
-    } else {
-      say("Node {} is fenced.", *fenced.insert(name).first);
-    }
-  }
-  std::fflush(stdout);
-  const int status = fenced.empty() ? kExitFindings : follow_fenced_pods(client, fenced, timeout);
-  return fenced == names ? status : kExitFindings;
-}
-
 }  // namespace
 
 int run_fence(const FenceOptions& options) {
+  const EvictAfter timeout = flag_duration("--timeout", options.timeout);
   JsonOutput json(options.output);
+  Client client(load_cluster(options.select.cluster));
+  const std::set<std::string> names(options.nodes.begin(), options.nodes.end());
+  std::vector<Node> nodes;
+  bool ok = true;
+  for (const std::string& name : names) {
+    nodes.push_back(existing_node(client, name));
+    if (is_refused(name, sign_of_life(client, nodes.back()))) ok = false;
+  }
+  const auto pods = ok ? show_fence_plan(client, nodes) : std::vector<JsonValue>();
   std::set<std::string> fenced;
-  JsonValue pods = JsonValue::array();
-  const int status = fence_nodes(options, fenced, pods);
-  json.end({{"ok", status == kExitFine}, {"fenced", fenced}, {"pods", pods}});
-  return status;
+  if (ok && !options.dry_run && (options.yes || swears_machines_are_off(nodes.size()))) {
+    for (const std::string& name : names) {
+      if (is_refused(name, fence_unless_alive(client, name))) continue;
+      fenced.insert(name);
+      say("Node {} is fenced.", name);
+    }
+    std::fflush(stdout);
+    ok = !fenced.empty() && follow_fenced_pods(client, fenced, timeout) && fenced == names;
+  } else {
+    say("Nothing was changed.");
+    ok = ok && options.dry_run;
+  }
+  json.end({{"ok", ok}, {"fenced", fenced}, {"pods", pods}});
+  return ok ? kExitFine : kExitFindings;
 }
 
 int run_unfence(const FenceOptions& options) {
   JsonOutput json(options.output);
   std::vector<std::string> unfenced;
-  Client client(load_cluster(options.cluster));
+  Client client(load_cluster(options.select.cluster));
   std::map<std::string, Node> nodes;
   for (const std::string& name : options.nodes) nodes[name] = existing_node(client, name);
   for (const auto& [name, node] : nodes) {

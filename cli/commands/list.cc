@@ -1,11 +1,9 @@
 // `list`: the fleet's times, a row for each workload whose pods agree.
 #include <fmt/format.h>
 
-#include <functional>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
-#include <tuple>
 #include <utility>
 
 #include "cli/commands/commands.h"
@@ -22,20 +20,6 @@
 
 namespace reprieve {
 namespace {
-
-struct Policies {
-  const Installation& installation;
-  std::optional<Policy> in_force;
-  std::optional<Policy> proposed;
-
-  // The policy that the new times and the bounds come from. Null if there is none.
-  const Policy* target() const { return proposed ? &*proposed : in_force ? &*in_force : nullptr; }
-  // The policy that says what the API server's default time is.
-  const Policy& any() const {
-    static const Policy kDefaults;
-    return in_force ? *in_force : proposed ? *proposed : kDefaults;
-  }
-};
 
 // What a row says of each of its pods. A fleet has few that differ, so each is kept once.
 struct Treatment {
@@ -60,16 +44,17 @@ std::string spare_cell(const Treatment& each) {
 
 class FleetList {
  public:
-  FleetList(const Selection& selection, const Policies& policies, const ClusterView& view)
-      : selection_(selection), policies_(policies), view_(view) {
-    selection.pods().for_each([&](PodStore::Id id, const LivePod& pod) {
+  // The new times and the bounds come from the policy of `view`, which may be a proposed one.
+  // `in_force` is null if the cluster's policy is unknown.
+  FleetList(const CommandView& view, const Policy* in_force) : view_(view), in_force_(in_force) {
+    selection_.pods().for_each([&](PodStore::Id id, const LivePod& pod) {
       if (!pod.is_running()) return;
-      if (!pod.left_alone().empty() && !selection.is_asked_for(pod)) {
+      if (!pod.left_alone().empty() && !selection_.is_asked_for(pod)) {
         ++left_alone_;
         return;
       }
       const Treatment& treatment = *treatments_.insert(treatment_of(pod)).first;
-      ++rows_.try_emplace({pod.ns + ' ' + workload_of(pod), std::cref(treatment)}, Group{id})
+      ++rows_.try_emplace({pod.ns + ' ' + workload_of(pod), treatment}, Group{id})
             .first->second.pods;
       ++pods_;
       changing_ += treatment.changes() ? 1 : 0;
@@ -84,7 +69,7 @@ class FleetList {
                  "NEW RULE", "ATTENTION"},
                 rows_, row);
     std::string line = counted(pods_, "pod") + ' ' + selection_.where();
-    if (policies_.proposed || changing_ > 0) line += fmt::format("; {} would change", changing_);
+    if (proposes_ || changing_ > 0) line += fmt::format("; {} would change", changing_);
     line += tallies("; ", {{forever_, "would never leave a failed node"},
                            {out_of_bounds_, "out of bounds"},
                            {left_alone_, "more that Reprieve leaves alone"}});
@@ -100,19 +85,13 @@ class FleetList {
                     {"outOfBounds", out_of_bounds_},
                     {"leftAlone", left_alone_}}}});
     json.list("workloads", rows_,
-              [&](auto& each) { return json_row(each.first.treatment, each.second); });
+              [&](auto& each) { return json_row(each.first.second, each.second); });
     json.end();
   }
 
  private:
-  struct Key {
-    std::string workload;  // After its namespace and a space.
-    std::reference_wrapper<const Treatment> treatment;
-
-    bool operator<(const Key& other) const {
-      return std::tie(workload, treatment.get()) < std::tie(other.workload, other.treatment.get());
-    }
-  };
+  // The workload, after its namespace and a space.
+  using Key = std::pair<std::string, const Treatment&>;
   struct Group {
     PodStore::Id first = 0;
     uint32_t pods = 0;
@@ -120,14 +99,16 @@ class FleetList {
 
   PodReview review(const LivePod& pod, const Policy* policy) const {
     if (policy == nullptr) return {pod.settings.state->rule};
+    const ClusterView& cluster = view_.get();
     return review_pod(pod, selection_.node(pod.node).get(),
-                      policies_.installation.view(*policy, pod), view_.now);
+                      {*policy, cluster.selector_for(pod.ns), cluster.namespace_named(pod.ns)},
+                      cluster.now);
   }
 
   Treatment treatment_of(const LivePod& pod) const {
-    const auto times = taint_times(pod.settings, policies_.any());
-    const PodReview next = review(pod, policies_.target());
-    const SpareTerms spare = surroundings_.spare_terms_of(pod, view_);
+    const auto times = taint_times(pod.settings, any_policy_);
+    const PodReview next = review(pod, view_.policy());
+    const SpareTerms spare = surroundings_.spare_terms_of(pod, view_.get());
     Treatment treatment{.time = with_hold(pod.settings, times_text(times)),
                         .source = sources_text(times),
                         .rule = next.rule,
@@ -138,12 +119,12 @@ class FleetList {
                         .audited = next.audited};
     if (const auto holder = hold_source(pod.settings); !holder.empty())
       treatment.source = fmt::format("hold ({}), {}", holder, treatment.source);
-    if (policies_.proposed) {
-      treatment.rule = review(pod, policies_.in_force ? &*policies_.in_force : nullptr).rule;
+    if (proposes_) {
+      treatment.rule = review(pod, in_force_).rule;
       if (next.rule != treatment.rule) treatment.new_rule = next.rule.empty() ? "none" : next.rule;
     }
     if (!next.enforced) return treatment;
-    const auto new_times = taint_times(*next.enforced, policies_.any());
+    const auto new_times = taint_times(*next.enforced, any_policy_);
     treatment.forever = stays_forever(new_times);
     const bool may_matter = loses_work(pod) || pod.has_single_attach({});
     if (may_matter && has_less_time(Draft(pod.settings), Draft(*next.enforced))) {
@@ -156,17 +137,16 @@ class FleetList {
   }
 
   static Columns::Row row(const std::pair<const Key, Group>& entry) {
-    const auto& [key, group] = entry;
-    const Treatment& each = key.treatment;
-    const size_t space = key.workload.find(' ');
+    const auto& [workload, each] = entry.first;
+    const size_t space = workload.find(' ');
     std::vector<std::string_view> attention;
     if (each.forever) attention.emplace_back("forever");
     if (each.out_of_bounds) attention.emplace_back("out-of-bounds");
     if (each.loses_work_sooner) attention.emplace_back("loses-work");
     if (each.sooner_and_not_replaced) attention.emplace_back("not-replaced");
-    return {key.workload.substr(0, space),
-            key.workload.substr(space + 1),
-            std::to_string(group.pods),
+    return {workload.substr(0, space),
+            workload.substr(space + 1),
+            std::to_string(entry.second.pods),
             each.time,
             each.source,
             each.rule,
@@ -182,11 +162,11 @@ class FleetList {
                   {"workload", workload_of(pod)},
                   {"pods", group.pods},
                   {"rule", text_or_null(each.rule)}};
-    out.update(json_settings(pod.settings, policies_.any()));
+    out.update(json_settings(pod.settings, any_policy_));
     out["new"] = nullptr;
     if (each.changes() || !each.new_rule.empty()) {
-      const PodReview next = review(pod, policies_.target());
-      out["new"] = json_settings(next.enforced.value_or(pod.settings), policies_.any());
+      const PodReview next = review(pod, view_.policy());
+      out["new"] = json_settings(next.enforced.value_or(pod.settings), any_policy_);
       out["new"]["rule"] = text_or_null(next.rule);
     }
     out["spare"] = json_spare_terms({each.no_spare, each.spare_after});
@@ -198,9 +178,12 @@ class FleetList {
     return out;
   }
 
-  const Selection& selection_;
-  const Policies& policies_;
-  const ClusterView& view_;
+  const CommandView& view_;
+  const Selection& selection_ = view_.selection();
+  const Policy* in_force_;
+  const bool proposes_ = view_.policy() != in_force_;
+  // It says what the API server's default time is.
+  const Policy& any_policy_ = in_force_ != nullptr ? *in_force_ : *view_.get().policy;
   mutable Surroundings surroundings_{selection_};
   std::set<Treatment> treatments_;
   std::map<Key, Group> rows_;
@@ -219,14 +202,13 @@ int run_list(const ViewOptions& options) {
   Client client(load_cluster(options.select.cluster));
   const Selection selection(caller_of(client), options.select, {.nodes = false});
   CommandView view(selection);
-  const Installation& installation = view.read_installation();
-  Policies policies{installation};
-  const bool proposes = !options.policy.file.empty() || !options.policy.config_map.empty();
-  if (proposes) policies.proposed = installation.policy(options.policy, {});
-  view.read_policy_if_any({}, proposes ? "" : "bounds and pending changes are not shown");
-  if (view.policy() != nullptr) policies.in_force = *view.policy();
-  if (proposes) view.use_policy(policies.proposed);
-  const FleetList fleet(selection, policies, view.get());
+  std::optional<Policy> proposed;
+  if (!options.policy.file.empty() || !options.policy.config_map.empty())
+    proposed = view.read_installation().policy(options.policy, {});
+  view.read_policy_if_any({}, proposed ? "" : "bounds and pending changes are not shown");
+  const auto in_force = view.policy() != nullptr ? view.get().policy : nullptr;
+  if (proposed) view.use_policy(proposed);
+  const FleetList fleet(view, in_force.get());
   json ? fleet.print_json(json) : fleet.print();
   return report_gaps(selection);
 }

@@ -79,10 +79,12 @@ bool report_health(Client& client) {
   const GuardHealth health = read_guard_health(client);
   Rights rights(client, "");
   bool holds = true;
-  StatusReport report{[&](StatusLevel level, std::string_view topic, const std::string& text) {
-    if (level != StatusLevel::kFine) warn(fmt::format("{}: {}", topic, text));
-    if (topic == "Gate" && level == StatusLevel::kProblem) holds = false;
-  }};
+  const auto warn_of = [](auto topic, auto& text) { warn(fmt::format("{}: {}", topic, text)); };
+  const auto note_problem = [&](std::string_view topic, const std::string& text) {
+    warn_of(topic, text);
+    if (topic == "Gate") holds = false;
+  };
+  StatusReport report{.fine{[](auto, auto&) {}}, .unknown{warn_of}, .problem{note_problem}};
   report_guard_health(report, health, rights);
   return holds && (health.api_server_enforces != false || health.has_leader != false);
 }
@@ -136,10 +138,8 @@ int run_pause(const PauseOptions& options) {
       unmatched.push_back("the guard leaves namespace " + ns + " out. Use kubectl reprieve hold" +
                           Rights(client, ns).note(Right::kPatchPods));
     }
-    for (const std::string& part : unmatched) {
-      warn(part);
-      fine = false;
-    }
+    for (const std::string& part : unmatched) warn(part);
+    fine = fine && unmatched.empty();
     if (const std::string cloud = cloud_of(client, pause.scope); !cloud.empty()) {
       say("Its nodes belong to a cloud ({}). Node repair or an autoscaler may replace one that "
           "stays down, with its pods, from five minutes on. See docs/concepts/risks.md",

@@ -18,13 +18,19 @@ Selector selector_flag(std::string_view flag, const std::string& text) {
   return text.empty() ? Selector{} : parse_flag(flag, text, parse_selector_syntax);
 }
 
-// The labels that tell one revision, run or replica from the next.
-bool is_passing_label(std::string_view key) {
-  constexpr std::array<std::string_view, 6> kKeys{
+// It leaves out the labels that tell one revision, run or replica from the next.
+Selector lasting_labels_of(const Pod& pod) {
+  constexpr std::array<std::string_view, 6> kPassing{
       kHashLabel,       kRolloutHashLabel, "controller-revision-hash",
       "controller-uid", "job-name",        "statefulset.kubernetes.io/pod-name"};
-  return contains(kKeys, key) || key.starts_with("batch.kubernetes.io/") ||
-         key.starts_with("apps.kubernetes.io/");
+  Selector lasting;
+  pod.labels.for_each([&](std::string_view key, std::string_view value) {
+    if (contains(kPassing, key) || key.starts_with("batch.kubernetes.io/") ||
+        key.starts_with("apps.kubernetes.io/"))
+      return;
+    lasting.push_back({std::string(key), Requirement::Operator::kIn, {std::string(value)}});
+  });
+  return lasting;
 }
 
 // For any other kind of workload, such as a Rollout: the labels that all its
@@ -35,15 +41,12 @@ Selector selector_from_pods(Client& client, const std::string& ns, const Workloa
   std::set<std::string> others;
   list(client, {core_path("pods", ns)}, [&](Json object) {
     const LivePod pod = read_live_pod(object);
-    if (!workload.has(pod)) return void(others.insert(pod.labels.packed()));
-    if (pod.owner_kind == "Job") jobs.insert(pod.owner_name);
-    if (!shared) {
-      pod.labels.for_each(
-          [&, &all = shared.emplace()](std::string_view key, std::string_view value) {
-            if (!is_passing_label(key))
-              all.push_back({std::string(key), Requirement::Operator::kIn, {std::string(value)}});
-          });
+    if (!workload.has(pod)) {
+      others.insert(pod.labels.packed());
+      return;
     }
+    if (pod.owner_kind == "Job") jobs.insert(pod.owner_name);
+    if (!shared) shared = lasting_labels_of(pod);
     std::erase_if(*shared, [&](const Requirement& each) { return !selects({each}, pod.labels); });
   });
   if (!shared) throw InputError(fmt::format("{} has no pods in namespace {}", workload.text(), ns));
@@ -96,8 +99,9 @@ PauseSelection pause_selection_of(const SelectOptions& select, Client& client) {
   return scope;
 }
 
-std::string other_workload_in(Client& client, const SelectOptions& select,
+std::string flaw_of_exception(Client& client, const SelectOptions& select,
                               const PauseSelection& scope) {
+  if (const auto parts = unmatched_parts(client, scope); !parts.empty()) return parts.front();
   if (select.names.empty()) return "";
   const WorkloadName workload = WorkloadName::parse(select.names[0]);
   std::string other;
@@ -107,7 +111,9 @@ std::string other_workload_in(Client& client, const SelectOptions& select,
     const LivePod pod = read_live_pod(object);
     if (!workload.has(pod) && !pod.facts.terminating) other = workload_of(pod);
   });
-  return other;
+  if (other.empty()) return "";
+  return "the selector of " + select.names[0] + " also matches the pods of " + other +
+         ", which would be let out too. Give -l with labels that tell them apart";
 }
 
 std::vector<std::string> unmatched_parts(Client& client, const PauseSelection& scope) {

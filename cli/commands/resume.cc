@@ -37,15 +37,13 @@ Pauses pauses_to_end(const Pauses& all, const ResumeOptions& options, Time now) 
       throw InputError("there is no Pause " + excerpt(name) + ". See kubectl get pauses");
     if (found->ended) say("Pause {} ended at {}.", name, format_time(*found->ended));
   }
-  Pauses chosen = all;
-  std::erase_if(chosen, [&](const Pause& pause) {
-    if (!options.all) return pause.ended || !contains(options.names, pause.name);
+  return filtered(all, [&](const Pause& pause) {
+    if (!options.all) return !pause.ended && contains(options.names, pause.name);
     // Whoever ends an outage's pauses does not mean next week's maintenance.
     if (pause.is_scheduled(now))
       say("Pause {} is scheduled, and stays so. Name it to cancel it.", pause.name);
-    return pause.ended || pause.is_scheduled(now);
+    return !pause.ended && !pause.is_scheduled(now);
   });
-  return chosen;
 }
 
 BehindPause show_effect(Client& client, const ClusterOptions& cluster, const Pauses& ending,
@@ -67,34 +65,44 @@ BehindPause show_effect(Client& client, const ClusterOptions& cluster, const Pau
   return freed;
 }
 
-struct Resumed {
-  std::vector<std::string> ended;
-  std::vector<std::string> narrowed;
-  BehindPause freed;
-};
-
-void end_pauses(Client& client, const Pauses& ending, Resumed& resumed) {
+// Ends each pause, or lets `only` out of it.
+void resume_each(Client& client, const Pauses& pauses, const std::optional<PauseSelection>& only) {
+  if (only) {
+    for (const Pause& pause : pauses) {
+      add_exception(client, pause, *only);
+      say("Pause {} no longer covers {}.", pause.name, only->text());
+    }
+    return warn(
+        "this edits spec.except. If a GitOps tool applies the Pause, make the same edit in its "
+        "file, or the tool may undo it");
+  }
   const std::string user = own_user_name(client);
-  for (const Pause& pause : ending) {
+  for (const Pause& pause : pauses) {
     resume_pause(client, pause, user);
-    resumed.ended.push_back(pause.name);
     say("Pause {} {}.", pause.name,
         pause.is_scheduled(client.now()) ? "is cancelled" : "has ended");
   }
 }
 
-void let_out(Client& client, const Pauses& pauses, const PauseSelection& only, Resumed& resumed) {
-  for (const Pause& pause : pauses) {
-    add_exception(client, pause, only);
-    resumed.narrowed.push_back(pause.name);
-    say("Pause {} no longer covers {}.", pause.name, only.text());
-  }
-  warn(
-      "this edits spec.except. If a GitOps tool applies the Pause, make the same edit in its "
-      "file, or the tool may undo it");
-}
+}  // namespace
 
-int resume_pauses(const ResumeOptions& options, Resumed& resumed) {
+int run_resume(const ResumeOptions& given) {
+  const ResumeOptions options = with_workload_apart(given);
+  JsonOutput json(options.output);
+  BehindPause freed;
+  const auto finish = [&](int status, const Pauses& changed = {}) {
+    json.end({{"resumed", mapped(options.only ? Pauses() : changed, &Pause::name)},
+              {"narrowed", mapped(options.only ? changed : Pauses(), &Pause::name)},
+              {"overdue", freed.due},
+              {"notYetDue", freed.pending},
+              {"firstDueAt", json_time(freed.first_pending)},
+              {"recovered", freed.recovered}});
+    return status;
+  };
+  const auto refuse = [&](const std::string& why) {
+    say("Nothing was changed{}{}.", why.empty() ? "" : ": ", why);
+    return finish(kExitFindings);
+  };
   Client client(load_cluster(options.select.cluster));
   const auto all = list_pauses(client);
   if (!all)
@@ -106,20 +114,10 @@ int resume_pauses(const ResumeOptions& options, Resumed& resumed) {
   const Pauses ending = pauses_to_end(*all, options, client.now());
   if (ending.empty()) {
     if (options.all) say("No pause is in force.");
-    return kExitFine;
+    return finish(kExitFine);
   }
-  if (const auto unmatched = only ? unmatched_parts(client, *only) : std::vector<std::string>();
-      !unmatched.empty()) {
-    say("Nothing was changed: {}.", unmatched.front());
-    return kExitFindings;
-  }
-  if (const auto other = only ? other_workload_in(client, options.select, *only) : "";
-      !other.empty()) {
-    say("Nothing was changed: the selector of {} also matches the pods of {}, which would be let "
-        "out too. Give -l with labels that tell them apart.",
-        options.select.names[0], other);
-    return kExitFindings;
-  }
+  const std::string flaw = only ? flaw_of_exception(client, options.select, *only) : "";
+  if (!flaw.empty()) return refuse(flaw);
   for (const Pause& pause : ending) {
     say("Pause {} {} {}{}{}", pause.name,
         pause.is_scheduled(client.now()) ? "is scheduled to cover" : "covers",
@@ -127,37 +125,21 @@ int resume_pauses(const ResumeOptions& options, Resumed& resumed) {
   }
   const bool any_has_begun =
       std::ranges::any_of(ending, [&](const Pause& each) { return each.has_begun(client.now()); });
-  if (any_has_begun) resumed.freed = show_effect(client, options.select.cluster, ending, only);
+  if (any_has_begun) freed = show_effect(client, options.select.cluster, ending, only);
   const std::string pauses = counted(ending.size(), "pause");
-  if (!options.yes && !ask(only ? fmt::format("Let {} out of {}?", printable(only->text()), pauses)
-                                : "End " + pauses + '?')) {
-    say("Nothing was changed.");
-    return kExitFindings;
-  }
+  const std::string question =
+      only ? fmt::format("Let {} out of {}?", printable(only->text()), pauses)
+           : "End " + pauses + '?';
+  if (!options.yes && !ask(question)) return refuse("");
   // After the question, which may have waited long.
   if (any_has_begun && !options.force && read_guard_health(client).has_leader != true) {
-    say("Nothing was changed: no replica of Reprieve is seen to lead. Without one, deletions that "
-        "the controller has queued go through, even on recovered nodes, and pods that were refused "
-        "stay on dead ones. Give --force to go on.");
-    return kExitFindings;
+    return refuse(
+        "no replica of Reprieve is seen to lead. Without one, deletions that the controller has "
+        "queued go through, even on recovered nodes, and pods that were refused stay on dead "
+        "ones. Give --force to go on");
   }
-  only ? let_out(client, ending, *only, resumed) : end_pauses(client, ending, resumed);
-  return kExitFine;
-}
-
-}  // namespace
-
-int run_resume(const ResumeOptions& options) {
-  JsonOutput json(options.output);
-  Resumed resumed;
-  const int status = resume_pauses(with_workload_apart(options), resumed);
-  json.end({{"resumed", resumed.ended},
-            {"narrowed", resumed.narrowed},
-            {"overdue", resumed.freed.due},
-            {"notYetDue", resumed.freed.pending},
-            {"firstDueAt", json_time(resumed.freed.first_pending)},
-            {"recovered", resumed.freed.recovered}});
-  return status;
+  resume_each(client, ending, only);
+  return finish(kExitFine, ending);
 }
 
 }  // namespace reprieve

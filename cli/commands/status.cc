@@ -3,11 +3,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <set>
 #include <thread>
-#include <tuple>
 
 #include "base/text.h"
 #include "cli/commands/commands.h"
@@ -96,18 +94,15 @@ void report_builtin_seconds(StatusReport& report, const Probe& probe) {
                  joined(injected));
 }
 
-void report_holds(StatusReport& report, const Policy& policy) {
+void report_policy_warnings(StatusReport& report, const Policy& policy) {
+  Findings found = find_policy_warnings(policy);
+  cap_findings(found);
+  for (const Finding& finding : found) report.unknown("Policy", finding.message());
   if (!policy.holds_any()) return;
   auto rules = mapped(filtered(policy.rules(), &Rule::hold), &Rule::name);
   if (policy.defaults.hold) rules.insert(rules.begin(), "defaults");
   report.unknown("Hold", "the policy has hold: true, so no pod leaves a failed node under " +
                              joined(rules) + ". Take it out when the outage is over");
-}
-
-void report_policy_warnings(StatusReport& report, const Policy& policy) {
-  Findings found = find_policy_warnings(policy);
-  cap_findings(found);
-  for (const Finding& finding : found) report.unknown("Policy", finding.message());
 }
 
 void report_unsent(StatusReport& report, const Installation& installation, const Policy& policy) {
@@ -162,27 +157,21 @@ void report_empty_pauses(StatusReport& report, Client& client, const ClusterView
   }
 }
 
-// An operator may patch pods and not create them, so the dry run needs a namespace with a pod.
-Probe probe_somewhere(const Installation& installation, const Selection& selection,
+// `ns` is the namespace that the user gave, or empty.
+Probe probe_patiently(const Installation& installation, const Selection& selection,
                       const std::string& ns) {
-  constexpr size_t kMostTries = 4;
+  constexpr size_t kMostNamespaces = 4;
+  const auto give_up = Clock::now() + std::chrono::seconds(8);
   Probe probe = installation.probe(ns);
-  if (!ns.empty()) return probe;
+  // An operator may patch pods and not create them, so the dry run needs a namespace with a pod.
   std::set<std::string> tried{probe.ns};
   selection.pods().for_each([&](PodStore::Id id) {
-    if (!probe.refused || tried.size() == kMostTries) return;
+    if (!ns.empty() || !probe.refused || tried.size() == kMostNamespaces) return;
     const LivePod pod = selection.pods().get(id);
     if (installation.is_sent(pod.ns) && tried.insert(pod.ns).second)
       probe = installation.probe(pod.ns);
   });
-  return probe;
-}
-
-// Just after a rollout, the Service may have no route to the replicas yet.
-Probe probe_patiently(const Installation& installation, const Selection& selection,
-                      const std::string& ns) {
-  const auto give_up = Clock::now() + std::chrono::seconds(8);
-  Probe probe = probe_somewhere(installation, selection, ns);
+  // Just after a rollout, the Service may have no route to the replicas yet.
   const bool should_answer = installation.registered() == true && installation.is_sent(probe.ns);
   while (should_answer && probe.answers.size() < 2 && !probe.refused && Clock::now() < give_up) {
     std::this_thread::sleep_for(std::chrono::seconds(1));
@@ -212,7 +201,6 @@ void report_all(StatusReport& report, const ViewOptions& options) {
   if (is_broken)
     report.problem("Policy", no_policy + ". No new replica can start until you mend that");
   if (policy) report_policy_warnings(report, *policy);
-  if (policy) report_holds(report, *policy);
   report_builtin_seconds(report, probe);
   if (policy) report_unsent(report, installation, *policy);
   report_recreations(report, probe, selection.pods());
@@ -233,22 +221,21 @@ void report_all(StatusReport& report, const ViewOptions& options) {
 }  // namespace
 
 int run_status(const ViewOptions& options) {
-  // In the order of StatusLevel: the colour, the mark, and the result in JSON.
-  constexpr std::array<std::tuple<Colour, const char*, const char*>, 3> kLevels{
-      {{Colour::kGreen, "ok", "ok"},
-       {Colour::kYellow, "?", "unknown"},
-       {Colour::kRed, "PROBLEM", "problem"}}};
   JsonOutput json(options.output);
   std::vector<JsonValue> checks;
-  bool is_fine = true;
-  StatusReport report{[&](StatusLevel level, std::string_view topic, const std::string& text) {
-    const auto& [colour, mark, result] = kLevels.at(static_cast<size_t>(level));
-    if (!json)
-      fmt::print("{} {:15} {}\n", paint(colour, fmt::format("{:7}", mark)), topic, printable(text));
-    checks.push_back({{"topic", topic}, {"result", result}, {"message", text}});
-    is_fine = is_fine && level != StatusLevel::kProblem;
-  }};
+  const auto lines = [&](Colour colour, const char* mark, const char* result) {
+    return StatusLines{[&, colour, mark, result](std::string_view topic, const std::string& text) {
+      if (!json)
+        fmt::print("{} {:15} {}\n", paint(colour, fmt::format("{:7}", mark)), topic,
+                   printable(text));
+      checks.push_back({{"topic", topic}, {"result", result}, {"message", text}});
+    }};
+  };
+  StatusReport report{lines(Colour::kGreen, "ok", "ok"), lines(Colour::kYellow, "?", "unknown"),
+                      lines(Colour::kRed, "PROBLEM", "problem")};
   report_all(report, options);
+  const bool is_fine =
+      std::ranges::none_of(checks, [](auto& each) { return each["result"] == "problem"; });
   json.members({{"ok", is_fine}});
   json.list("checks", checks, std::identity());
   json.end();

@@ -16,31 +16,22 @@ namespace reprieve {
 inline constexpr std::string_view kLookAtReplicas =
     "See kubectl get pods -A -l app.kubernetes.io/name=reprieve, and their logs";
 
-enum class StatusLevel : uint8_t { kFine, kUnknown, kProblem };
-
-using TellStatus =
-    std::function<void(StatusLevel, std::string_view topic, const std::string& text)>;
-
 // Tells lines of one level. A line has a topic, and a text or a format with its values.
 struct StatusLines {
-  StatusLevel level;
-  TellStatus tell;
+  std::function<void(std::string_view topic, const std::string& text)> tell;
 
-  void operator()(std::string_view topic, const std::string& text) const {
-    tell(level, topic, text);
-  }
+  void operator()(std::string_view topic, const std::string& text) const { tell(topic, text); }
   template <typename First, typename... More>
   void operator()(std::string_view topic, fmt::format_string<const First&, const More&...> format,
                   const First& first, const More&... more) const {
-    tell(level, topic, fmt::format(format, first, more...));
+    tell(topic, fmt::format(format, first, more...));
   }
 };
 
 struct StatusReport {
-  TellStatus tell;
-  StatusLines fine{StatusLevel::kFine, tell};
-  StatusLines unknown{StatusLevel::kUnknown, tell};
-  StatusLines problem{StatusLevel::kProblem, tell};
+  StatusLines fine;
+  StatusLines unknown;
+  StatusLines problem;
 };
 
 // For a cluster that has the Pause resource. `pause` prints these lines too.

@@ -108,10 +108,11 @@ void report_fences(StatusReport& report, const NodesByName& nodes, Rights& right
   for (const auto& [name, node] : nodes) {
     if (node->is_tainted_silent()) silent.push_back(name);
     if (!node->has_taint(kOutOfService)) continue;
-    (node->ready == Node::Ready::kTrue    ? back
-     : node->ready == Node::Ready::kFalse ? reporting
-                                          : off)
-        .push_back(name);
+    if (node->ready == Node::Ready::kTrue) {
+      back.push_back(name);
+    } else {
+      (node->ready == Node::Ready::kFalse ? reporting : off).push_back(name);
+    }
   }
   if (!silent.empty()) {
     report.unknown("Silent",

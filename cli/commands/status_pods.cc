@@ -130,13 +130,11 @@ void report_pods(StatusReport& report, const CommandView& view, const NodesByNam
   tell(report.problem, "Restricted", named[kRestricted],
        "PodTolerationRestriction does not allow the time or the hold that was asked for. Widen "
        "the namespace's tolerationsWhitelist, or see kubectl reprieve explain");
+  std::string if_overdue = "see kubectl reprieve schedule " + scope + ", or delete them";
+  if (view.get().guard == GuardState::kOff) if_overdue = "run " + sync + " --removed guard";
+  if (is_removed) if_overdue = "run " + sync;
   tell(report.problem, "Overdue", named[kOverdue],
-       "past the deadline and not evicted. If that lasts, " +
-           (is_removed ? "run " + sync
-            : view.get().guard == GuardState::kOff
-                ? "run " + sync + " --removed guard"
-                : "see kubectl reprieve schedule " + scope + ", or delete them"),
-       Right::kDeletePods);
+       "past the deadline and not evicted. If that lasts, " + if_overdue, Right::kDeletePods);
   tell(report.unknown, "Deadline", named[kUnknownDeadline],
        "edited since the timer may have started, so only the controller knows it. kubectl "
        "reprieve set --from now gives a known one");

@@ -95,7 +95,7 @@ Example:
 
 void unfence_flags(Flags flags, FenceOptions& options) {
   flags.words("nodes", options.nodes, "Their names")->required();
-  flags.cluster(options.cluster, "Not used: a node has no namespace");
+  flags.cluster(options.select.cluster, "Not used: a node has no namespace");
   flags.output(options.output);
 }
 

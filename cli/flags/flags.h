@@ -3,13 +3,10 @@
 
 #include <CLI/CLI.hpp>
 #include <array>
-#include <functional>
 
 #include "cli/commands/commands.h"
 
 namespace reprieve {
-
-using Run = std::function<int()>;
 
 // A check, so that an unset shell variable cannot widen a selection to every pod.
 std::string not_empty(const std::string& value);
@@ -62,10 +59,11 @@ class Flags {
   CLI::App& command_;
 };
 
-// Adds commands. The one that is typed sets `chosen`.
+// Adds commands. Once the whole line has been parsed, the one that was typed runs and sets
+// `status`.
 struct Commands {
   CLI::App& app;
-  Run& chosen;
+  int& status;
 
   // `add_flags(flags, options)` binds the options that `run` is given.
   template <typename Options, typename AddFlags>
@@ -73,8 +71,7 @@ struct Commands {
            int (*run)(const Options&), AddFlags add_flags) {
     auto options = std::make_shared<Options>();
     CLI::App* command = app.add_subcommand(name, description)->footer(footer);
-    command->callback(
-        [&run_it = chosen, options, run] { run_it = [options, run] { return run(*options); }; });
+    command->callback([&result = status, options, run] { result = run(*options); });
     add_flags(Flags(*command), *options);
   }
 };

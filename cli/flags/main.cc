@@ -45,18 +45,17 @@ void bring_command_first(const CLI::App& app, std::span<char*> words) {
 }
 
 struct Typed {
-  const CLI::App* command = nullptr;
+  const CLI::App* command;  // The program itself, until one of its commands is named.
   const CLI::Option* awaits_value = nullptr;
   std::vector<std::string> whole;  // Without a last flag that has no value yet.
 };
 
 Typed read_typed(const CLI::App& app, std::span<char*> words) {
-  Typed typed{.whole = {words.begin(), words.end()}};
+  Typed typed{.command = &app, .whole = {words.begin(), words.end()}};
   for (const std::string& word : typed.whole) {
     if (std::exchange(typed.awaits_value, nullptr) != nullptr) continue;
-    typed.awaits_value = flag_with_value(typed.command != nullptr ? *typed.command : app, word);
-    if (typed.command != nullptr) continue;
-    for (const CLI::App* command : app.get_subcommands({})) {
+    typed.awaits_value = flag_with_value(*typed.command, word);
+    for (const CLI::App* command : typed.command->get_subcommands({})) {
       if (command->check_name(word)) typed.command = command;
     }
   }
@@ -64,7 +63,7 @@ Typed read_typed(const CLI::App& app, std::span<char*> words) {
   return typed;
 }
 
-std::vector<std::string> typed_cluster_names(Named kind, const Typed& typed) {
+std::vector<std::string> typed_cluster_names(std::string_view resource, const Typed& typed) {
   ClusterOptions options;
   CLI::App parser;
   parser.allow_extras()->set_help_flag();
@@ -75,7 +74,7 @@ std::vector<std::string> typed_cluster_names(Named kind, const Typed& typed) {
   } catch (const CLI::ParseError&) {
     return {};
   }
-  return names_in_cluster(kind, options);
+  return names_in_cluster(resource, options);
 }
 
 // Nothing if any value is possible. The shell then offers files.
@@ -84,13 +83,10 @@ std::optional<std::vector<std::string>> values_for(const CLI::Option& option, co
   if (option.get_positional() && typed.command->check_name("pause")) {
     return std::vector<std::string>();
   }
-  for (const auto& [name, kind] : {std::pair{"--namespace", Named::kNamespaces},
-                                   {"--node", Named::kNodes},
-                                   {"nodes", Named::kNodes},
-                                   {"pods", Named::kPods},
-                                   {"pauses", Named::kPauses}}) {
-    if (option.check_name(name)) return typed_cluster_names(kind, typed);
-  }
+  if (option.check_name("--namespace")) return typed_cluster_names("namespaces", typed);
+  if (option.check_name("--node")) return typed_cluster_names("nodes", typed);
+  if (is_one_of(option.get_name(), {"nodes", "pods", "pauses"}))
+    return typed_cluster_names(option.get_name(), typed);
   // CLI11 gives a fixed set of values only in the name of the type, as in TEXT:{taint,now}.
   const std::string type = option.get_type_name();
   const size_t open = type.find('{');
@@ -103,7 +99,7 @@ std::optional<std::vector<std::string>> values_for(const CLI::Option& option, co
 int complete(const CLI::App& app, std::span<char*> words) {
   std::string begun = words.empty() ? "" : words.back();
   const Typed typed = read_typed(app, words.first(words.empty() ? 0 : words.size() - 1));
-  const CLI::App& command = typed.command != nullptr ? *typed.command : app;
+  const CLI::App& command = *typed.command;
   const auto shown =
       command.get_options([](const CLI::Option* each) { return !each->get_group().empty(); });
   const auto offer = [&](const std::string& word, const std::string& help = "") {
@@ -161,11 +157,11 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "reprieve " REPRIEVE_VERSION);
   app.require_subcommand(0, 1);
   app.option_defaults()->take_last();
-  Run chosen;
+  int status = kExitUsage;
 #ifdef REPRIEVE_SERVER
-  add_serve({app, chosen});
+  add_serve({app, status});
 #endif
-  add_commands({app, chosen});
+  add_commands({app, status});
   const std::span words = std::span(argv, argc).subspan(1);
   if (std::string_view(argv[0]).ends_with("kubectl_complete-reprieve")) return complete(app, words);
   bring_command_first(app, words);
@@ -176,9 +172,8 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     throw InputError(usage_fault(app, error) + ". See --help");
   }
-  if (chosen) return chosen();
-  std::cerr << app.help();
-  return kExitUsage;
+  if (app.get_subcommands().empty()) std::cerr << app.help();
+  return status;
 }
 
 }  // namespace
