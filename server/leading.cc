@@ -52,6 +52,7 @@ class LeaderLoop {
  public:
   LeaderLoop(Replica& replica, const std::stop_token& term) : replica_(replica), workers_(term) {
     log_info("leading", {{"lease", replica.lease.text()}});
+    reconciler_.retimer().watch_events("");
     const std::lock_guard lock(mutex_);
     view_.current().last_led = replica.notes.last_led();
     if (guard_) guard_->hold_back_until(replica.notes.holds_back_until());

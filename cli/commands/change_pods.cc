@@ -7,7 +7,7 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
-#include <mutex>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
 
@@ -81,6 +81,17 @@ class Interrupt {
 
   static inline std::atomic<bool> interrupted = false;
 };
+
+// Takes turns of the retimer's loop. False if the time was up before `is_over` was true.
+bool run_until(WorkerThreads& workers, Retimer& retimer, const std::function<bool()>& is_over,
+               Clock::duration time) {
+  for (const auto end = Clock::now() + time; Clock::now() < end; workers.wait(50ms)) {
+    workers.finish_calls();
+    retimer.step();
+    if (is_over()) return true;
+  }
+  return false;
+}
 
 class CommandRun {
  public:
@@ -170,24 +181,22 @@ class CommandRun {
     const LastChange change{std::string(request_.name()), client_.now(),
                             printable(own_user_name(client_), LastChange::kLongestText),
                             printable(options_.reason, LastChange::kLongestText)};
-    std::atomic<size_t> finished = 0;
-    std::atomic<int> unreachable = 0;
-    std::mutex events_mutex;
+    size_t finished = 0;
+    int unreachable = 0;
     const auto finish = [&](const Outcome& outcome) {
       summary_.add(outcome, value_in(cautions_, *selection_.pods().find(outcome.pod.key())));
       unreachable = outcome.unreachable ? unreachable + 1 : 0;
-      const std::lock_guard lock(events_mutex);
       if (!options_.dry_run && outcome.first_written != 0)
         events_.push_back(command_event(change, outcome));
       ++finished;
     };
-    const auto events_in =
-        request_.retimes_timers() ? std::optional(selection_.ns()) : std::nullopt;
-    Retimer retimer(client_, {.events_in = events_in,
-                              .parallel = options_.parallel,
-                              .dry_run = options_.dry_run,
-                              .patience = patience_,
-                              .finished = finish});
+    WorkerThreads workers({});
+    Retimer retimer(client_, workers,
+                    {.parallel = static_cast<size_t>(options_.parallel),
+                     .dry_run = options_.dry_run,
+                     .patience = patience_,
+                     .finished = finish});
+    if (request_.retimes_timers()) retimer.watch_events(selection_.ns());
     const PlanPod plan = planner_.plan_to_write(change);
     const Interrupt interrupt;
     Progress progress;
@@ -202,8 +211,10 @@ class CommandRun {
       }
       progress.show(step, done, total);
     };
+    const auto has_room = [&] { return retimer.has_room(); };
+    const auto is_idle = [&] { return !retimer.is_busy(); };
     for (const auto& intent : intents_) {
-      while (!Interrupt::came() && !retimer.has_room(100ms))
+      while (!Interrupt::came() && !run_until(workers, retimer, has_room, 100ms))
         show("Writing", begun, intents_.size());
       LivePod pod = selection_.pods().get(intent.id);
       if (Interrupt::came() || unreachable >= kMostUnreachable) {
@@ -216,12 +227,16 @@ class CommandRun {
       retimer.add(std::move(pod), node, plan, intent.urgent);
       if (++begun > kRowsBeforeAsking) show("Writing", begun, intents_.size());
     }
-    while (!Interrupt::came() && !retimer.is_idle(250ms)) show("Finished", finished, begun);
+    while (!Interrupt::came() && !run_until(workers, retimer, is_idle, 250ms))
+      show("Finished", finished, begun);
     was_stopped_ = Interrupt::came();
     if (was_stopped_) {
       progress.clear();
       warn("interrupted. Finishing the writes that are under way; interrupt again to stop at once");
       retimer.wind_down();
+      while (!run_until(workers, retimer, is_idle, 1s)) {
+      }
+      retimer.abandon();
     }
     progress.clear();
   }
@@ -253,8 +268,8 @@ class CommandRun {
   const Selection& selection_ = planner_.selection();
   JsonOutput json_{options_.output};
   Summary summary_{selection_, static_cast<bool>(json_)};
-  std::vector<PodEvent>
-      events_;  // They are written after the last pod, so that they delay no change.
+  // These are written after the last pod, so that they delay no change.
+  std::vector<PodEvent> events_;
   std::unordered_map<PodStore::Id, Cautions> cautions_;
   CautionNotes notes_;
   std::vector<WritePlanner::Change> intents_;

@@ -41,7 +41,7 @@ Outcome::Result result_without_write(const Plan& plan);
 // What the changes of one run share.
 struct ChangeContext {
   Api& api;
-  RecentNodes& nodes;
+  RecentNodes nodes{api};
   bool dry_run = false;
   std::stop_token stop;
   // Called just before a cancel is sent. Returns why the cancel cannot be confirmed, or nothing.
@@ -53,39 +53,31 @@ struct ChangeContext {
 // For one thread at a time.
 class PodChange {
  public:
-  // How a step went, for the StepQueue.
-  enum class Progress {
-    kFinished,
-    kCancelled,
-    kCancelledNoTimer,  // So no Event will come.
-    kProbed,
-    kArmed,
-    kTryAgain,
-    kStartOver,
-  };
+  PodChange(ChangeContext& context, LivePod pod, NodeRef node, PlanPod plan);
 
-  PodChange(LivePod pod, NodeRef node, PlanPod plan);
-
-  Progress take(Step step, const ChangeContext& context);
+  StepResult take(Step step);
   // Ends the change at the step that it has reached.
-  Progress fail(std::string why);
+  StepResult fail(std::string why);
   const Outcome& outcome() const { return outcome_; }
 
  private:
-  Progress begin(const ChangeContext& context);
+  StepResult begin();
   Plan plan() const;
-  Progress step_of_retime(Step step, const ChangeContext& context);
-  Progress cancel(const EvictionSettings& next, const ChangeContext& context);
-  Progress restore(const ChangeContext& context);
-  Progress recover(Step step, const ApiError& error, const ChangeContext& context);
+  StepResult step_of_retime(Step step);
+  StepResult cancel(const EvictionSettings& next);
+  StepResult restore();
+  StepResult recover(Step step, const ApiError& error);
   // Nothing if the write succeeded. Otherwise, how the step ends.
-  std::optional<Progress> write(const EvictionSettings& next, const ChangeContext& context);
-  Progress after_edit(const LivePod& known, const ChangeContext& context);
-  Progress vanished(std::string_view how, Time now);
-  Progress finish(Outcome::Result result, std::string note);
+  std::optional<StepResult> write(const EvictionSettings& next);
+  StepResult after_edit(const LivePod& known);
+  StepResult vanished(std::string_view how);
+  StepResult finish(Outcome::Result result, std::string note);
+  // Reads the node afresh, and returns it as it was known.
+  NodeRef read_node_again();
   bool may_try_again() { return ++setbacks_ <= kMostSetbacks; }
 
   static constexpr int kMostSetbacks = 8;
+  ChangeContext& context_;
   NodeRef node_;
   PlanPod plan_;
   Outcome outcome_;

@@ -61,7 +61,6 @@ std::optional<ReconcileQueue::Id> ReconcileQueue::next_to_look_at(Instant now) {
 
 void ReconcileQueue::needs_change(Id id, Time deadline, bool earlier, Instant now) {
   Notes& pod = notes(id);
-  if (pod.under_way) return;
   if (now < pod.not_before) return touch_at(id, pod.not_before);
   if (now - pod.not_before > kCalmAfter) pod.changes = 0;
   pod.deadline = deadline;
@@ -82,7 +81,6 @@ std::optional<ReconcileQueue::Due> ReconcileQueue::next_to_change(Instant now,
   const Id id = queue.extract(queue.begin()).value().second;
   if (earlier) earlier_changes_.spend();
   changes_.spend();
-  notes(id).under_way = true;
   return Due{id, earlier};
 }
 
@@ -90,7 +88,6 @@ std::optional<ReconcileQueue::Due> ReconcileQueue::next_to_change(Instant now,
 void ReconcileQueue::done(Id id, Instant now) {
   constexpr uint8_t kMostDoublings = 8;
   Notes& pod = notes(id);
-  pod.under_way = false;
   pod.not_before = now + 1s * (1U << pod.changes);
   pod.changes = std::min<uint8_t>(pod.changes + 1, kMostDoublings);
   touch(id, true);

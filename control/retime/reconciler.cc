@@ -16,55 +16,59 @@ constexpr Time kAbandonedWhateverElse = 300;
 
 }  // namespace
 
-ReconcilerCore::ReconcilerCore(LeaderView& leader, Reconciled tell)
-    : Listener(leader.cache),
-      leader_(leader),
-      tell_(std::move(tell)),
-      queue_(leader.options.reconciled_per_second) {}
+Reconciler::Reconciler(LeaderView& leader, FairMutex& mutex, Tell tell)
+    : Listener(leader.cache), leader_(leader), mutex_(mutex), tell_(std::move(tell)) {}
 
-bool ReconcilerCore::look(Instant now) {
-  if (!cache().complete()) return false;
-  if (auto policy = leader_.current().policy; policy != policy_) {
-    policy_ = std::move(policy);
-    refused_.clear();
-    cache().pods().for_each([&](Id id) {
-      queue_.forgive(id);
-      pod_affected(id);
-    });
+bool Reconciler::step() {
+  int looked_at = 0;
+  if (cache().complete()) {
+    const Clock::time_point now = leader_.workers.instant();
+    if (auto policy = leader_.current().policy; policy != policy_) {
+      policy_ = std::move(policy);
+      refused_.clear();
+      cache().pods().for_each([&](Id id) {
+        queue_.forgive(id);
+        pod_affected(id);
+      });
+    }
+    for (; looked_at < kLookedAtInOneTurn; ++looked_at) {
+      const auto id = queue_.next_to_look_at(now);
+      if (!id) break;
+      look_at(*id, now);
+    }
+    while (retimer_.has_room()) {
+      const auto due = queue_.next_to_change(now, policy_->earlier_per_minute);
+      if (!due) break;
+      change(*due);
+    }
   }
-  for (int looked_at = 0; looked_at < kLookedAtInOneTurn; ++looked_at) {
-    const auto id = queue_.next_to_look_at(now);
-    if (!id) return false;
-    look_at(*id, now);
-  }
-  return true;
+  retimer_.step();
+  return looked_at == kLookedAtInOneTurn;
 }
 
-std::optional<ReconcilerCore::Change> ReconcilerCore::next_change(Instant now) {
-  if (!policy_ || !cache().complete()) return std::nullopt;
-  const auto due = queue_.next_to_change(now, policy_->earlier_per_minute);
-  if (!due) return std::nullopt;
-  LivePod pod = cache().pods().get(due->id);
+void Reconciler::change(ReconcileQueue::Due due) {
+  LivePod pod = cache().pods().get(due.id);
   NodeRef node = cache().node(pod.node);
   // Permission to bring an eviction forward holds only for this pod, and under this policy.
-  const auto replan = [this, leave = due->earlier ? policy_ : nullptr, uid = pod.uid](
+  const auto replan = [this, leave = due.earlier ? policy_ : nullptr, uid = pod.uid](
                           const LivePod& live, const NodeRef& its_node, PlanFor) {
+    const std::lock_guard lock(mutex_);
     const ClusterView& view = leader_.current();
     return plan(view, live, its_node, leave == view.policy && live.uid == uid);
   };
-  under_way_.insert(pod.key());
   const bool urgent = !countdown(pod.settings.tolerations, taints_of(node)).after.is_never();
-  return Change{std::move(pod), std::move(node), replan, urgent};
+  retimer_.add(std::move(pod), std::move(node), replan, urgent);
 }
 
-void ReconcilerCore::done(const std::string& pod, Instant now) {
-  under_way_.erase(pod);
-  if (const auto id = cache().pods().find(pod)) queue_.done(*id, now);
+void Reconciler::finished(const Outcome& outcome) {
+  tell_(outcome);
+  if (const auto id = cache().pods().find(outcome.pod.key()))
+    queue_.done(*id, leader_.workers.instant());
 }
 
-void ReconcilerCore::pod_changed(Id id, const LivePod& pod) {
+void Reconciler::pod_changed(Id id, const LivePod& pod) {
   pod_affected(id);
-  if (!cache().complete() || under_way_.contains(pod.key())) return;
+  if (!cache().complete() || retimer_.is_changing(pod.key())) return;
   const auto& retime = pod.settings.state->retime;
   if (!retime) return;
   if (retime->phase != Retime::Phase::kRequested) {
@@ -74,19 +78,19 @@ void ReconcilerCore::pod_changed(Id id, const LivePod& pod) {
   }
 }
 
-void ReconcilerCore::pod_deleted(Id id) {
+void Reconciler::pod_deleted(Id id) {
   refused_.erase(id);
   queue_.forget(id);
 }
 
-void ReconcilerCore::pod_affected(Id id) {
+void Reconciler::pod_affected(Id id) {
   const NodeRef node = cache().node_of(id);
   const bool tainted = node && node->has_no_execute_taint();
   if (tainted || leader_.options.reconciles) queue_.touch(id, tainted);
 }
 
-Plan ReconcilerCore::plan(const ClusterView& view, const LivePod& pod, const NodeRef& node,
-                          bool allow_earlier) const {
+Plan Reconciler::plan(const ClusterView& view, const LivePod& pod, const NodeRef& node,
+                      bool allow_earlier) const {
   const PolicyView policy = view.policy_for(pod);
   // The server's token may not write there.
   if (!policy.sends(pod)) return {};
@@ -108,7 +112,7 @@ Plan ReconcilerCore::plan(const ClusterView& view, const LivePod& pod, const Nod
 }
 
 // Whether someone else is still at this retime. Two writers would undo each other's cancels.
-bool ReconcilerCore::is_anothers(const Retime& retime, Time now) const {
+bool Reconciler::is_anothers(const Retime& retime, Time now) const {
   if (retime.phase == Retime::Phase::kRequested) return false;
   const Time age = std::abs(now - retime.at);
   const bool busy =
@@ -116,7 +120,7 @@ bool ReconcilerCore::is_anothers(const Retime& retime, Time now) const {
   return age < (busy ? kAbandonedWhateverElse : kAbandonedAfter);
 }
 
-void ReconcilerCore::look_at(Id id, Instant now) {
+void Reconciler::look_at(Id id, Clock::time_point now) {
   const LivePod pod = cache().pods().get(id);
   const NodeRef node = cache().node(pod.node);
   const Plan next = plan(leader_.current(), pod, node, policy_->earlier_per_minute > 0);
@@ -129,7 +133,7 @@ void ReconcilerCore::look_at(Id id, Instant now) {
     tell_({.result = Outcome::Result::kNotChanged, .pod = pod, .note = next.note});
   }
 
-  if (!next.writes() || too_new) return;
+  if (!next.writes() || too_new || retimer_.is_changing(pod.key())) return;
   if (state.retime && !next.next.state->any_hold() &&
       is_anothers(*state.retime, leader_.api.now())) {
     return queue_.touch_at(id, now + 1s);
@@ -137,39 +141,6 @@ void ReconcilerCore::look_at(Id id, Instant now) {
   const Time due =
       next.old_deadline ? next.old_deadline->nominal : next.new_deadline.value_or(INT64_MAX);
   queue_.needs_change(id, due, next.earlier, now);
-}
-
-Reconciler::Reconciler(LeaderView& leader, FairMutex& mutex, Reconciled tell)
-    : leader_(leader),
-      mutex_(mutex),
-      tell_(std::move(tell)),
-      core_(leader, tell_),
-      retimer_(leader.api, {.events_in = "",
-                            .yields = true,
-                            .finished = [this](const Outcome& each) { finished(each); }}) {}
-
-bool Reconciler::step() {
-  const bool more = core_.look(Clock::now());
-  while (retimer_.has_room()) {
-    auto change = core_.next_change(Clock::now());
-    if (!change) break;
-    const auto plan = [this, unlocked = std::move(change->plan)](const LivePod& pod,
-                                                                 const NodeRef& node, PlanFor why) {
-      const std::lock_guard lock(mutex_);
-      return unlocked(pod, node, why);
-    };
-    retimer_.add(std::move(change->pod), std::move(change->node), plan, change->urgent);
-  }
-  return more;
-}
-
-void Reconciler::finished(const Outcome& outcome) {
-  using enum Outcome::Result;
-  if (outcome.first_written != 0 || (outcome.result != kAlready && outcome.result != kLeftAlone))
-    tell_(outcome);
-  const std::lock_guard lock(mutex_);
-  core_.done(outcome.pod.key(), Clock::now());
-  leader_.workers.wake();
 }
 
 }  // namespace reprieve

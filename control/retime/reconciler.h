@@ -17,9 +17,8 @@
 
 namespace reprieve {
 
-// Which pods the reconciler has yet to look at, and which to change next.
-
-// It has no clock and no lock of its own.
+// Which pods the reconciler has yet to look at, and which to change next. It has no clock and no
+// lock of its own.
 class ReconcileQueue {
  public:
   using Id = PodStore::Id;
@@ -40,7 +39,7 @@ class ReconcileQueue {
   std::optional<Id> next_to_look_at(Instant now);
   bool has_urgent() const { return !to_look_at_.front().empty(); }
 
-  // Queues a change for a pod that `next_to_look_at` gave.
+  // Queues a change for a pod that `next_to_look_at` gave, and that is not being changed.
   void needs_change(Id id, Time deadline, bool earlier, Instant now);
 
   // The pod with the nearest deadline, if the rates allow one. Call `done` for it later.
@@ -54,7 +53,6 @@ class ReconcileQueue {
     Time deadline = 0;
     uint8_t changes = 0;  // How many it has had in a row, for the backoff.
     bool touched = false;
-    bool under_way = false;
   };
   Notes& notes(Id id);
   void unqueue(Id id);
@@ -69,31 +67,20 @@ class ReconcileQueue {
   std::set<std::pair<Time, Id>> earlier_;
 };
 
-// Called, from several threads, for each pod that was changed or needed a change and got none.
-using Reconciled = std::function<void(const Outcome&)>;
-
 // Chooses which pods the leader changes. For the reconciler, those are the pods that differ from
 // the policy. For the guard, they are pods on tainted nodes that are above their `max` or in an
-// abandoned retime. It has no thread and makes no API call. The caller holds the cache's lock.
-class ReconcilerCore final : private ClusterCache::Listener {
+// abandoned retime. All that a successor needs is on the pods. The caller holds the cache's lock.
+class Reconciler final : private ClusterCache::Listener {
  public:
-  using Instant = ReconcileQueue::Instant;
+  // Is told of each pod that the retimer has finished, or that needs a change and can get none.
+  using Tell = std::function<void(const Outcome&)>;
 
-  // What the retimer is to be given. `plan` needs the lock too.
-  struct Change {
-    LivePod pod;
-    NodeRef node;
-    PlanPod plan;
-    bool urgent = false;
-  };
+  // `mutex` is the cache's, which workers take to plan. Do not hold it to destroy this.
+  Reconciler(LeaderView& leader, FairMutex& mutex, Tell tell);
 
-  ReconcilerCore(LeaderView& leader, Reconciled tell);
-
-  // Looks at some of the pods that may need a change. True if there are more.
-  bool look(Instant now);
-  // The next pod to change, if the rates allow one. Call `done` once the retimer has finished it.
-  std::optional<Change> next_change(Instant now);
-  void done(const std::string& pod, Instant now);
+  // One turn of the leader's loop. True if there is more to do at once.
+  bool step();
+  Retimer& retimer() { return retimer_; }
 
  private:
   using Id = PodStore::Id;
@@ -105,34 +92,20 @@ class ReconcilerCore final : private ClusterCache::Listener {
   Plan plan(const ClusterView& view, const LivePod& pod, const NodeRef& node,
             bool allow_earlier) const;
   bool is_anothers(const Retime& retime, Time now) const;
-  void look_at(Id id, Instant now);
-
-  LeaderView& leader_;
-  const Reconciled tell_;
-  std::shared_ptr<const Policy> policy_;
-  ReconcileQueue queue_;
-  std::set<Id> refused_;  // The pods whose refusal has been reported, so that it is reported once.
-  std::set<std::string> under_way_;
-  Time others_last_step_ = 0;
-};
-
-// ReconcilerCore with a retimer. All that a successor needs is on the pods.
-class Reconciler {
- public:
-  // `mutex` is the cache's, which the retimer's threads take. Do not hold it to destroy this.
-  Reconciler(LeaderView& leader, FairMutex& mutex, Reconciled tell);
-
-  // One turn of the leader's loop, with the mutex held. True if there is more to do at once.
-  bool step();
-
- private:
+  void look_at(Id id, Clock::time_point now);
+  void change(ReconcileQueue::Due due);
   void finished(const Outcome& outcome);
 
   LeaderView& leader_;
   FairMutex& mutex_;
-  const Reconciled tell_;
-  ReconcilerCore core_;
-  Retimer retimer_;
+  const Tell tell_;
+  std::shared_ptr<const Policy> policy_;
+  ReconcileQueue queue_{leader_.options.reconciled_per_second};
+  std::set<Id> refused_;  // The pods whose refusal has been reported, so that it is reported once.
+  Time others_last_step_ = 0;
+  Retimer retimer_{leader_.api,
+                   leader_.workers,
+                   {.yields = true, .finished = [this](const Outcome& each) { finished(each); }}};
 };
 
 }  // namespace reprieve

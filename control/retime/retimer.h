@@ -9,92 +9,68 @@
 #include <unordered_map>
 
 #include "control/retime/pod_change.h"
+#include "control/runtime/workers.h"
 
 namespace reprieve {
 
-// The pods that are being changed, and the step that each takes next. It has no thread, clock or
-// lock of its own.
-class RetimerCore : public StepQueue {
- public:
-  // One step of one pod. Taking it talks to the API and touches only that pod, so it needs no
-  // lock. Give the result to `record`.
-  struct Job {
-    Task task;
-    PodChange* change;
-  };
-
-  using StepQueue::StepQueue;
-
-  // `urgent` is for a pod with a timer to stop. False if the pod is under way already.
-  bool add_pod(LivePod pod, NodeRef node, PlanPod plan, bool urgent);
-  bool empty() const { return changes_.empty(); }
-
-  std::optional<Job> take_job(Instant now);
-  // The outcome, if that was the pod's last step.
-  std::optional<Outcome> record(const Job& job, PodChange::Progress progress, Instant now);
-
-  // The outcomes of the pods that are left. No job may be running, and none may be taken
-  // afterwards.
-  std::vector<Outcome> abandon();
-
- private:
-  std::unordered_map<std::string, PodChange> changes_;
-};
-
 struct RetimerOptions {
-  // The namespace in which to watch the eviction controller's Events; empty is every namespace.
-  // Nothing if no pod will be retimed.
-  std::optional<std::string> events_in;
-  int parallel = 32;
+  size_t parallel = 32;
   bool dry_run = false;
   bool yields = false;  // As in ChangeContext.
   // How long a pod is probed while the controller says nothing.
   std::chrono::seconds patience{20};
-  // Called once for each pod, from several threads at once.
+  // Called in the loop, once for each pod.
   std::function<void(const Outcome&)> finished;
 };
 
-// RetimerCore with threads and a clock. Any thread may call. Destroying it abandons what is under
-// way, which is safe at every step.
+// For its owner's loop, which finishes the workers' calls. Workers take the steps of the pods.
 class Retimer {
  public:
-  Retimer(Api& api, RetimerOptions options);
-  ~Retimer();
+  Retimer(Api& api, Workers& workers, RetimerOptions options);
+  // Ends the workers, and abandons what is under way, which is safe at every step.
+  ~Retimer() { workers_.end(); }
 
-  // Whether a pod would be begun soon, waiting up to `time` for that. Pods are begun in the order
-  // given, so feed them only as there is room, the nearest deadline first.
-  bool has_room(Clock::duration time = {});
+  // Watches the eviction controller's Events, without which no pod is retimed. An empty `ns` is
+  // every namespace. Call it before the first step.
+  void watch_events(const std::string& ns);
+  // The watch has begun, or has been `forbidden`. Any thread may call.
+  void watch_settled(std::optional<std::string> forbidden);
+  // As StepQueue::heard. Any thread may call.
+  void heard(const std::string& pod, Time stamp);
+
+  // Whether a pod would be begun soon. Pods are begun in the order given, so feed them only as
+  // there is room, the nearest deadline first.
+  bool has_room() const { return queue_.not_begun() < options_.parallel; }
   // `urgent` is for a pod with a timer to stop. A pod that is under way is ignored.
   void add(LivePod pod, NodeRef node, PlanPod plan, bool urgent);
-  // Whether every pod has finished, waiting up to `time` for that.
-  bool is_idle(Clock::duration time);
-  // Gives armed pods their full times back, and finishes the others where they stand. Add no more.
-  void wind_down();
+  bool is_changing(const std::string& pod) const { return changes_.contains(pod); }
+  // Starts the steps that are due. Steps fall due with time, so call it often.
+  void step();
+  // Whether a step is being taken, or is yet to be.
+  bool is_busy() const { return working_ > 0 || queue_.has_steps(); }
+
+  // From now on it only gives armed pods their full times back.
+  void wind_down() { queue_.wind_down(); }
+  // Finishes the pods that are left where they stand. It must not be busy.
+  void abandon();
 
  private:
-  void work();
-  void watch_events(const std::stop_token& stop);
+  void record(const StepQueue::Task& task, StepResult result);
   std::optional<std::string> cancelling(const std::string& pod);
 
+  Workers& workers_;
   const RetimerOptions options_;
-  std::stop_source stop_;
-  RecentNodes nodes_;
-  const ChangeContext context_;
-
-  std::mutex mutex_;
-  std::condition_variable work_arrived_;
-  std::condition_variable work_taken_;
-  RetimerCore core_;
-  size_t unreported_ = 0;
+  ChangeContext context_;
+  StepQueue queue_{options_.patience};
+  std::unordered_map<std::string, PodChange> changes_;
   size_t working_ = 0;
 
-  const Clock::time_point started_ = Clock::now();
+  std::mutex watch_mutex_;
   std::condition_variable watch_changed_;
-  bool watch_settled_ = false;  // The watch of Events has begun, or has been forbidden.
-  std::optional<std::string> watch_forbidden_;
-
+  // A cancel waits until then for the watch to settle. Nothing if there is no need to wait.
+  std::optional<Clock::time_point> watch_due_;
+  std::optional<std::string> why_unwatched_ = "this command does not";
   std::jthread watcher_;
-  std::vector<std::jthread> workers_;
 };
 
 }  // namespace reprieve

@@ -52,7 +52,8 @@ std::optional<StepQueue::Task> StepQueue::take(Instant now) {
   return std::nullopt;
 }
 
-bool StepQueue::has_restores() const {
+bool StepQueue::has_steps() const {
+  if (!only_restores_) return !entries_.empty();
   return std::ranges::any_of(due_,
                              [](const auto& each) { return each.second.step == Step::kRestore; });
 }
@@ -75,32 +76,40 @@ void StepQueue::heard(const std::string& pod, Time stamp, Instant now) {
   arm_if_confirmed(pod);
 }
 
-void StepQueue::cancelled(const std::string& pod, Time deadline, bool had_timer, Instant now) {
+void StepQueue::record(const Task& task, StepResult result, Instant now, Time deadline) {
+  const std::string& pod = task.pod;
   Entry& entry = entries_.at(pod);
-  entry.deadline = deadline;
-  entry.cancelled_at = now;
-  probing_.erase(pod);
-  if (had_timer) {
-    awaiting_.insert(pod);
-  } else {
-    to_probe_.emplace(deadline, pod);
+  switch (result) {
+    case StepResult::kFinished:
+      probing_.erase(pod);
+      entries_.erase(pod);
+      break;
+    case StepResult::kCancelled:
+    case StepResult::kCancelledNoTimer:
+      entry.deadline = deadline;
+      entry.cancelled_at = now;
+      probing_.erase(pod);
+      if (result == StepResult::kCancelled) {
+        awaiting_.insert(pod);
+      } else {
+        to_probe_.emplace(deadline, pod);
+      }
+      arm_if_confirmed(pod);
+      break;
+    case StepResult::kProbed:
+      if (++entry.probes == 1) entry.first_probe = now;
+      due_.emplace(now + kBetweenWrites * entry.probes, Task{pod, Step::kCancelAgain});
+      break;
+    case StepResult::kArmed:
+      due_.emplace(now + kBeforeRestore, Task{pod, Step::kRestore});
+      break;
+    case StepResult::kTryAgain:
+      due_.emplace(now + 2s, task);
+      break;
+    case StepResult::kStartOver:
+      add(pod, true);
+      break;
   }
-  arm_if_confirmed(pod);
-}
-
-void StepQueue::probed(const std::string& pod, Instant now) {
-  Entry& entry = entries_.at(pod);
-  if (++entry.probes == 1) entry.first_probe = now;
-  due_.emplace(now + kBetweenWrites * entry.probes, Task{pod, Step::kCancelAgain});
-}
-
-void StepQueue::armed(const std::string& pod, Instant now) {
-  due_.emplace(now + kBeforeRestore, Task{pod, Step::kRestore});
-}
-
-void StepQueue::finish(const std::string& pod) {
-  probing_.erase(pod);
-  entries_.erase(pod);
 }
 
 void StepQueue::arm_if_confirmed(const std::string& pod) {

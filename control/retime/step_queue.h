@@ -13,11 +13,20 @@ namespace reprieve {
 
 enum class Step { kBegin, kProbe, kCancelAgain, kArm, kRestore, kGiveUp };
 
+enum class StepResult {
+  kFinished,
+  kCancelled,
+  kCancelledNoTimer,  // So no Event will come.
+  kProbed,
+  kArmed,
+  kTryAgain,
+  kStartOver,
+};
+
 // The controller queues 1,000 Events and drops the rest, so only this many are asked for at once.
 inline constexpr size_t kMostProbes = 300;
 
-// Pods are known by NAMESPACE/NAME. After taking a task, report how it went with exactly one of
-// the calls from `cancelled` to `finish`. It has no clock and no lock of its own.
+// Pods are known by NAMESPACE/NAME. It has no clock and no lock of its own.
 class StepQueue {
  public:
   using Instant = Clock::time_point;
@@ -34,21 +43,18 @@ class StepQueue {
   void add(const std::string& pod, bool urgent);
   size_t not_begun() const { return urgent_.size() + unhurried_.size(); }
   std::optional<Task> take(Instant now);
+  // Call it once for each task that was taken. `deadline` is the pod's new one, after a cancel.
+  void record(const Task& task, StepResult result, Instant now, Time deadline = 0);
   // From now on only restores are taken: an armed pod would have too little time in its next
   // outage.
   void wind_down() { only_restores_ = true; }
-  bool has_restores() const;
+  // Whether any step is yet to be taken.
+  bool has_steps() const;
 
   // Call just before a cancel is sent, since its Event may come before the answer does.
   void cancelling(const std::string& pod, Time api_time);
   // An Event of the controller's. `pod` is empty unless it tells of a cancel.
   void heard(const std::string& pod, Time stamp, Instant now);
-
-  void cancelled(const std::string& pod, Time deadline, bool had_timer, Instant now);
-  void probed(const std::string& pod, Instant now);
-  void armed(const std::string& pod, Instant now);
-  void retry(const Task& task, Instant when) { due_.emplace(when, task); }
-  void finish(const std::string& pod);
 
  private:
   struct Entry {

@@ -27,10 +27,15 @@ void WorkerThreads::start(std::function<void()> call, Done done) {
   started_.notify_one();
 }
 
-void WorkerThreads::wake() {
+void WorkerThreads::post(const std::function<void()>& task) {
   const std::lock_guard lock(mutex_);
-  results_.emplace_back([] {});
+  results_.push_back(task);
   finished_.notify_one();
+}
+
+void WorkerThreads::end() {
+  ending_.request_stop();
+  threads_.clear();
 }
 
 void WorkerThreads::work() {

@@ -1,4 +1,5 @@
-// Makes the leader's calls of the API away from its loop, so that a slow call delays nothing else.
+// Makes calls of the API away from a loop, such as the leader's, so that a slow one delays no
+// other.
 #pragma once
 
 #include <algorithm>
@@ -27,8 +28,12 @@ class Workers {
   // Runs `call` soon, on any thread, so it must own all that it uses. `done` runs later in the
   // loop, unless the term ends first. The caller limits how many calls are under way.
   virtual void start(std::function<void()> call, Done done) = 0;
-  // Makes the loop take a turn soon. Any thread may call.
-  virtual void wake() {}
+  // Runs `task` soon in the loop, in order with each `done`. Any thread may call.
+  virtual void post(const std::function<void()>& task) { task(); }
+  // Breaks off the calls that are under way, and waits for them. Start no more.
+  virtual void end() {}
+  // The loop's clock.
+  virtual Clock::time_point instant() const { return Clock::now(); }
   // Stopped when the term ends.
   virtual std::stop_token stop() const = 0;
 
@@ -51,16 +56,16 @@ class Workers {
 class WorkerThreads final : public Workers {
  public:
   explicit WorkerThreads(const std::stop_token& term);
-  // Breaks off the calls that are under way.
   ~WorkerThreads() override { ending_.request_stop(); }
 
   void start(std::function<void()> call, Done done) override;
-  void wake() override;
+  void post(const std::function<void()>& task) override;
+  void end() override;
   std::stop_token stop() const override { return ending_.get_token(); }
 
   // Runs `done` for the calls that have finished. It throws anything else that a call threw.
   void finish_calls();
-  // Until a call has finished, `wake` is called, the term ends or the time is up.
+  // Until a call has finished, a task is posted, the term ends or the time is up.
   void wait(Clock::duration time);
 
  private:

@@ -32,35 +32,37 @@ WriteRequest request_for(const Intent& intent) {
 }  // namespace
 
 Process::Process(const Host& host, Sender sender)
-    : host_(host),
-      api_(host.scene, host.server, host.ambush, std::move(sender)),
-      context_{.api = api_,
-               .nodes = nodes_,
-               .cancelling =
-                   [this](const std::string& pod) {
-                     retimer_.cancelling(pod, api_.now());
-                     return std::optional<std::string>();
-                   },
-               .yields = api_.sender.user.name == kLeader.name} {}
+    : host_(host), api_(host.scene, host.server, host.ambush, std::move(sender)) {}
 
-bool Process::step() {
-  const auto job = retimer_.take_job(host_.scene.instant());
-  if (!job) return false;
-  if (const auto outcome = retimer_.record(*job, job->change->take(job->task.step, context_),
-                                           host_.scene.instant())) {
-    constexpr std::array kResults{"changed", "already so", "left alone", "not changed",
-                                  "unfinished"};
-    host_.scene.say("    {} is told: {} {}. {}", api_.sender.user.name, outcome->pod.name,
-                    kResults.at(static_cast<size_t>(outcome->result)), outcome->note);
-    host_.reported(*outcome);
-    finished(*outcome);
-  }
+void Process::start(std::function<void()> call, Done done) {
+  calls_.emplace_back(std::move(call), std::move(done));
+}
+
+void Process::drive(Retimer& retimer) {
+  driven_ = &retimer;
+  retimer.watch_settled(std::nullopt);
+}
+
+bool Process::take_step() {
+  for (auto& call : std::exchange(calls_, {})) steps_.push_back(std::move(call));
+  if (steps_.empty()) return false;
+  auto [call, done] = std::move(steps_.front());
+  steps_.pop_front();
+  run(call, std::move(done))();
   return true;
+}
+
+void Process::report(const Outcome& outcome) {
+  constexpr std::array kResults{"changed", "already so", "left alone", "not changed", "unfinished"};
+  host_.scene.say("    {} is told: {} {}. {}", api_.sender.user.name, outcome.pod.name,
+                  kResults.at(static_cast<size_t>(outcome.result)), outcome.note);
+  host_.reported(outcome);
 }
 
 Command::Command(const Host& host, const Sender& sender, std::optional<size_t> slot)
     : Process(host, sender),
       planner_(caller_for(api_, host.scene), selecting(slot), request_for(sender.intent)) {
+  drive(retimer_);
   const auto changes = planner_.plan_all([&](PodStore::Id, const LivePod& pod, const Plan& plan) {
     if (!plan.writes()) host_.scene.say("    {} is not written. {}", pod.name, plan.note);
   });
@@ -68,7 +70,7 @@ Command::Command(const Host& host, const Sender& sender, std::optional<size_t> s
   for (const auto& change : changes) {
     LivePod pod = planner_.selection().pods().get(change.id);
     const NodeRef node = planner_.selection().node(pod.node);
-    retimer_.add_pod(std::move(pod), node, plan, change.urgent);
+    retimer_.add(std::move(pod), node, plan, change.urgent);
   }
 }
 
@@ -81,9 +83,9 @@ std::optional<Deadline> deadline_shown(const Host& host, const StoredPod& pod) {
   return verdict(selection.pods().get(0), view.get()).deadline;
 }
 
-void Command::interrupt() {
-  interrupted_ = true;
-  retimer_.wind_down();
+bool Command::step() {
+  retimer_.step();
+  return take_step();
 }
 
 Leader::Leader(const Host& host)
@@ -91,6 +93,7 @@ Leader::Leader(const Host& host)
       view_(api_, cache_, *this, troubles_,
             {.guard = host.scene.setup.guard, .reconciles = host.scene.setup.reconciler},
             [&server = host.server] { return server.policy->parsed; }) {
+  drive(reconciler_.retimer());
   if (host.scene.setup.guard)
     guard_.emplace(view_, report_).hold_back_until(host.server.holds_back_until);
 }
@@ -107,10 +110,6 @@ bool Leader::has_told_of(int uid) const {
   const auto& counts = guard_->counts();
   return counts && std::ranges::max(counts->pods.blocked) > 0 &&
          told_.contains(std::to_string(uid));
-}
-
-void Leader::start(std::function<void()> call, Done done) {
-  calls_.emplace_back(std::move(call), std::move(done));
 }
 
 // True if some call has finished.
@@ -150,16 +149,9 @@ bool Leader::step() {
   // It learns of a restart of the controller manager at once. A real one may be 30 s behind, and
   // then takes the timer from before the restart for the one that a pod has.
   view_.current().manager.started = host_.server.manager_started();
-  reconciler_.look(now);
-  while (auto change = reconciler_.next_change(now)) {
-    retimer_.add_pod(std::move(change->pod), change->node, change->plan, change->urgent);
-  }
+  reconciler_.step();
   api_.sender.intent.policies.assign(1, host_.server.policy->spec);
-  return Process::step();
-}
-
-void Leader::finished(const Outcome& outcome) {
-  reconciler_.done(outcome.pod.key(), host_.scene.instant());
+  return take_step();
 }
 
 void Leader::watched(Resource resource, std::string object, bool deleted, bool is_news) {

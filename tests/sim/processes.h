@@ -1,4 +1,4 @@
-// Reprieve's processes, on the real cores: a command of the plugin, and the leader.
+// Reprieve's processes, on the real classes: a command of the plugin, and the leader.
 #pragma once
 
 #include "control/guard/guard_loop.h"
@@ -17,30 +17,35 @@ struct Host {
   std::function<void(const Outcome&)> reported;
 };
 
-// Its calls throw Killed.
-class Process {
+// Its calls throw Killed. It is its own workers, and takes its retimer's steps one at a time.
+class Process : protected Workers {
  public:
   Process(const Host& host, Sender sender);
   Process(const Process&) = delete;
-  virtual ~Process() = default;
 
-  // Takes one step if any is due.
-  virtual bool step();
-  void heard(const std::string& pod, Time stamp) {
-    retimer_.heard(pod, stamp, host_.scene.instant());
-  }
-  virtual bool busy() const { return !retimer_.empty(); }
+  void heard(const std::string& pod, Time stamp) { driven_->heard(pod, stamp); }
+  bool busy() const { return driven_->is_busy(); }
 
  protected:
-  virtual void finished(const Outcome&) {}
+  using Queued = std::deque<std::pair<std::function<void()>, Done>>;
+
+  // The world gives this retimer its Events, so it needs no watch.
+  void drive(Retimer& retimer);
+  // Takes one of the retimer's steps, if any is due. All in `calls_` must be the retimer's.
+  bool take_step();
+  void report(const Outcome& outcome);
 
   const Host& host_;
   Connection api_;
-  RetimerCore retimer_{std::chrono::seconds(20)};
+  Queued calls_;
 
  private:
-  RecentNodes nodes_{api_};
-  const ChangeContext context_;
+  void start(std::function<void()> call, Done done) override;
+  std::stop_token stop() const override { return {}; }
+  Clock::time_point instant() const override { return host_.scene.instant(); }
+
+  Retimer* driven_ = nullptr;
+  Queued steps_;
 };
 
 // `hold`, `release`, `set`, `sync` or `undo`, as the sender's intent says.
@@ -49,24 +54,24 @@ class Command : public Process {
   // For one pod, or for all.
   Command(const Host& host, const Sender& sender, std::optional<size_t> slot);
 
+  bool step();
   // Ctrl-C.
-  void interrupt();
-  bool busy() const override { return interrupted_ ? retimer_.has_restores() : Process::busy(); }
+  void interrupt() { retimer_.wind_down(); }
 
  private:
-  bool interrupted_ = false;
   const WritePlanner planner_;
+  Retimer retimer_{api_, *this, {.finished = [this](const Outcome& each) { report(each); }}};
 };
 
 // What `schedule` and `explain` show.
 std::optional<Deadline> deadline_shown(const Host& host, const StoredPod& pod);
 
 // It makes its workers' calls one after another, between the turns of its loop.
-class Leader : public Process, private Workers {
+class Leader : public Process {
  public:
   explicit Leader(const Host& host);
 
-  bool step() override;
+  bool step();
   // A change of a pod's conditions alone is no news.
   void watched(ClusterCache::Resource resource, std::string object, bool deleted,
                bool is_news = true);
@@ -92,9 +97,6 @@ class Leader : public Process, private Workers {
     bool has_news = false;
   };
 
-  void finished(const Outcome& outcome) override;
-  void start(std::function<void()> call, Done done) override;
-  std::stop_token stop() const override { return {}; }
   bool make_calls();
   void note(const GuardEvent& event);
   void bring_leases();
@@ -107,11 +109,11 @@ class Leader : public Process, private Workers {
   std::array<Watch, 4> watches_;
   std::array<Time, kNodeCount> leases_brought_{};
   ClusterCache cache_{api_};
-  std::deque<std::pair<std::function<void()>, Done>> calls_;
   std::multimap<Time, std::function<void()>> results_;
   Troubles troubles_{api_, [](auto, auto) {}};
   LeaderView view_;
-  ReconcilerCore reconciler_{view_, [](const Outcome&) {}};
+  FairMutex mutex_;
+  Reconciler reconciler_{view_, mutex_, [this](const Outcome& each) { report(each); }};
   std::set<std::string> told_;
   int pauses_version_ = 0;
   const Report report_ = [this](const GuardEvent& event) { note(event); };

@@ -18,7 +18,9 @@ void cancel_in(StepQueue& steps, const std::string& pod, Time deadline = 0, bool
   steps.add(pod, true);
   REQUIRE_EQ(steps.take(kAgendaStart), Task{pod, Step::kBegin});
   steps.cancelling(pod, kSent);
-  steps.cancelled(pod, deadline, had_timer, kAgendaStart);
+  steps.record({pod, Step::kBegin},
+               had_timer ? StepResult::kCancelled : StepResult::kCancelledNoTimer, kAgendaStart,
+               deadline);
 }
 
 }  // namespace
@@ -30,7 +32,7 @@ TEST_CASE("a confirmed pod is armed and then restored, each after a pause") {
 
   CHECK_FALSE(steps.take(kAgendaStart + 900ms));
   CHECK_EQ(steps.take(kAgendaStart + 1s), Task{"a", Step::kArm});
-  steps.armed("a", kAgendaStart + 1s);
+  steps.record({"a", Step::kArm}, StepResult::kArmed, kAgendaStart + 1s);
   CHECK_FALSE(steps.take(kAgendaStart + 2900ms));
   CHECK_EQ(steps.take(kAgendaStart + 3s), Task{"a", Step::kRestore});
 }
@@ -41,7 +43,7 @@ TEST_CASE("an Event that comes before the answer to the cancel counts") {
   steps.take(kAgendaStart);
   steps.cancelling("a", kSent);
   steps.heard("a", kSent, kAgendaStart);
-  steps.cancelled("a", 0, true, kAgendaStart);
+  steps.record({"a", Step::kBegin}, StepResult::kCancelled, kAgendaStart);
 
   CHECK_EQ(steps.take(kAgendaStart + 1s), Task{"a", Step::kArm});
 }
@@ -88,7 +90,7 @@ TEST_CASE("probes go a few hundred at a time, the nearest deadline first") {
 
   REQUIRE_EQ(probed.size(), kMostProbes);
   CHECK_EQ(probed.front(), "1");
-  steps.finish("1");
+  steps.record({"1", Step::kProbe}, StepResult::kFinished, kAgendaStart + 3s);
   CHECK_EQ(steps.take(kAgendaStart + 3s), Task{"301", Step::kProbe});
 }
 
@@ -103,9 +105,9 @@ TEST_CASE("under a silent controller a pod is never armed, and is given up on") 
     REQUIRE(task != Task{"a", Step::kArm});
     if (task == Task{"a", Step::kProbe}) {
       ++probes;
-      steps.probed("a", now);
+      steps.record(*task, StepResult::kProbed, now);
     } else if (task == Task{"a", Step::kCancelAgain}) {
-      steps.cancelled("a", 0, true, now);
+      steps.record(*task, StepResult::kCancelled, now);
     }
   }
   CHECK_EQ(probes, 3);
