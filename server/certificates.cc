@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <ctime>
 #include <functional>
 #include <nlohmann/json.hpp>
@@ -17,8 +17,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Runs `reload` each second, and logs each distinct failure once.
+// Runs `reload` now, and then each second on a thread, which logs each distinct failure once.
 std::jthread keep_reloading(std::function<void()> reload) {
+  reload();
   return std::jthread([reload = std::move(reload)](const std::stop_token& stop) {
     for (std::string last_error; sleep_for(std::chrono::seconds(1), stop);) {
       try {
@@ -81,9 +82,11 @@ class CertificateKeeper {
     const Clock::duration interval = std::min<Clock::duration>(shortest_life * 50ms, 60s);
     const Call terms{.timeout = 5s, .attempts = 1, .stop = stop};
     std::string last_error;
+    Clock::time_point due;
     // The sleep keeps a fight with another writer of caBundle from flooding the API server.
     do {
-      Clock::duration wait = interval;
+      if (!something_changed_.exchange(false) && Clock::now() <= due) continue;
+      due = Clock::now() + interval;
       try {
         keep_secret(terms);
         bool published = true;
@@ -95,24 +98,18 @@ class CertificateKeeper {
       } catch (const std::runtime_error& error) {
         const auto* refusal = dynamic_cast<const ApiError*>(&error);
         const bool lost_race = refusal != nullptr && refusal->status() == 409;
-        wait = lost_race ? 0s : 1s;
+        due = Clock::now() + (lost_race ? 0s : 1s);
         if (!lost_race && !stop.stop_requested() &&
             std::exchange(last_error, error.what()) != error.what()) {
           log_warning("cannot keep the certificates", {{"error", error.what()}});
         }
       }
-      std::unique_lock lock(mutex_);
-      woken_.wait_for(lock, stop, wait, [&] { return std::exchange(something_changed_, false); });
     } while (sleep_for(200ms, stop));
   }
 
  private:
   void watch(const std::string& path) {
-    const auto wake = [this](auto...) {
-      const std::lock_guard lock(mutex_);
-      something_changed_ = true;
-      woken_.notify_one();
-    };
+    const auto wake = [this](auto...) { something_changed_ = true; };
     watches_.push_back(start_following(
         api_, path, {.changed = wake, .deleted = wake, .listed = wake, .lists_after_break = true}));
   }
@@ -183,28 +180,24 @@ class CertificateKeeper {
   Material material_;
   // Since when both configurations have been seen with the present bundle.
   std::optional<Clock::time_point> published_since_;
-  std::mutex mutex_;
-  std::condition_variable_any woken_;
-  bool something_changed_ = false;
+  std::atomic<bool> something_changed_ = false;
   std::vector<std::jthread> watches_;
 };
 
 }  // namespace
 
-ServingIdentity::ServingIdentity(Metrics& metrics, std::string client_ca_file)
-    : metrics_(metrics), client_ca_file_(std::move(client_ca_file)) {
-  if (client_ca_file_.empty()) return;
-  const auto reload = [this] {
-    const std::string text = read_named_file(client_ca_file_);
+ServingIdentity::ServingIdentity(Metrics& metrics, const std::string& client_ca_file)
+    : metrics_(metrics) {
+  if (client_ca_file.empty()) return;
+  client_ca_follower_ = keep_reloading([this, client_ca_file] {
+    const std::string text = read_named_file(client_ca_file);
     // An empty file must not switch the requirement off.
     if (split_bundle(text).empty())
-      throw InputError(printable(client_ca_file_) + ": not whole PEM certificates");
+      throw InputError(printable(client_ca_file) + ": not whole PEM certificates");
     const std::lock_guard lock(mutex_);
     if (!pair_.key.empty()) install(pair_, text);
     client_ca_ = text;
-  };
-  reload();
-  client_ca_follower_ = keep_reloading(reload);
+  });
 }
 
 void ServingIdentity::install(const KeyPair& pair, const std::string& client_ca) {
@@ -229,15 +222,13 @@ std::shared_ptr<SSL_CTX> ServingIdentity::context() const {
 
 void ServingIdentity::follow_files(const std::string& certificate_file,
                                    const std::string& key_file) {
-  const auto reload = [=, this] {
+  pair_follower_ = keep_reloading([=, this] {
     try {
       use({read_named_file(certificate_file), read_named_file(key_file)});
     } catch (const CertificateError& error) {
       throw InputError(printable(certificate_file + " and " + key_file + ": " + error.what()));
     }
-  };
-  reload();
-  pair_follower_ = keep_reloading(reload);
+  });
 }
 
 std::jthread keep_certificates(Api& api, const SecretSettings& settings, ServingIdentity& identity,

@@ -15,7 +15,7 @@ namespace reprieve {
 class ServingIdentity {
  public:
   // Reads `client_ca_file`, if named, now and whenever it changes. Throws InputError.
-  ServingIdentity(Metrics& metrics, std::string client_ca_file);
+  ServingIdentity(Metrics& metrics, const std::string& client_ca_file);
 
   // Any thread may call these. A bad pair throws CertificateError, and the old one stays.
   void use(const KeyPair& pair);
@@ -28,7 +28,6 @@ class ServingIdentity {
   void install(const KeyPair& pair, const std::string& client_ca);
 
   Metrics& metrics_;
-  const std::string client_ca_file_;
   mutable std::mutex mutex_;
   KeyPair pair_;
   std::string client_ca_;

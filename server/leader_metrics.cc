@@ -8,26 +8,6 @@
 namespace reprieve {
 namespace {
 
-Series leader_gauge() {
-  return {"reprieve_reconciler_leader", "1 on the replica that holds the Lease."};
-}
-
-Series stale_gauge() {
-  return {"reprieve_view_stale", "1 while the leader may have missed a change."};
-}
-
-Series reconciled_counter(bool changed) {
-  return {"reprieve_reconciler_pods_total",
-          "Pods that the reconciler tried to change.",
-          {{"result", changed ? "changed" : "failed"}}};
-}
-
-Series guard_series(const GuardCounter& counter, std::string_view code) {
-  Series series{counter.name, counter.help};
-  if (counter.label != nullptr) series.labels.emplace(counter.label, code);
-  return series;
-}
-
 Series census_series(const PodCensus::Group& group) {
   // In the order of PodCensus::Kind.
   constexpr auto kKinds = std::to_array<std::pair<const char*, const char*>>(
@@ -55,36 +35,40 @@ void observe_outage(Metrics& metrics, bool is_failure, std::optional<double> sec
 
 }  // namespace
 
+void show_leadership(Metrics& metrics, bool leads, bool view_is_stale) {
+  metrics.set({"reprieve_reconciler_leader", "1 on the replica that holds the Lease."},
+              leads ? 1 : 0);
+  metrics.set({"reprieve_view_stale", "1 while the leader may have missed a change."},
+              view_is_stale ? 1 : 0);
+}
+
+void count_reconciled(Metrics& metrics, bool changed, double by) {
+  metrics.count({"reprieve_reconciler_pods_total",
+                 "Pods that the reconciler tried to change.",
+                 {{"result", changed ? "changed" : "failed"}}},
+                by);
+}
+
+void count_for_guard(Metrics& metrics, const GuardCounter& counter, std::string_view code,
+                     double by) {
+  Series series{counter.name, counter.help};
+  if (counter.label != nullptr) series.labels.emplace(counter.label, code);
+  metrics.count(series, by);
+}
+
 void add_leader_metrics(Metrics& metrics, bool has_guard) {
-  metrics.set(leader_gauge(), 0);
-  metrics.set(stale_gauge(), 0);
-  for (const bool changed : {true, false}) metrics.count(reconciled_counter(changed), 0);
+  show_leadership(metrics, false, false);
+  for (const bool changed : {true, false}) count_reconciled(metrics, changed, 0);
   if (!has_guard) return;
   for (const GuardCounter* counter : guard_counters()) {
-    if (counter->codes.empty()) metrics.count(guard_series(*counter, ""), 0);
-    for (const std::string_view code : counter->codes)
-      metrics.count(guard_series(*counter, code), 0);
+    if (counter->codes.empty()) count_for_guard(metrics, *counter, "", 0);
+    for (const std::string_view code : counter->codes) count_for_guard(metrics, *counter, code, 0);
   }
 }
 
 LeaderMetrics::LeaderMetrics(ClusterCache& cache, Metrics& metrics, bool with_totals)
     : Listener(cache), metrics_(metrics), with_totals_(with_totals), census_(cache) {
   for (const bool is_failure : {true, false}) observe_outage(metrics, is_failure, std::nullopt);
-  metrics_.set(leader_gauge(), 1);
-  view_is_stale(true);
-}
-
-LeaderMetrics::~LeaderMetrics() {
-  metrics_.set(leader_gauge(), 0);
-  view_is_stale(false);
-}
-
-void LeaderMetrics::view_is_stale(bool stale) { metrics_.set(stale_gauge(), stale ? 1 : 0); }
-
-void LeaderMetrics::reconciled(bool changed) { metrics_.count(reconciled_counter(changed)); }
-
-void LeaderMetrics::guard_did(const GuardEvent& event) {
-  if (event.counter != nullptr) metrics_.count(guard_series(*event.counter, event.code));
 }
 
 void LeaderMetrics::show(Time now, const GuardLoop* guard,

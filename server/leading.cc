@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 
 #include "control/cache/cluster_cache.h"
@@ -17,12 +16,12 @@
 namespace reprieve {
 namespace {
 
-void tell_of_change(const Outcome& outcome, LeaderMetrics& metrics, EventQueue& events) {
+void tell_of_change(const Outcome& outcome, Metrics& metrics, EventQueue& events) {
   using enum Outcome::Result;
   if (outcome.first_written != 0) events.add(reconciled_event(outcome));
   if (outcome.result == kAlready || outcome.result == kLeftAlone) return;
   const bool changed = outcome.result == kChanged;
-  metrics.reconciled(changed);
+  count_reconciled(metrics, changed);
   (changed ? log_info : log_warning)(
       changed ? "reconciled" : "not reconciled",
       {{"pod", outcome.pod.key()},
@@ -52,15 +51,18 @@ class LeaderLoop {
  public:
   LeaderLoop(Replica& replica, const std::stop_token& term) : replica_(replica), workers_(term) {
     log_info("leading", {{"lease", replica.lease.text()}});
+    show_leadership(replica.metrics, true, stale_);
     reconciler_.retimer().watch_events("");
     const std::lock_guard lock(mutex_);
-    view_.current().last_led = replica.notes.last_led();
-    if (guard_) guard_->hold_back_until(replica.notes.holds_back_until());
+    const auto [holds_back_until, last_led] = replica.notes.handover();
+    view_.current().last_led = last_led;
+    if (guard_) guard_->hold_back_until(holds_back_until);
   }
 
   // NOLINTNEXTLINE(bugprone-exception-escape): the log gives nlohmann_json nothing to refuse.
   ~LeaderLoop() {
     replica_.notes.set("", {});
+    show_leadership(replica_.metrics, false, false);
     log_info("no longer leading", {{"lease", replica_.lease.text()}});
   }
 
@@ -74,14 +76,16 @@ class LeaderLoop {
   void tell_of_guard(const GuardEvent& event) {
     log_at(static_cast<LogLevel>(event.level), event.what,
            std::vector<LogField>(event.fields.begin(), event.fields.end()));
-    metrics_.guard_did(event);
+    if (event.counter != nullptr) count_for_guard(replica_.metrics, *event.counter, event.code);
     if (event.on_pod) events_.add(*event.on_pod);
   }
 
   // This watch only says when to list the Pauses again, so an idle leader costs the API server
   // nothing. While the watch is broken, it says so every two seconds.
   std::jthread watch_pauses() {
-    const auto ring = [this](const auto&...) { pauses_changed_ = true; };
+    const auto ring = [this](const auto&...) {
+      workers_.post([this] { guard_->pauses_changed(); });
+    };
     return start_following(
         api_, kPausesPath,
         {.changed = ring, .deleted = ring, .listed = ring, .broken = ring, .unreadable = ring});
@@ -92,11 +96,10 @@ class LeaderLoop {
     const std::lock_guard lock(mutex_);
     workers_.finish_calls();
     view_.step();
-    if (guard_ && pauses_changed_.exchange(false)) guard_->pauses_changed();
     const bool guard_has_more = guard_ && guard_->step(Clock::now());
     const bool reconciler_has_more = reconciler_.step();
     if (std::exchange(stale_, cache_.may_be_stale()) != cache_.may_be_stale())
-      metrics_.view_is_stale(stale_);
+      show_leadership(replica_.metrics, true, stale_);
     if (const Time now = replica_.api.now(); std::exchange(published_, now) != now) publish();
     return guard_has_more || reconciler_has_more;
   }
@@ -113,7 +116,6 @@ class LeaderLoop {
 
   Replica& replica_;
   Api& api_ = replica_.api;
-  const bool has_guard_ = replica_.options.guard;
   bool stale_ = true;
   Time published_ = 0;
   FairMutex mutex_;
@@ -126,13 +128,13 @@ class LeaderLoop {
   LeaderMetrics metrics_{cache_, replica_.metrics, replica_.options.reconciles};
   const Report report_ = [this](const GuardEvent& event) { tell_of_guard(event); };
   const std::unique_ptr<GuardLoop> guard_ =
-      has_guard_ ? std::make_unique<GuardLoop>(view_, report_) : nullptr;
-  Reconciler reconciler_{view_, mutex_,
-                         [this](const Outcome& each) { tell_of_change(each, metrics_, events_); }};
-  std::atomic<bool> pauses_changed_ = false;
-  const std::jthread pause_watch_ = has_guard_ ? watch_pauses() : std::jthread();
+      replica_.options.guard ? std::make_unique<GuardLoop>(view_, report_) : nullptr;
+  Reconciler reconciler_{view_, mutex_, [this](const Outcome& each) {
+                           tell_of_change(each, replica_.metrics, events_);
+                         }};
+  const std::jthread pause_watch_ = guard_ ? watch_pauses() : std::jthread();
   const std::vector<std::jthread> watches_ =
-      watch_cluster(api_, cache_, mutex_, tell_leaders_trouble, "", has_guard_);
+      watch_cluster(api_, cache_, mutex_, tell_leaders_trouble, "", replica_.options.guard);
 };
 
 }  // namespace
@@ -140,13 +142,13 @@ class LeaderLoop {
 std::jthread lead_when_elected(Api& api, const ObjectName& lease, const LeaderOptions& options,
                                const PolicySource& policy, Metrics& metrics) {
   add_leader_metrics(metrics, options.guard);
-  const std::shared_ptr<Replica> replica(new Replica{api, lease, options, policy, metrics});
-  return std::jthread([replica](const std::stop_token& stop) {
+  return std::jthread([&api, lease, options, &policy, &metrics](const std::stop_token& stop) {
+    Replica replica{api, lease, options, policy, metrics};
     const Leadership leadership{
-        .lead = [&](const std::stop_token& term) { LeaderLoop(*replica, term).run(); },
+        .lead = [&](const std::stop_token& term) { LeaderLoop(replica, term).run(); },
         .trouble = tell_leaders_trouble,
-        .notes = [&](Json stored) { return replica->notes.next(stored, replica->api.now()); }};
-    run_while_leader(replica->api, replica->lease, leadership, stop);
+        .notes = [&](Json stored) { return replica.notes.next(stored, api.now()); }};
+    run_while_leader(api, lease, leadership, stop);
   });
 }
 
@@ -175,14 +177,9 @@ void LeaderNotes::set(std::string trouble, const NodeReport& report) {
   report_ = {report.count, std::max(report_.holds_back_until, report.holds_back_until)};
 }
 
-Time LeaderNotes::holds_back_until() const {
+LeaderNotes::Handover LeaderNotes::handover() const {
   const std::lock_guard lock(mutex_);
-  return report_.holds_back_until;
-}
-
-Time LeaderNotes::last_led() const {
-  const std::lock_guard lock(mutex_);
-  return last_led_;
+  return {report_.holds_back_until, last_led_};
 }
 
 }  // namespace reprieve

@@ -17,23 +17,20 @@
 
 namespace reprieve {
 
-// The metrics of the replica that holds the Lease.
-
 // Makes the leader's counters appear at 0, since a counter that first appears at 1 shows no
 // increase. Call it once on each replica that may come to lead.
 void add_leader_metrics(Metrics& metrics, bool has_guard);
 
-// For one term. The caller holds the cache's lock.
+void show_leadership(Metrics& metrics, bool leads, bool view_is_stale);
+void count_reconciled(Metrics& metrics, bool changed, double by = 1);
+void count_for_guard(Metrics& metrics, const GuardCounter& counter, std::string_view code,
+                     double by = 1);
+
+// The gauges and the outages of one term. The caller holds the cache's lock.
 class LeaderMetrics final : private ClusterCache::Listener {
  public:
   // The totals of pods over all namespaces are shown only `with_totals`, for the reconciler.
   LeaderMetrics(ClusterCache& cache, Metrics& metrics, bool with_totals);
-
-  ~LeaderMetrics() override;
-
-  void view_is_stale(bool stale);
-  void reconciled(bool changed);
-  void guard_did(const GuardEvent& event);
 
   // Sets the gauges afresh. `guard` is null if that is off.
   void show(Time now, const GuardLoop* guard, const std::map<LeaderTask, std::string>& failing);
@@ -67,9 +64,11 @@ class LeaderNotes {
   // `report` has no count between terms.
   void set(std::string trouble, const NodeReport& report);
 
-  Time holds_back_until() const;
-  // When the Lease had been renewed, before the last write. 0 if it never was.
-  Time last_led() const;
+  struct Handover {
+    Time holds_back_until;
+    Time last_led;  // When the Lease had been renewed, before the last write. 0 if it never was.
+  };
+  Handover handover() const;
 
  private:
   mutable std::mutex mutex_;

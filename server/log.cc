@@ -92,18 +92,6 @@ void log_at(LogLevel level, std::string_view message, std::span<const LogField> 
   the_log().logger->log(kLevels.at(static_cast<size_t>(level)), spdlog::string_view_t(line));
 }
 
-void log_info(std::string_view message, LogFields fields) {
-  log_at(LogLevel::kInfo, message, fields);
-}
-
-void log_warning(std::string_view message, LogFields fields) {
-  log_at(LogLevel::kWarning, message, fields);
-}
-
-void log_error(std::string_view message, LogFields fields) {
-  log_at(LogLevel::kError, message, fields);
-}
-
 void flush_log() {
   const size_t logged = the_log().logged;
   const auto give_up = Clock::now() + 1s;

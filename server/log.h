@@ -16,9 +16,15 @@ using LogFields = std::initializer_list<LogField>;
 
 // Any thread may call. Fields with empty values are left out.
 void log_at(LogLevel level, std::string_view message, std::span<const LogField> fields);
-void log_info(std::string_view message, LogFields fields = {});
-void log_warning(std::string_view message, LogFields fields = {});
-void log_error(std::string_view message, LogFields fields = {});
+inline void log_info(std::string_view message, LogFields fields = {}) {
+  log_at(LogLevel::kInfo, message, fields);
+}
+inline void log_warning(std::string_view message, LogFields fields = {}) {
+  log_at(LogLevel::kWarning, message, fields);
+}
+inline void log_error(std::string_view message, LogFields fields = {}) {
+  log_at(LogLevel::kError, message, fields);
+}
 
 // Waits, for a second at most, until what was logged has been written.
 void flush_log();

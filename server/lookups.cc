@@ -57,9 +57,10 @@ Lookups::Lookups(Api* api, Metrics& metrics, bool has_guard)
   watch_tried_.wait_for(lock, kLongestWaitForWatch, [this] { return watching_.has_value(); });
 }
 
-Time Lookups::now() const {
-  return api_ != nullptr ? api_->now()
-                         : std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
+Time RequestLookups::now() {
+  return shared_.api_ != nullptr
+             ? shared_.api_->now()
+             : std::chrono::system_clock::to_time_t(std::chrono::system_clock::now());
 }
 
 template <typename Ask>

@@ -20,9 +20,6 @@ class Lookups {
   // With no `api` there is no cluster, and every lookup gives nothing at once.
   Lookups(Api* api, Metrics& metrics, bool has_guard = false);
 
-  // On the API server's clock, if there is one.
-  Time now() const;
-
  private:
   friend class RequestLookups;
 
@@ -51,7 +48,7 @@ class RequestLookups : public ClusterLookups {
   std::optional<Node> node(const std::string& name) override;
   OutageRef outage(const Node& node) override;
   std::optional<bool> may_pass_bounds(const std::string& ns) override;
-  Time now() override { return shared_.now(); }
+  Time now() override;  // On the API server's clock, if there is one.
   bool has_guard() const override { return shared_.has_guard_; }
 
  private:

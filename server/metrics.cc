@@ -14,36 +14,26 @@
 namespace reprieve {
 namespace {
 
-auto& counter_family(prometheus::Registry& registry, const std::string& name,
-                     const std::string& help) {
-  return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
-}
-
-auto& gauge_family(prometheus::Registry& registry, const Series& gauge) {
-  return prometheus::BuildGauge().Name(gauge.name).Help(gauge.help).Register(registry);
-}
-
-prometheus::Histogram& histogram_in(prometheus::Registry& registry, const Series& series,
-                                    const std::vector<double>& bounds) {
-  auto& family =
-      prometheus::BuildHistogram().Name(series.name).Help(series.help).Register(registry);
-  return family.Add(series.labels, bounds);
+// `builder` says which kind of metric it is.
+template <typename Builder>
+auto& family_in(prometheus::Registry& registry, Builder builder, const Series& series) {
+  return builder.Name(series.name).Help(series.help).Register(registry);
 }
 
 }  // namespace
 
 struct Metrics::Families {
   prometheus::Histogram* latency_of(Hook hook) {
-    return &histogram_in(registry,
-                         {"reprieve_review_duration_seconds",
-                          "Time from a review's body to its answer.",
-                          {{"hook", std::string(name_of(hook))}}},
-                         {0.0001, 0.0005, 0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5});
+    const std::vector<double> bounds{0.0001, 0.0005, 0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5};
+    auto& family =
+        family_in(registry, prometheus::BuildHistogram(),
+                  {"reprieve_review_duration_seconds", "Time from a review's body to its answer."});
+    return &family.Add({{"hook", std::string(name_of(hook))}}, bounds);
   }
 
   prometheus::Registry registry;
-  prometheus::Family<prometheus::Counter>& decisions =
-      counter_family(registry, "reprieve_decisions_total", "Reviews answered.");
+  prometheus::Family<prometheus::Counter>& decisions = family_in(
+      registry, prometheus::BuildCounter(), {"reprieve_decisions_total", "Reviews answered."});
   std::array<prometheus::Histogram*, 2> latency{latency_of(Hook::kMutate),
                                                 latency_of(Hook::kValidate)};
 
@@ -95,21 +85,24 @@ void Metrics::lookup_failed(std::string_view lookup, double times) {
 }
 
 void Metrics::count(const Series& counter, double by) {
-  counter_family(families_->registry, counter.name, counter.help).Add(counter.labels).Increment(by);
+  family_in(families_->registry, prometheus::BuildCounter(), counter)
+      .Add(counter.labels)
+      .Increment(by);
 }
 
 void Metrics::set(const Series& gauge, double value) {
-  gauge_family(families_->registry, gauge).Add(gauge.labels).Set(value);
+  family_in(families_->registry, prometheus::BuildGauge(), gauge).Add(gauge.labels).Set(value);
 }
 
 void Metrics::remove(const Series& gauge) {
-  auto& family = gauge_family(families_->registry, gauge);
+  auto& family = family_in(families_->registry, prometheus::BuildGauge(), gauge);
   family.Remove(&family.Add(gauge.labels));
 }
 
 void Metrics::observe(const Series& histogram, const std::vector<double>& bounds,
                       std::optional<double> value) {
-  prometheus::Histogram& found = histogram_in(families_->registry, histogram, bounds);
+  auto& found = family_in(families_->registry, prometheus::BuildHistogram(), histogram)
+                    .Add(histogram.labels, bounds);
   if (value) found.Observe(*value);
 }
 

@@ -81,8 +81,19 @@ std::vector<std::string> messages(const Findings& findings, Action action) {
                 &Finding::message);
 }
 
-void put_audit(JsonValue& response, const Review& review, const AdmissionResult& result) {
-  if (!result.change && result.findings.empty()) return;
+// It allows the request unless there is a `denial`.
+JsonValue new_response(const Review& review, const std::optional<std::string>& denial) {
+  JsonValue response = json_object(6);
+  put(response, "uid", review.uid);
+  put(response, "allowed", !denial);
+  if (denial)
+    put(response, "status", {{"code", 403}, {"reason", "Forbidden"}, {"message", *denial}});
+  return response;
+}
+
+JsonValue audit_response(const Review& review, const AdmissionResult& result) {
+  JsonValue response = new_response(review, std::nullopt);
+  if (!result.change && result.findings.empty()) return response;
   JsonValue& notes = put(response, "auditAnnotations", json_object(4));
   put(notes, "rule", result.rule);
   const auto note = [&](std::string_view key, const std::string& value) {
@@ -91,12 +102,6 @@ void put_audit(JsonValue& response, const Review& review, const AdmissionResult&
   if (result.change) note("would-patch", admission_patch(review.write->object.pod, *result.change));
   note("would-deny", joined(messages(result.findings, Action::kDeny), "; "));
   note("would-warn", joined(messages(result.findings, Action::kWarn), "; "));
-}
-
-JsonValue new_response(const Review& review, bool allowed) {
-  JsonValue response = json_object(6);
-  put(response, "uid", review.uid);
-  put(response, "allowed", allowed);
   return response;
 }
 
@@ -106,21 +111,6 @@ std::string review_text(JsonValue response) {
   put(review, "kind", "AdmissionReview");
   put(review, "response", std::move(response));
   return dump_json(review);
-}
-
-void put_forbidden(JsonValue& response, std::string_view message) {
-  put(response, "status", {{"code", 403}, {"reason", "Forbidden"}, {"message", message}});
-}
-
-void put_enforcement(JsonValue& response, const Review& review, const AdmissionResult& result) {
-  if (result.denies())
-    put_forbidden(response, joined(messages(result.findings, Action::kDeny), "; "));
-  if (result.change) {
-    put(response, "patchType", "JSONPatch");
-    put(response, "patch", to_base64(admission_patch(review.write->object.pod, *result.change)));
-  }
-  if (const auto warnings = messages(result.findings, Action::kWarn); !warnings.empty())
-    put(response, "warnings", warnings);
 }
 
 }  // namespace
@@ -192,24 +182,13 @@ Review read_review(Json root) {
   return review;
 }
 
-Review ReviewReader::parse_small(std::span<char> body) {
-  std::unique_lock lock(spares_mutex_);
-  if (spares_.empty()) spares_.push_back(std::make_unique<JsonParser>());
-  std::unique_ptr<JsonParser> parser = std::move(spares_.back());
-  spares_.pop_back();
-  lock.unlock();
-  Review review = read_review(parser->parse_in_place(body));
-  lock.lock();
-  spares_.push_back(std::move(parser));
-  return review;
-}
-
-std::optional<Review> ReviewReader::read(const HttpRequest& request, Places::Place& turn) {
+std::optional<Review> ReviewReader::read(const HttpRequest& request, Pool<JsonParser>::Loan& turn) {
   if (request.body.size() <= HttpLimits().small_body_bytes) {
-    const Places::Place parsing = small_.take(request.deadline);
-    if (!parsing) return std::nullopt;
+    const auto parser = small_.take(request.deadline);
+    if (!parser) return std::nullopt;
     // A heavy one is parsed again in its turn, so that it holds nothing while it waits.
-    if (Review review = parse_small(request.body); !is_heavy(review)) return review;
+    if (Review review = read_review(parser->parse_in_place(request.body)); !is_heavy(review))
+      return review;
   }
   turn = heavy_.take(request.deadline);
   if (!turn) return std::nullopt;
@@ -217,23 +196,28 @@ std::optional<Review> ReviewReader::read(const HttpRequest& request, Places::Pla
   // the largest object that etcd stores.
   constexpr size_t kLargestForKeptParser = size_t{1536} << 10U;
   Review review = request.body.size() <= kLargestForKeptParser
-                      ? read_review(heavy_parser_.parse_in_place(request.body))
+                      ? read_review(turn->parse_in_place(request.body))
                       : read_review(JsonParser().parse_in_place(request.body));
   if (!is_heavy(review)) turn.reset();
   return review;
 }
 
 std::string write_response(const Review& review, const AdmissionResult& result) {
-  const bool audits = result.mode == Mode::kAudit;
-  JsonValue response = new_response(review, audits || !result.denies());
-  (audits ? put_audit : put_enforcement)(response, review, result);
+  if (result.mode == Mode::kAudit) return review_text(audit_response(review, result));
+  std::optional<std::string> denial;
+  if (result.denies()) denial = joined(messages(result.findings, Action::kDeny), "; ");
+  JsonValue response = new_response(review, denial);
+  if (result.change) {
+    put(response, "patchType", "JSONPatch");
+    put(response, "patch", to_base64(admission_patch(review.write->object.pod, *result.change)));
+  }
+  if (const auto warnings = messages(result.findings, Action::kWarn); !warnings.empty())
+    put(response, "warnings", warnings);
   return review_text(std::move(response));
 }
 
 std::string write_refusal(const Review& review, std::string_view message) {
-  JsonValue response = new_response(review, false);
-  put_forbidden(response, printable(message));
-  return review_text(std::move(response));
+  return review_text(new_response(review, printable(message)));
 }
 
 }  // namespace reprieve

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 
 #include "base/json.h"
 #include "kube/client/api.h"
@@ -58,17 +57,11 @@ class ReviewReader {
  public:
   // Any thread may call. Nothing if the request's deadline passed while it waited. A heavy review
   // gets `turn`, which must be kept until it has been answered. Throws InputError.
-  std::optional<Review> read(const HttpRequest& request, Places::Place& turn);
+  std::optional<Review> read(const HttpRequest& request, Pool<JsonParser>::Loan& turn);
 
  private:
-  Review parse_small(std::span<char> body);
-
-  Places small_{8};
-  std::mutex spares_mutex_;
-  // The last one returned is the next one used, so its buffers are still in the cache.
-  std::vector<std::unique_ptr<JsonParser>> spares_;
-  Places heavy_{1};
-  JsonParser heavy_parser_;
+  Pool<JsonParser> small_{8};
+  Pool<JsonParser> heavy_{1};
 };
 
 // The AdmissionReview that answers it. In audit mode the result goes into audit annotations alone.

@@ -147,10 +147,8 @@ void serve(const ServeOptions& options) {
   }
   if (signals.stop().stop_requested()) return;
 
-  Lookups lookups(client.get(), metrics, options.guard);
   const HttpService review_service{
-      .post = webhook_routes(policy, lookups, metrics, options.guard ? client.get() : nullptr,
-                             options.events ? client.get() : nullptr),
+      .post = webhook_routes(policy, metrics, client.get(), options.events),
       .tls = [&] { return identity.context(); },
       // Closing connections moves the API server to a replica that has the current policy.
       .sheds = [&] { return policy.is_stale_for_caller(); },

@@ -14,6 +14,7 @@
 #include "control/runtime/pod_writer.h"
 #include "policy/model/pod.h"
 #include "server/log.h"
+#include "server/lookups.h"
 
 namespace reprieve {
 namespace {
@@ -47,22 +48,19 @@ class Recreations {
     run = {now > run.last + kLongestGapInALoop ? 1 : run.creations + 1, now};
   }
 
-  struct Loop {
-    std::string controller;  // NAMESPACE/KIND/NAME
-    int64_t creations = 0;
-  };
-
-  // The few with the most creations, for `status`.
-  std::vector<Loop> worst(Time now) const {
+  // Adds the few controllers with the most creations to the answer to a probe.
+  void name_worst(Time now, Findings& findings) const {
     const std::lock_guard lock(mutex_);
-    std::vector<Loop> loops;
+    std::multimap<int64_t, std::string, std::greater<>> loops;
     for (const auto& [key, run] : runs_) {
       if (run.creations >= kCreationsOfALoop && now <= run.last + kLongestGapInALoop)
-        loops.push_back({key.first, run.creations});
+        loops.emplace(run.creations, key.first);
+      if (loops.size() > kMostLoopsNamed) loops.erase(std::prev(loops.end()));
     }
-    std::ranges::sort(loops, std::greater(), &Loop::creations);
-    loops.resize(std::min(loops.size(), kMostLoopsNamed));
-    return loops;
+    for (const auto& [creations, controller] : loops) {
+      findings.push_back(
+          {Code::kProbe, {}, fmt::format("creations={} controller={}", creations, controller)});
+    }
   }
 
  private:
@@ -95,104 +93,81 @@ std::string_view decision_of(const AdmissionResult& result) {
   return result.change ? "changed" : "warned";
 }
 
-class Webhook {
+// What all reviews share.
+struct Webhook {
+  const PolicySource& source;
+  Metrics& metrics;
+  Api* api;
+  Lookups lookups{api, metrics, source.features().guard};
+  std::optional<EventQueue> events;
+  Recreations recreations;
+  ReviewReader reader;
+};
+
+// One review, with what it is judged by.
+class Exchange {
  public:
-  Webhook(const PolicySource& policy, Lookups& lookups, Metrics& metrics, Api* gate_api,
-          Api* events_api)
-      : policy_(policy), lookups_(lookups), metrics_(metrics), gate_api_(gate_api) {
-    if (events_api == nullptr) return;
-    events_.emplace(*events_api, [](std::string_view error) {
-      log_warning("events", {{"error", error}});
-    });
-  }
+  Exchange(Webhook& webhook, Hook hook, Review& review, Clock::time_point started,
+           Clock::time_point deadline)
+      : webhook_(webhook), hook_(hook), review_(review), started_(started), deadline_(deadline) {}
 
-  HttpResponse handle(Hook hook, const HttpRequest& request) {
-    const auto started = Clock::now();
-    try {
-      Places::Place turn;
-      std::optional<Review> review = reader_.read(request, turn);
-      if (!review) {
-        metrics_.refused("busy");
-        return {503, "too many large reviews at once\n"};
-      }
-      const auto policy = policy_.current();
-      const auto deadline = lookup_deadline(request);
-      RequestLookups cluster(lookups_, *policy, review->requester, deadline);
-      return {200, answer({hook, *review, policy, cluster, started, deadline}), "application/json"};
-    } catch (const InputError& error) {
-      metrics_.refused("bad-review");
-      return {400, fmt::format("cannot read the AdmissionReview: {}\n", error.what())};
-    }
-  }
-
- private:
-  // One review, with what it is judged by.
-  struct Exchange {
-    Hook hook;
-    Review& review;
-    const std::shared_ptr<const Policy>& policy;
-    RequestLookups& cluster;
-    Clock::time_point started;
-    Clock::time_point deadline;
-
-    double seconds() const { return std::chrono::duration<double>(Clock::now() - started).count(); }
-  };
-
-  std::string answer(const Exchange& exchange) {
-    const auto& [hook, review, policy, cluster, started, deadline] = exchange;
-    if (review.evicted && hook == Hook::kValidate && gate_api_ != nullptr)
-      return answer_eviction(*review.evicted, exchange);
+  std::string answer() {
+    if (review_.evicted && hook_ == Hook::kValidate && cluster_.has_guard())
+      return answer_eviction(*review_.evicted);
     // The validating hook is not sent a controller's new pod, so the mutating one answers for both.
-    if (hook == Hook::kMutate && review.write && is_controllers_new_pod(*review.write) &&
-        !is_probe(review)) {
-      auto [mutation, validation] = mutate_and_validate(*policy, *review.write, cluster);
-      record(Hook::kMutate, review, mutation, exchange.seconds());
-      record(Hook::kValidate, review, validation, std::nullopt);
-      if (mutation.change && mutation.mode != Mode::kAudit && !review.dry_run)
-        recreations_.note(review.write->object.pod, lookups_.now());
+    if (hook_ == Hook::kMutate && review_.write && is_controllers_new_pod(*review_.write) &&
+        !is_probe(review_)) {
+      auto [mutation, validation] = mutate_and_validate(*policy_, *review_.write, cluster_);
+      record(Hook::kMutate, mutation, elapsed());
+      record(Hook::kValidate, validation, std::nullopt);
+      if (mutation.change && mutation.mode != Mode::kAudit && !review_.dry_run)
+        webhook_.recreations.note(review_.write->object.pod, cluster_.now());
       add_warnings(mutation, validation);
-      return write_response(review, mutation);
+      return write_response(review_, mutation);
     }
-    const AdmissionResult result = judge(exchange);
-    std::string response = write_response(review, result);
-    record(hook, review, result, exchange.seconds());
-    if (hook == Hook::kValidate) record_change(review, result);
+    const AdmissionResult result = judge();
+    std::string response = write_response(review_, result);
+    record(hook_, result, elapsed());
+    if (hook_ == Hook::kValidate) record_change(result);
     return response;
   }
 
-  AdmissionResult judge(const Exchange& exchange) const {
-    const auto& [hook, review, policy, cluster, started, deadline] = exchange;
-    if (is_probe(review)) return answer_probe(hook, *policy);
-    if (review.write)
-      return (hook == Hook::kMutate ? mutate : validate)(*policy, *review.write, cluster);
-    if (hook == Hook::kMutate) return {};
-    if (review.ended_pause) return validate_ended_pause(*review.ended_pause);
-    if (review.node)
-      return validate_node(*policy, review.old_node ? &*review.old_node : nullptr, *review.node);
-    return review.config_map ? judge_config_map(review) : AdmissionResult{};
+ private:
+  double elapsed() const { return std::chrono::duration<double>(Clock::now() - started_).count(); }
+
+  AdmissionResult judge() {
+    if (is_probe(review_)) return answer_probe();
+    if (review_.write)
+      return (hook_ == Hook::kMutate ? mutate : validate)(*policy_, *review_.write, cluster_);
+    if (hook_ == Hook::kMutate) return {};
+    if (review_.ended_pause) return validate_ended_pause(*review_.ended_pause);
+    if (review_.node)
+      return validate_node(*policy_, review_.old_node ? &*review_.old_node : nullptr,
+                           *review_.node);
+    return review_.config_map ? judge_config_map() : AdmissionResult{};
   }
 
-  std::string answer_eviction(const LivePod& pod, const Exchange& exchange) {
-    const auto& [hook, review, policy, cluster, started, deadline] = exchange;
+  std::string answer_eviction(const LivePod& pod) {
     const auto [rule, refusal] =
-        ask_gate(pod, policy, cluster.namespace_named(pod.ns), *gate_api_, deadline);
+        ask_gate(pod, policy_, cluster_.namespace_named(pod.ns), *webhook_.api, deadline_);
     // The leader logs other refusals, once for all of the eviction controller's tries.
     if (refusal && refusal->why == RefusalCode::kLookupFailed) {
-      metrics_.lookup_failed("gate");
-      log_warning("eviction refused", {{"pod", review.object.text()}, {"why", refusal->cause}});
+      webhook_.metrics.lookup_failed("gate");
+      log_warning("eviction refused", {{"pod", review_.object.text()}, {"why", refusal->cause}});
     }
-    metrics_.decided(Hook::kValidate, review.operation, rule, refusal ? "denied" : "allowed",
-                     refusal ? name_of(refusal->why) : "none", exchange.seconds());
-    return refusal ? write_refusal(review, refusal->message()) : write_response(review, {});
+    webhook_.metrics.decided(Hook::kValidate, review_.operation, rule,
+                             refusal ? "denied" : "allowed",
+                             refusal ? name_of(refusal->why) : "none", elapsed());
+    return refusal ? write_refusal(review_, refusal->message()) : write_response(review_, {});
   }
 
-  AdmissionResult judge_config_map(const Review& review) const {
-    const auto& ours = policy_.config_map();
-    const Review::ConfigMap& edit = *review.config_map;
-    if (!ours || ours->text() != review.object.text() || !edit.changed) return {};
+  AdmissionResult judge_config_map() const {
+    const auto& ours = webhook_.source.config_map();
+    const Review::ConfigMap& edit = *review_.config_map;
+    if (!ours || ours->text() != review_.object.text() || !edit.changed) return {};
     try {
       if (!edit.policy) throw InputError("the ConfigMap needs this key");
-      const Features on = policy_.features();
+      const Features on = webhook_.source.features();
       parse_policy(*edit.policy,
                    {on.reconciler || edit.expected.reconciler, on.guard || edit.expected.guard,
                     on.fencing || edit.expected.fencing});
@@ -203,57 +178,50 @@ class Webhook {
   }
 
   // `status` asks with a dry run. The pod is left as it came, to show what the API server injects.
-  AdmissionResult answer_probe(Hook hook, const Policy& policy) const {
-    const auto& source = policy_.config_map();
-    AdmissionResult result{
-        .findings = {{Code::kProbe,
-                      {},
-                      fmt::format("hook={} version={} policy={} mode={} not-ready={} "
-                                  "unreachable={} reconcile={} source={}",
-                                  name_of(hook), REPRIEVE_VERSION, policy.hash,
-                                  name_of(policy.defaults.mode),
-                                  policy.builtin_seconds.find(kNotReady)->second.seconds(),
-                                  policy.builtin_seconds.find(kUnreachable)->second.seconds(),
-                                  policy_.features().reconciler, source ? source->text() : "")}}};
-    for (const auto& [controller, creations] : recreations_.worst(lookups_.now())) {
-      result.findings.push_back(
-          {Code::kProbe, {}, fmt::format("creations={} controller={}", creations, controller)});
-    }
+  AdmissionResult answer_probe() {
+    const auto& source = webhook_.source.config_map();
+    const std::string facts = fmt::format(
+        "hook={} version={} policy={} mode={} not-ready={} unreachable={} reconcile={} source={}",
+        name_of(hook_), REPRIEVE_VERSION, policy_->hash, name_of(policy_->defaults.mode),
+        policy_->builtin_seconds.find(kNotReady)->second.seconds(),
+        policy_->builtin_seconds.find(kUnreachable)->second.seconds(),
+        webhook_.source.features().reconciler, source ? source->text() : "");
+    AdmissionResult result{.findings = {{Code::kProbe, {}, facts}}};
+    webhook_.recreations.name_worst(cluster_.now(), result.findings);
     return result;
   }
 
   // Logs and counts a result. With no `seconds`, the hook had no call of its own, and no latency.
-  void record(Hook hook, const Review& review, const AdmissionResult& result,
-              std::optional<double> seconds) {
+  void record(Hook hook, const AdmissionResult& result, std::optional<double> seconds) {
     const std::string_view decision = decision_of(result);
     const std::string_view code =
         result.findings.empty() ? "none" : name_of(result.findings.front().code);
     if (decision != "allowed") {
       log_info(decision, {{"hook", name_of(hook)},
-                          {"operation", review.operation},
-                          {"kind", review.kind},
-                          {"namespace", review.object.ns},
-                          {"name", review.object.name},
+                          {"operation", review_.operation},
+                          {"kind", review_.kind},
+                          {"namespace", review_.object.ns},
+                          {"name", review_.object.name},
                           {"rule", result.rule},
                           {"code", result.findings.empty() ? "" : code},
                           {"would", decision != "audited" ? ""
                                     : result.denies()     ? "deny"
                                     : result.change       ? "change"
                                                           : "warn"},
-                          {"user", review.write ? review.write->user : std::string_view()},
-                          {"dryRun", review.dry_run ? "true" : ""},
-                          {"uid", review.uid}});
+                          {"user", review_.write ? review_.write->user : std::string_view()},
+                          {"dryRun", review_.dry_run ? "true" : ""},
+                          {"uid", review_.uid}});
     }
-    metrics_.decided(hook, review.operation, result.rule, decision, code, seconds);
+    webhook_.metrics.decided(hook, review_.operation, result.rule, decision, code, seconds);
   }
 
   // Logs a hold, a release, a new time or an undo that the validating hook has admitted.
-  void record_change(const Review& review, const AdmissionResult& result) {
+  void record_change(const AdmissionResult& result) {
     const bool refused = result.denies() && result.mode != Mode::kAudit;
-    if (!review.write || !review.write->stored || review.dry_run || refused) return;
-    const LivePod& stored = *review.write->stored;
-    const auto made = record_of_write(stored.settings, review.write->object.pod.settings,
-                                      review.write->user, lookups_.now());
+    if (!review_.write || !review_.write->stored || review_.dry_run || refused) return;
+    const LivePod& stored = *review_.write->stored;
+    const auto made = record_of_write(stored.settings, review_.write->object.pod.settings,
+                                      review_.write->user, cluster_.now());
     if (!made) return;
     log_info("pod changed",
              {{"command", made->change.command},
@@ -264,28 +232,47 @@ class Webhook {
               {"new", made->new_time},
               {"deadline", made->new_deadline ? format_time(*made->new_deadline) : ""},
               {"reason", made->change.reason},
-              {"uid", review.uid}});
+              {"uid", review_.uid}});
     // The plugin and the reconciler write their own Events.
-    if (events_ && made->change.command == LastChange::kAnnotate)
-      events_->add(change_event(stored, *made));
+    if (webhook_.events && made->change.command == LastChange::kAnnotate)
+      webhook_.events->add(change_event(stored, *made));
   }
 
-  const PolicySource& policy_;
-  Lookups& lookups_;
-  Metrics& metrics_;
-  Api* gate_api_;
-  std::optional<EventQueue> events_;
-  Recreations recreations_;
-  ReviewReader reader_;
+  Webhook& webhook_;
+  const Hook hook_;
+  Review& review_;
+  const Clock::time_point started_;
+  const Clock::time_point deadline_;
+  const std::shared_ptr<const Policy> policy_ = webhook_.source.current();
+  RequestLookups cluster_{webhook_.lookups, *policy_, review_.requester, deadline_};
 };
+
+HttpResponse handle_review(Webhook& webhook, Hook hook, const HttpRequest& request) {
+  const auto started = Clock::now();
+  try {
+    Pool<JsonParser>::Loan turn;
+    std::optional<Review> review = webhook.reader.read(request, turn);
+    if (!review) {
+      webhook.metrics.refused("busy");
+      return {503, "too many large reviews at once\n"};
+    }
+    Exchange exchange(webhook, hook, *review, started, lookup_deadline(request));
+    return {200, exchange.answer(), "application/json"};
+  } catch (const InputError& error) {
+    webhook.metrics.refused("bad-review");
+    return {400, fmt::format("cannot read the AdmissionReview: {}\n", error.what())};
+  }
+}
 
 }  // namespace
 
-HttpService::Routes webhook_routes(const PolicySource& policy, Lookups& lookups, Metrics& metrics,
-                                   Api* gate_api, Api* events_api) {
-  const auto webhook = std::make_shared<Webhook>(policy, lookups, metrics, gate_api, events_api);
+HttpService::Routes webhook_routes(const PolicySource& policy, Metrics& metrics, Api* api,
+                                   bool writes_events) {
+  const std::shared_ptr<Webhook> webhook(new Webhook{policy, metrics, api});
+  const auto trouble = [](std::string_view error) { log_warning("events", {{"error", error}}); };
+  if (writes_events && api != nullptr) webhook->events.emplace(*api, trouble);
   const auto handler = [&](Hook hook) {
-    return [webhook, hook](const HttpRequest& request) { return webhook->handle(hook, request); };
+    return [=](const HttpRequest& request) { return handle_review(*webhook, hook, request); };
   };
   return {{"/mutate", handler(Hook::kMutate)}, {"/validate", handler(Hook::kValidate)}};
 }

@@ -51,6 +51,12 @@ WriteRequest request_of(const WriteOptions& options) {
   return request;
 }
 
+Outcome::Result result_without_write(const Plan& plan) {
+  using enum Outcome::Result;
+  if (plan.kind == Plan::Kind::kRefused) return kNotChanged;
+  return plan.kind == Plan::Kind::kLeftAlone ? kLeftAlone : kAlready;
+}
+
 using namespace std::chrono_literals;
 
 constexpr size_t kRowsBeforeAsking = 20;

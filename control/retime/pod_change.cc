@@ -25,11 +25,6 @@ bool has_all(Tolerations stored, Tolerations sent) {
 
 }  // namespace
 
-Result result_without_write(const Plan& plan) {
-  if (plan.kind == Plan::Kind::kRefused) return Result::kNotChanged;
-  return plan.kind == Plan::Kind::kLeftAlone ? Result::kLeftAlone : Result::kAlready;
-}
-
 PodChange::PodChange(ChangeContext& context, LivePod pod, NodeRef node, PlanPod plan)
     : context_(context),
       node_(std::move(node)),

@@ -35,9 +35,6 @@ struct Outcome {
   bool unreachable = false;  // The API server did not answer.
 };
 
-// For a plan that writes nothing.
-Outcome::Result result_without_write(const Plan& plan);
-
 // What the changes of one run share.
 struct ChangeContext {
   Api& api;

@@ -86,14 +86,7 @@ class Connection final : public httplib::Stream {
   std::string_view unread_;
 };
 
-// What the connections of one server have in common.
-struct HttpShared {
-  const HttpService service;
-  Places large_bodies{service.limits.large_bodies};
-  std::atomic<bool> draining = false;
-};
-
 // Answers the connection's requests until it ends, and refuses those that no handler should see.
-void serve_requests(Connection& connection, HttpShared& shared);
+void serve_requests(Connection& connection, const HttpService& service, Pool<>& large_bodies);
 
 }  // namespace reprieve

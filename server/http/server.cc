@@ -59,7 +59,7 @@ void apply_process_settings() {
 // Gives each connection a thread, so that a stalled client or a slow lookup holds up no other.
 class HttpServer::Listener final : public httplib::Server {
  public:
-  explicit Listener(const HttpService& service) : shared_{service} {
+  explicit Listener(const HttpService& service) : service_(service) {
     new_task_queue = [] { return new OnAcceptingThread; };
     // The library's own choice, SO_REUSEPORT, would let two servers share a port unawares.
     set_socket_options([](int socket) {
@@ -78,9 +78,14 @@ class HttpServer::Listener final : public httplib::Server {
     }
   }
 
-  // The library's backlog is five.
-  bool lengthen_backlog() { return ::listen(svr_sock_, SOMAXCONN) == 0; }
-  void drain() { shared_.draining = true; }
+  // Returns the port, which the system chooses for 0. On failure it returns -1 and sets errno.
+  int bind_to(const std::string& host, int port) {
+    errno = EADDRNOTAVAIL;  // For a name that does not resolve.
+    if (port != 0 && !bind_to_port(host, port)) return -1;
+    if (port == 0) port = bind_to_any_port(host);
+    // The library's backlog is five.
+    return port >= 0 && ::listen(svr_sock_, SOMAXCONN) == 0 ? port : -1;
+  }
 
  private:
   struct Running {
@@ -93,27 +98,26 @@ class HttpServer::Listener final : public httplib::Server {
   // Takes over an accepted socket, as the library's own SSLServer does. At the limit it waits, and
   // so do the clients in the kernel's backlog.
   bool process_and_close_socket(socket_t socket) override {
-    const HttpService& service = shared_.service;
     std::unique_lock lock(mutex_);
-    while (open_.size() >= service.limits.connections) {
+    while (open_.size() >= service_.limits.connections) {
       make_room();
       one_finished_.wait_for(lock, kBetweenLooksForIdle);
     }
-    const auto running = open_.emplace(open_.end(), socket, service);
+    const auto running = open_.emplace(open_.end(), socket, service_);
     try {
       running->thread = std::jthread([this, running] {
-        serve_requests(running->connection, shared_);
+        serve_requests(running->connection, service_, large_bodies_);
         finish(running);
       });
     } catch (const std::system_error&) {  // The system has no thread to give.
-      service.refused("connections");
+      service_.refused("connections");
       open_.erase(running);
     }
     return true;
   }
 
   void make_room() {
-    const HttpLimits& limits = shared_.service.limits;
+    const HttpLimits& limits = service_.limits;
     const auto now = Clock::now();
     Connection* longest_idle = &open_.front().connection;
     bool is_quiet = true;
@@ -126,7 +130,7 @@ class HttpServer::Listener final : public httplib::Server {
       is_quiet = is_quiet && (since <= now - limits.quiet || since == Connection::kBusy);
     }
     if (longest_idle->give_way(is_quiet ? limits.quiet : limits.abandoned))
-      shared_.service.refused("connections");
+      service_.refused("connections");
   }
 
   void finish(std::list<Running>::iterator running) {
@@ -137,32 +141,40 @@ class HttpServer::Listener final : public httplib::Server {
     one_finished_.notify_one();
   }
 
-  HttpShared shared_;
+  const HttpService service_;
+  Pool<> large_bodies_{service_.limits.large_bodies};
   std::mutex mutex_;
   std::condition_variable one_finished_;
   std::list<Running> open_;
   std::jthread last_finished_;  // The next to finish joins it.
 };
 
-HttpServer::HttpServer(std::string_view address, const HttpService& service)
-    : host_(address.substr(0, address.rfind(':'))), port_(listen_port(address)) {
+HttpServer::HttpServer(std::string_view address, HttpService service) {
+  const std::string host(address.substr(0, address.rfind(':')));
+  const int port = listen_port(address);
+  service.sheds = [this, sheds = service.sheds] { return sheds() || draining_; };
   // Each connection compiles its routes as regular expressions, and libstdc++ fills the caches that
   // this uses with no lock. So fill them before any connection has a thread.
   const auto& characters = std::use_facet<std::ctype<char>>(std::locale());
   for (int code = 1; code < 128; ++code)
     characters.narrow(characters.widen(static_cast<char>(code)), 0);
-  const bool bracketed = host_.starts_with('[') && host_.ends_with(']');
-  const std::string name = bracketed ? host_.substr(1, host_.size() - 2) : host_;
-  // 0.0.0.0 is for a machine with no IPv6.
-  if (name.empty() ? !try_listen("::", service) && !try_listen("0.0.0.0", service)
-                   : !try_listen(name, service)) {
+  const auto listen_on = [&](const std::string& name) {
+    listener_ = std::make_unique<Listener>(service);
+    return listener_->bind_to(name, port);
+  };
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  const std::string name = bracketed ? host.substr(1, host.size() - 2) : host;
+  int bound = listen_on(name.empty() ? "::" : name);
+  if (bound < 0 && name.empty()) bound = listen_on("0.0.0.0");  // For a machine with no IPv6.
+  if (bound < 0) {
     const std::string cause = std::generic_category().message(errno);
-    throw InputError(fmt::format("cannot listen on {}:{}: {}", printable(host_), port_, cause));
+    throw InputError(fmt::format("cannot listen on {}:{}: {}", printable(host), port, cause));
   }
+  address_ = fmt::format("{}:{}", host, bound);
   acceptor_ = std::jthread([this] {
     // The library gives up on an error such as ENFILE. Ending the process gets it started again.
     if (!listener_->listen_after_bind())
-      throw std::runtime_error("cannot accept connections on " + this->address());
+      throw std::runtime_error("cannot accept connections on " + address_);
   });
   // Until then the library would ignore a stop().
   while (!listener_->is_running()) std::this_thread::yield();
@@ -171,20 +183,6 @@ HttpServer::HttpServer(std::string_view address, const HttpService& service)
 HttpServer::~HttpServer() {
   drain();
   listener_->stop();
-}
-
-void HttpServer::drain() { listener_->drain(); }
-
-// Sets errno on failure.
-bool HttpServer::try_listen(const std::string& host, const HttpService& service) {
-  listener_ = std::make_unique<Listener>(service);
-  errno = EADDRNOTAVAIL;  // For a name that does not resolve.
-  const int bound = port_ == 0                             ? listener_->bind_to_any_port(host)
-                    : listener_->bind_to_port(host, port_) ? port_
-                                                           : -1;
-  if (bound < 0 || !listener_->lengthen_backlog()) return false;
-  port_ = bound;
-  return true;
 }
 
 }  // namespace reprieve

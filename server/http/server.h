@@ -3,6 +3,7 @@
 
 #include <openssl/types.h>
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <functional>
@@ -12,6 +13,8 @@
 #include <span>
 #include <string_view>
 #include <thread>
+#include <variant>
+#include <vector>
 
 #include "base/io.h"
 
@@ -75,35 +78,41 @@ struct HttpService {
   HttpLimits limits;
 };
 
-// Lets only so many threads do something at once. GCC 12's std::counting_semaphore can miss a
+// Lends each of a few items to one thread at a time. GCC 12's std::counting_semaphore can miss a
 // wake-up.
-class Places {
+template <typename Item = std::monostate>
+class Pool {
   struct GiveBack {
-    void operator()(Places* places) const {
-      const std::lock_guard lock(places->mutex_);
-      ++places->free_;
-      places->freed_.notify_one();
+    Pool* pool;
+    void operator()(Item* item) const {
+      const std::lock_guard lock(pool->mutex_);
+      pool->free_.push_back(item);
+      pool->freed_.notify_one();
     }
   };
 
  public:
-  // It is given back when it goes out of scope.
-  using Place = std::unique_ptr<Places, GiveBack>;
+  // The item is given back when this goes out of scope.
+  using Loan = std::unique_ptr<Item, GiveBack>;
 
-  explicit Places(size_t count) : free_(count) {}
+  explicit Pool(size_t count) : items_(count) {
+    for (Item& item : items_) free_.push_back(&item);
+  }
 
-  // Null if none was free by the deadline.
-  Place take(Clock::time_point deadline) {
+  // The item that was given back last, which is still in the cache. Null if none was free in time.
+  Loan take(Clock::time_point deadline) {
     std::unique_lock lock(mutex_);
-    if (!freed_.wait_until(lock, deadline, [&] { return free_ > 0; })) return nullptr;
-    --free_;
-    return Place(this);
+    if (!freed_.wait_until(lock, deadline, [&] { return !free_.empty(); })) return nullptr;
+    Loan loan(free_.back(), {this});
+    free_.pop_back();
+    return loan;
   }
 
  private:
   std::mutex mutex_;
   std::condition_variable freed_;
-  size_t free_;
+  std::vector<Item> items_;
+  std::vector<Item*> free_;
 };
 
 // Sets the limit on open files, and the behaviour of malloc, that HttpLimits relies on. Call it
@@ -113,25 +122,22 @@ void apply_process_settings();
 class HttpServer {
  public:
   // Listens at once on HOST:PORT; no host means every address. Throws InputError.
-  HttpServer(std::string_view address, const HttpService& service);
+  HttpServer(std::string_view address, HttpService service);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   // Stops accepting, finishes the requests under way, and closes the rest.
   ~HttpServer();
 
   // With the port that the system chose, if 0 was asked for.
-  std::string address() const { return host_ + ':' + std::to_string(port_); }
-  int port() const { return port_; }
+  std::string address() const { return address_; }
   // From now on, answers ask their clients to reconnect, which takes them to another replica.
-  void drain();
+  void drain() { draining_ = true; }
 
  private:
   class Listener;
 
-  bool try_listen(const std::string& host, const HttpService& service);
-
-  std::string host_;  // As it was written.
-  int port_;
+  std::string address_;
+  std::atomic<bool> draining_ = false;
   std::unique_ptr<Listener> listener_;
   std::jthread acceptor_;
 };

@@ -96,8 +96,8 @@ std::optional<HttpRefusal> refusal_of_head(const Request& request, const HttpSer
 // The library does not tell a handler which connection it serves, so each has its own Server.
 class HttpSession final : httplib::Server {
  public:
-  HttpSession(Connection& connection, HttpShared& shared)
-      : shared_(shared), connection_(connection) {
+  HttpSession(Connection& connection, const HttpService& service, Pool<>& large_bodies)
+      : connection_(connection), service_(service), large_bodies_(large_bodies) {
     // These two only go into the header Keep-Alive.
     set_keep_alive_max_count(std::numeric_limits<int>::max());
     set_keep_alive_timeout(std::chrono::ceil<std::chrono::seconds>(service_.limits.idle).count());
@@ -160,7 +160,7 @@ class HttpSession final : httplib::Server {
     const auto deadline = connection_.deadline() - std::chrono::seconds(1);
     const size_t largest = stated_length(request).value_or(limits.body_bytes);
     // A place is taken only once the bytes have come, so a mere Content-Length costs nothing.
-    Places::Place place;
+    Pool<>::Loan place;
     std::string body;
     body.reserve(largest + JsonParser::kPadding);  // Pages that are never written take no memory.
     std::optional<HttpRefusal> refusal;
@@ -168,7 +168,7 @@ class HttpSession final : httplib::Server {
     const bool whole = read([&](const char* bytes, size_t size) {
       connection_.body_grew();
       const bool is_large = body.size() + size > limits.small_body_bytes;
-      if (is_large && !place) place = shared_.large_bodies.take(deadline);
+      if (is_large && !place) place = large_bodies_.take(deadline);
       if (size > largest - body.size()) {
         refusal = too_large(limits);
       } else if (is_large && !place) {
@@ -187,7 +187,7 @@ class HttpSession final : httplib::Server {
 
   // With no TLS a connection may give way at any time, so it carries only one request.
   bool ends_with(const Response& response) const {
-    return service_.sheds() || !service_.tls || shared_.draining || response.status >= 400 ||
+    return service_.sheds() || !service_.tls || response.status >= 400 ||
            response.has_header("Connection") || connection_.age() > service_.limits.lifetime;
   }
 
@@ -212,15 +212,15 @@ class HttpSession final : httplib::Server {
     send({refusal.status, refusal.why + '\n'}, response);
   }
 
-  HttpShared& shared_;
-  const HttpService& service_ = shared_.service;
   Connection& connection_;
+  const HttpService& service_;
+  Pool<>& large_bodies_;
 };
 
 }  // namespace
 
-void serve_requests(Connection& connection, HttpShared& shared) {
-  HttpSession(connection, shared).serve();
+void serve_requests(Connection& connection, const HttpService& service, Pool<>& large_bodies) {
+  HttpSession(connection, service, large_bodies).serve();
 }
 
 }  // namespace reprieve

@@ -28,7 +28,7 @@ TEST_CASE("until when the next leader holds its early taints back") {
                    kHoldsBackAnnotation, format_time(kTakesOver + row.published),
                    format_time(kTakesOver + row.last_led))),
                kTakesOver);
-    CHECK_EQ(notes.holds_back_until(), kTakesOver + row.until);
+    CHECK_EQ(notes.handover().holds_back_until, kTakesOver + row.until);
   }
 }
 

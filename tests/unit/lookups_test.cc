@@ -54,7 +54,7 @@ struct LookupRig {
 TEST_CASE("from start-up, the clock and the namespaces are known without waiting") {
   TwoNamespaces api(true);
   LookupRig rig(&api);
-  CHECK(rig.shared.now() == 1234);
+  CHECK(rig.for_request().now() == 1234);
   RequestLookups lookups = rig.for_request();
   CHECK(lookups.namespace_named("old"));
   CHECK(api.asked == 0);
