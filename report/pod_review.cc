@@ -80,7 +80,7 @@ void add_by_policy(std::vector<Attention>& found, const LivePod& pod, const Poli
   const RuleChoice rule = view.rule_for(pod, situation.node);
   if (!view.governs(pod) || rule.guess || is_real_mirror(pod) ||
       view.policy.action(Code::kOutOfBounds) == Action::kIgnore ||
-      find_beyond_bounds(pod, *rule, view.policy, situation).empty()) {
+      find_beyond_bounds(pod, *rule, situation).empty()) {
     return;
   }
   found.push_back(pod.owner_kind == "DaemonSet" ? Attention::kClaimsDaemonSet
@@ -109,7 +109,7 @@ PodReview review_pod(LivePod pod, const Node* node, const PolicyView& view, Time
   Plan plan =
       plan_sync(pod, rule, view.policy, {.allow_earlier = true, .ns = view.ns.get()}, at_rest);
   if (plan.writes()) review.enforced = pod.settings = std::move(plan.next);
-  review.out_of_bounds = !find_beyond_bounds(pod, *rule, view.policy, at_rest).empty();
+  review.out_of_bounds = !find_beyond_bounds(pod, *rule, at_rest).empty();
   return review;
 }
 

@@ -80,7 +80,7 @@ struct ResumeOptions : CommandOptions {
   bool yes = false;
   bool force = false;
 };
-int run_resume(const ResumeOptions& options);
+int run_resume(const ResumeOptions& given);
 
 struct FenceOptions : ChangeOptions {
   std::vector<std::string> nodes;

@@ -168,8 +168,7 @@ Findings find_out_of_bounds(RequestContext& context, const Pod& pod) {
   return std::move(check.findings);
 }
 
-Findings find_beyond_bounds(const LivePod& pod, const Rule& rule, const Policy& /*policy*/,
-                            const Situation& situation) {
+Findings find_beyond_bounds(const LivePod& pod, const Rule& rule, const Situation& situation) {
   if (!rule.is_bounded() || rule.mode != Mode::kEnforce) return {};
   BoundsCheck check{rule};
   const Draft draft(pod.settings);

@@ -76,8 +76,7 @@ Findings find_descheduler_conflict(const Pod& pod);
 Findings find_out_of_bounds(RequestContext& context, const Pod& pod);
 
 // What a stored pod has outside its rule's bounds, whoever allowed it.
-Findings find_beyond_bounds(const LivePod& pod, const Rule& rule, const Policy& policy,
-                            const Situation& situation);
+Findings find_beyond_bounds(const LivePod& pod, const Rule& rule, const Situation& situation);
 
 // Kubernetes stores an edit to a pod whose timer runs, and evicts at the old time.
 Findings find_running_timer(const Pod& before, const EvictionSettings& after, const Node& node,
