@@ -92,8 +92,7 @@ std::string to_base64(std::string_view bytes) {
 }
 
 std::string from_base64(std::string_view text) {
-  const std::unique_ptr<EVP_ENCODE_CTX, void (*)(EVP_ENCODE_CTX*)> context(EVP_ENCODE_CTX_new(),
-                                                                           EVP_ENCODE_CTX_free);
+  const std::shared_ptr<EVP_ENCODE_CTX> context(EVP_ENCODE_CTX_new(), EVP_ENCODE_CTX_free);
   EVP_DecodeInit(context.get());
   std::string bytes(text.size(), '\0');
   int size = 0;

@@ -14,15 +14,9 @@
 namespace reprieve {
 namespace {
 
-template <auto Free>
-struct Freer {
-  void operator()(auto* pointer) const { Free(pointer); }
-};
-template <typename T, auto Free>
-using Owned = std::unique_ptr<T, Freer<Free>>;
-using Bio = Owned<BIO, BIO_free>;
-using Certificate = Owned<X509, X509_free>;
-using Key = Owned<EVP_PKEY, EVP_PKEY_free>;
+using Bio = std::shared_ptr<BIO>;
+using Certificate = std::shared_ptr<X509>;
+using Key = std::shared_ptr<EVP_PKEY>;
 
 void require(bool ok, const std::string& otherwise) {
   const char* reason = ERR_reason_error_string(ERR_peek_last_error());
@@ -37,7 +31,7 @@ bool quietly(bool result) {
 }
 
 Bio reader(const std::string& text) {
-  return Bio(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
+  return Bio(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())), BIO_free);
 }
 
 // Empty if any is damaged, as in a file that is half written.
@@ -45,26 +39,26 @@ std::vector<Certificate> read_certificates(const std::string& pem) {
   const Bio source = reader(pem);
   std::vector<Certificate> all;
   while (X509* next = PEM_read_bio_X509(source.get(), nullptr, nullptr, nullptr))
-    all.emplace_back(next);
+    all.emplace_back(next, X509_free);
   if (!quietly(ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE)) all.clear();
   return all;
 }
 
 Certificate read_certificate(const std::string& pem) {
-  auto all = read_certificates(pem);
-  return all.empty() ? nullptr : std::move(all.front());
+  const auto all = read_certificates(pem);
+  return all.empty() ? nullptr : all.front();
 }
 
 Key read_key(const std::string& pem) {
   const auto no_password = [](char*, int, int, void*) { return -1; };
-  Key key(PEM_read_bio_PrivateKey(reader(pem).get(), nullptr, no_password, nullptr));
+  Key key(PEM_read_bio_PrivateKey(reader(pem).get(), nullptr, no_password, nullptr), EVP_PKEY_free);
   ERR_clear_error();
   return key;
 }
 
 template <typename Write>
 std::string written(Write write) {
-  const Bio sink(BIO_new(BIO_s_mem()));
+  const Bio sink(BIO_new(BIO_s_mem()), BIO_free);
   require(write(sink.get()) == 1, "cannot write PEM");
   char* data = nullptr;
   const auto size = static_cast<size_t>(BIO_get_mem_data(sink.get(), &data));
@@ -76,26 +70,23 @@ std::string pem_of(const Certificate& certificate) {
 }
 
 bool is_ip_address(const std::string& name) {
-  const Owned<ASN1_OCTET_STRING, ASN1_OCTET_STRING_free> address(a2i_IPADDRESS(name.c_str()));
+  const std::shared_ptr<ASN1_STRING> address(a2i_IPADDRESS(name.c_str()), ASN1_STRING_free);
   return quietly(address != nullptr);
 }
 
-using Extensions = std::vector<std::pair<int, std::string>>;
-
 KeyPair issue(const std::string& common_name, const KeyPair* issuer, Validity validity,
-              const Extensions& extensions) {
-  const Key key(EVP_EC_gen("P-256"));
-  const Certificate certificate(X509_new());
-  const Owned<BIGNUM, BN_free> serial(BN_new());
+              const std::vector<std::pair<int, std::string>>& extensions) {
+  const Key key(EVP_EC_gen("P-256"), EVP_PKEY_free);
+  const Certificate certificate(X509_new(), X509_free);
+  const std::shared_ptr<BIGNUM> serial(BN_new(), BN_free);
   require(key && certificate && serial &&
               BN_rand(serial.get(), 127, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1,
           "cannot make a key");
-  const Certificate issuer_certificate =
-      issuer != nullptr ? read_certificate(issuer->certificate) : nullptr;
-  const Key issuer_key = issuer != nullptr ? read_key(issuer->key) : nullptr;
-  require(issuer == nullptr || (issuer_certificate && issuer_key), "cannot read the CA");
+  const Certificate signer =
+      issuer != nullptr ? read_certificate(issuer->certificate) : certificate;
+  const Key signing_key = issuer != nullptr ? read_key(issuer->key) : key;
+  require(signer && signing_key, "cannot read the CA");
   X509* made = certificate.get();
-  X509* signer = issuer != nullptr ? issuer_certificate.get() : made;
 
   X509_set_version(made, X509_VERSION_3);
   BN_to_ASN1_INTEGER(serial.get(), X509_get_serialNumber(made));
@@ -104,17 +95,16 @@ KeyPair issue(const std::string& common_name, const KeyPair* issuer, Validity va
   X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_ASC,
                              reinterpret_cast<const unsigned char*>(common_name.c_str()), -1, -1,
                              0);
-  X509_set_issuer_name(made, X509_get_subject_name(signer));
+  X509_set_issuer_name(made, X509_get_subject_name(signer.get()));
   X509_set_pubkey(made, key.get());
   X509V3_CTX context{};
-  X509V3_set_ctx(&context, signer, made, nullptr, nullptr, 0);
+  X509V3_set_ctx(&context, signer.get(), made, nullptr, nullptr, 0);
   for (const auto& [id, value] : extensions) {
-    const Owned<X509_EXTENSION, X509_EXTENSION_free> extension(
-        X509V3_EXT_conf_nid(nullptr, &context, id, value.c_str()));
+    const std::shared_ptr<X509_EXTENSION> extension(
+        X509V3_EXT_conf_nid(nullptr, &context, id, value.c_str()), X509_EXTENSION_free);
     require(extension && X509_add_ext(made, extension.get(), -1) == 1, "cannot add " + value);
   }
-  require(X509_sign(made, (issuer != nullptr ? issuer_key : key).get(), EVP_sha256()) > 0,
-          "cannot sign");
+  require(X509_sign(made, signing_key.get(), EVP_sha256()) > 0, "cannot sign");
   return {pem_of(certificate), written([&](BIO* sink) {
             return PEM_write_bio_PrivateKey(sink, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
           })};
