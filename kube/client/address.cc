@@ -3,6 +3,8 @@
 #include <arpa/inet.h>
 #include <curl/curl.h>
 
+#include <array>
+
 #include "base/io.h"
 #include "base/text.h"
 #include "kube/client/api.h"
@@ -23,25 +25,22 @@ std::string either_variable(const std::string& name) {
   return value.empty() ? environment_variable(lower_case(name)) : value;
 }
 
-// Empty if the text is not an IP address.
-std::string address_bytes(std::string text) {
+// An IP address as 32 or 128 binary digits. Empty if the text is not one.
+std::string address_bits(std::string text) {
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
-  std::string bytes(16, '\0');
-  if (inet_pton(AF_INET, text.c_str(), bytes.data()) == 1) return bytes.substr(0, 4);
-  return inet_pton(AF_INET6, text.c_str(), bytes.data()) == 1 ? bytes : "";
+  std::array<uint8_t, 16> bytes{};
+  const bool is_v4 = inet_pton(AF_INET, text.c_str(), bytes.data()) == 1;
+  if (!is_v4 && inet_pton(AF_INET6, text.c_str(), bytes.data()) != 1) return "";
+  return fmt::format("{:08b}", fmt::join(std::span(bytes).first(is_v4 ? 4 : 16), ""));
 }
 
 bool in_range(const std::string& host, const std::string& cidr) {
   const size_t slash = cidr.find('/');
-  const std::string address = address_bytes(host);
-  const std::string network = address_bytes(cidr.substr(0, slash));
+  const std::string address = address_bits(host);
+  const std::string network = address_bits(cidr.substr(0, slash));
   const auto bits = static_cast<size_t>(canonical_integer(cidr.substr(slash + 1)).value_or(-1));
-  if (address.empty() || address.size() != network.size() || bits > address.size() * 8)
-    return false;
-  for (size_t bit = 0; bit < bits; ++bit) {
-    if (((address[bit / 8] ^ network[bit / 8]) & (0x80 >> (bit % 8))) != 0) return false;
-  }
-  return true;
+  return !address.empty() && address.size() == network.size() && bits <= address.size() &&
+         address.starts_with(network.substr(0, bits));
 }
 
 // A rule is `*`, a CIDR range, or an address or a domain with an optional port.
@@ -49,9 +48,9 @@ bool bypasses(const Address& server, std::string rule) {
   if (rule == "*") return true;
   if (rule.find('/') != std::string::npos) return in_range(server.host, rule);
   const std::string port = ':' + std::to_string(server.port);
-  if (address_bytes(rule).empty() && rule.ends_with(port)) rule.resize(rule.size() - port.size());
-  if (const std::string address = address_bytes(server.host); !address.empty()) {
-    return address == address_bytes(rule);
+  if (address_bits(rule).empty() && rule.ends_with(port)) rule.resize(rule.size() - port.size());
+  if (const std::string address = address_bits(server.host); !address.empty()) {
+    return address == address_bits(rule);
   }
   if (rule.starts_with("*.")) rule.erase(0, 1);
   const std::string host = lower_case(server.host);

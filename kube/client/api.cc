@@ -3,7 +3,6 @@
 #include <curl/curl.h>
 #include <fmt/format.h>
 
-#include <cctype>
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"
@@ -30,12 +29,11 @@ std::string with_query(std::string path,
 }
 
 ObjectName ObjectName::parse(std::string_view text) {
-  const size_t slash = text.find('/');
-  if (slash == 0 || slash == std::string_view::npos || slash != text.rfind('/') ||
-      text.ends_with('/')) {
+  const std::vector<std::string> parts = split(text, '/');
+  if (parts.size() != 2 || parts[0].empty() || parts[1].empty()) {
     throw InputError(excerpt(text) + " is not NAMESPACE/NAME");
   }
-  return {std::string(text.substr(0, slash)), std::string(text.substr(slash + 1))};
+  return {parts[0], parts[1]};
 }
 
 std::string core_path(std::string_view resource, std::string_view ns, std::string_view name) {

@@ -63,25 +63,24 @@ class Candidate {
   }
 
  private:
+  std::string version() const { return stored_["metadata"]["resourceVersion"].string(); }
+
   void write(const nlohmann::json& spec, const LeaseNotes& notes, const Call& terms) {
-    nlohmann::json patch{{"metadata", {{"resourceVersion", version_}}}, {"spec", spec}};
+    nlohmann::json patch{{"metadata", {{"resourceVersion", version()}}}, {"spec", spec}};
     for (const auto& [key, value] : notes)
       patch["metadata"]["annotations"][key] =
           value.empty() ? nlohmann::json() : nlohmann::json(value);
     take(api_.get(terms.write("PATCH", path_, dump_json(patch), kMergePatch)));
   }
 
-  void take(JsonDocument object) {
-    const Json lease = stored_ = std::move(object);
+  void take(JsonDocument lease) {
     // Machines' clocks differ, so a Lease expires once this process has seen it unchanged for its
     // whole duration.
-    if (const auto version = lease["metadata"]["resourceVersion"].text(); version != version_) {
-      version_ = version;
-      changed_ = Clock::now();
-    }
+    if (lease["metadata"]["resourceVersion"].text() != version()) changed_ = Clock::now();
+    stored_ = std::move(lease);
     // A Lease that was deleted and created again names no holder, but the old holder still leads.
-    const std::string_view holder = lease["spec"]["holderIdentity"].text();
-    const std::string_view uid = lease["metadata"]["uid"].text();
+    const std::string_view holder = stored_["spec"]["holderIdentity"].text();
+    const std::string_view uid = stored_["metadata"]["uid"].text();
     if (holder.empty() && uid != holder_uid_) return;
     holder_ = holder;
     holder_uid_ = uid;
@@ -93,7 +92,6 @@ class Candidate {
   const LeaseTimes times_;
   const std::string identity_ = new_identity();
   JsonDocument stored_;
-  std::string version_;
   std::string holder_;
   std::string holder_uid_;
   Clock::time_point changed_;

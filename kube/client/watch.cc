@@ -39,7 +39,7 @@ class Following {
           listed_ = false;
         if (!listed_) read_list();
         const std::string before = version_;
-        const bool lasted = watch(fresh_ ? follower_.watch_time : catch_up_time());
+        const bool lasted = watch(fresh_ ? follower_.watch_time : catch_up_time_);
         // The API server hangs up on a watcher that falls behind, so a watch that lasted has kept
         // up.
         set_fresh(lasted);
@@ -65,17 +65,11 @@ class Following {
     const bool is_news = std::exchange(last_error_, error.what()) != error.what();
     if (!stop_.stop_requested()) follower_.broken(error, is_news);
   }
-  std::chrono::seconds catch_up_time() const {
-    return std::min(follower_.watch_time, kCatchUpTime);
-  }
 
   // After etcd is restored from a snapshot, the API server accepts a watch from a version that it
   // has not reached, and sends nothing.
   bool is_ahead_of_server() {
-    const auto page = api_.get({.path = with_query(path_, {{"limit", "1"}}),
-                                .attempts = 1,
-                                .stop = stop_,
-                                .waits_if_busy = false});
+    const auto page = api_.get(once_.at(with_query(path_, {{"limit", "1"}})));
     const auto newest = canonical_integer(page["metadata"]["resourceVersion"].text());
     return newest && newest < canonical_integer(version_);
   }
@@ -105,7 +99,7 @@ class Following {
       if (version_.empty()) version_ = version;
       if (Clock::now() - caught_up_at < Clock::duration(follower_.watch_time) / 2) return;
       try {
-        if (watch(catch_up_time())) caught_up_at = Clock::now();
+        if (watch(catch_up_time_)) caught_up_at = Clock::now();
       } catch (const ApiError& error) {
         if (version_is_unknown(error)) throw;  // After any other fault, the next page tries again.
       }
@@ -122,14 +116,11 @@ class Following {
   bool watch(std::chrono::seconds time) {
     std::string line;
     bool caught_up = false;
-    Call call{.path = with_query(path_, {{"watch", "1"},
-                                         {"allowWatchBookmarks", "true"},
-                                         {"timeoutSeconds", std::to_string(time.count())},
-                                         {"resourceVersion", version_}}),
-              .timeout = time + kWatchGrace,
-              .attempts = 1,
-              .stop = stop_,
-              .waits_if_busy = false};
+    Call call = once_.at(with_query(path_, {{"watch", "1"},
+                                            {"allowWatchBookmarks", "true"},
+                                            {"timeoutSeconds", std::to_string(time.count())},
+                                            {"resourceVersion", version_}}));
+    call.timeout = time + kWatchGrace;
     call.accepted = [&] {
       if (listed_) follower_.current();
       if (listed_) last_error_.clear();
@@ -191,6 +182,9 @@ class Following {
   const std::string& path_;
   const Follower& follower_;
   const std::stop_token& stop_;
+  // The terms of a call that is tried once, since `run` paces the next try.
+  const Call once_{.attempts = 1, .stop = stop_, .waits_if_busy = false};
+  const std::chrono::seconds catch_up_time_ = std::min(follower_.watch_time, kCatchUpTime);
   JsonParser parser_;
   std::string version_;
   std::string last_error_;
