@@ -106,8 +106,7 @@ PodReview review_pod(LivePod pod, const Node* node, const PolicyView& view, Time
   // Without the node's taints, no timer stands between the pod and its times.
   const Situation at_rest{now};
   if (pod.settings.state->retime) pod.settings = restore_times(Draft(pod.settings), now);
-  Plan plan =
-      plan_sync(pod, rule, view.policy, {.allow_earlier = true, .ns = view.ns.get()}, at_rest);
+  Plan plan = plan_sync(pod, rule, view, at_rest, true);
   if (plan.writes()) review.enforced = pod.settings = std::move(plan.next);
   review.out_of_bounds = !find_beyond_bounds(pod, *rule, at_rest).empty();
   return review;

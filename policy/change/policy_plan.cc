@@ -169,9 +169,8 @@ bool is_sent_to_webhook(const Selector& selector, const std::string& name, const
   if (ns != nullptr) return selects(selector, ns->labels);
   // Every namespace has a label with its name, so that part of the selector needs no lookup.
   constexpr std::string_view kNameLabel = "kubernetes.io/metadata.name";
-  Selector by_name = selector;
-  std::erase_if(by_name, [&](const Requirement& each) { return each.key != kNameLabel; });
-  return selects(by_name, {{kNameLabel, name}});
+  const auto is_by_name = [&](const Requirement& each) { return each.key == kNameLabel; };
+  return selects(filtered(selector, is_by_name), {{kNameLabel, name}});
 }
 
 Situation PolicyView::bounded(const Pod& pod, Situation situation) const {
@@ -183,20 +182,20 @@ Situation PolicyView::bounded(const Pod& pod, Situation situation) const {
 
 Plan plan_by_policy(const LivePod& pod, const PolicyView& view, const Situation& situation,
                     bool allow_earlier) {
-  return plan_sync(pod, view.rule_for(pod, situation.node), view.policy,
-                   {allow_earlier, !view.sends(pod), view.ns.get()}, view.bounded(pod, situation));
+  return plan_sync(pod, view.rule_for(pod, situation.node), view, view.bounded(pod, situation),
+                   allow_earlier);
 }
 
-Plan plan_sync(const LivePod& pod, const RuleChoice& rule, const Policy& policy,
-               const SyncTerms& terms, const Situation& situation) {
-  Planner planner{pod, situation, terms.ns};
+Plan plan_sync(const LivePod& pod, const RuleChoice& rule, const PolicyView& view,
+               const Situation& situation, bool allow_earlier) {
+  Planner planner{pod, situation, view.ns.get()};
   if (auto plan = planner.obstacle()) return *plan;
   Draft& draft = planner.draft;
   // If the policy does not govern the pod, only undo or finish what Reprieve began.
   const bool audited = rule->mode == Mode::kAudit;
-  const bool exempt = audited || terms.excluded || policy.exempts_namespace(pod.ns);
+  const bool exempt = audited || !view.governs(pod);
   const bool withdraws = audited && rule->withdraws && !rule.guess && pod.settings.state.readable();
-  const bool allow_earlier = terms.allow_earlier && !withdraws;
+  if (withdraws) allow_earlier = false;
   if (exempt && !withdraws && !draft.state.suspended()) {
     return planner.leave_alone(audited ? "its rule only audits" : "its namespace is exempt");
   }
@@ -215,7 +214,11 @@ Plan plan_sync(const LivePod& pod, const RuleChoice& rule, const Policy& policy,
 
   const Countdown before = planner.resting_countdown();
   const Draft with_old_times = draft;
-  withdraws ? withdraw_times(draft, policy) : sync_times(draft, *rule, policy);
+  if (withdraws) {
+    withdraw_times(draft, view.policy);
+  } else {
+    sync_times(draft, *rule, view.policy);
+  }
   const Countdown after = planner.resting_countdown();
   if (draft.resting.tolerations == original.resting.tolerations) {
     const bool same_holds =

@@ -30,18 +30,11 @@ struct PolicyView {
 Plan plan_bounds(const LivePod& pod, const Rule* rule, const Policy& policy, const Namespace* ns,
                  const Situation& situation);
 
-struct SyncTerms {
-  bool allow_earlier = false;
-  // The webhook's namespaceSelector leaves the pod out, which makes it exempt.
-  bool excluded = false;
-  const Namespace* ns = nullptr;
-};
-
 // Brings what the policy gave up to date, and takes up an unfinished retime.
-Plan plan_sync(const LivePod& pod, const RuleChoice& rule, const Policy& policy,
-               const SyncTerms& terms, const Situation& situation);
+Plan plan_sync(const LivePod& pod, const RuleChoice& rule, const PolicyView& view,
+               const Situation& situation, bool allow_earlier);
 
-// The same, with the rule and the terms that the view gives.
+// The same, with the rule and the `max` that the view gives.
 Plan plan_by_policy(const LivePod& pod, const PolicyView& view, const Situation& situation,
                     bool allow_earlier);
 
