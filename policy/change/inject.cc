@@ -67,7 +67,8 @@ void repair_bounds(Draft& draft, const std::string& key, const Tolerations& writ
     bounded[index] = std::clamp(time, rule.min, rule.max);
   }
   if (bounded.empty()) return;
-  const auto catch_all = first_match(list, typical_taint(key));
+  const Taint taint = typical_taint(key);
+  const auto catch_all = first_match(list, taint);
   Draft mended = draft;
   Tolerations& entries = mended.resting.tolerations;
   entries.clear();
@@ -82,12 +83,12 @@ void repair_bounds(Draft& draft, const std::string& key, const Tolerations& writ
     // Applying the pod's manifest again must not be taken for an edit, and refused. And `sync`
     // gives the time back if the pod comes under a rule that allows it.
     if (policy.action(Code::kOutOfBounds) == Action::kClamp) {
-      note_overridden(mended, typical_taint(key));
+      note_overridden(mended, taint);
       mended.state.clamped[key] = bounded[*catch_all];
       if (list[*catch_all].is_wildcard() || list[*catch_all].effect.empty())
         mended.state.overridden[key] = effective_time(list[*catch_all].seconds);
     }
-    mended.set_chosen(key, bounded[*catch_all]);
+    if (mended.give(taint, bounded[*catch_all])) mended.record_chosen(key, bounded[*catch_all]);
   }
   if (mended.not_given.contains(key) || draft.limits.worsens(list, entries)) {
     draft.not_given.insert(key);

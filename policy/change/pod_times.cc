@@ -10,11 +10,11 @@
 namespace reprieve {
 namespace {
 
-TimeSource source_of(const Toleration& entry, const std::string& key, const Draft& draft,
-                     const Policy& policy) {
+TimeSource source_of(const Toleration& entry, const std::string& key,
+                     const EvictionSettings& settings, const Policy& policy) {
   const EvictAfter time = effective_time(entry.seconds);
-  const State& state = draft.state;
-  const bool annotated = draft.resting.wanted_time() == time;
+  const State& state = *settings.state;
+  const bool annotated = settings.wanted_time() == time;
   if (time_in(state.set, key) == time)
     return annotated && is_builtin(key) ? TimeSource::kAnnotation : TimeSource::kRule;
   // `set` gives the annotation's time to other taints too.
@@ -29,15 +29,14 @@ TimeSource source_of(const Toleration& entry, const std::string& key, const Draf
 
 std::vector<TaintTime> taint_times(const EvictionSettings& settings, const Policy& policy) {
   constexpr size_t kMostTaints = 64;  // Each costs a pass over the tolerations.
-  const Draft draft(settings);
-  const Tolerations& list = draft.resting.tolerations;
+  const Tolerations list = resting_tolerations(settings);
   std::vector<TaintTime> times;
   const auto add = [&](const Taint& taint, const Toleration* otherwise) {
     const auto match = first_match(list, taint);
     const Toleration* entry = match ? &list[*match] : otherwise;
     times.push_back(entry == nullptr ? TaintTime{taint.key, EvictAfter(0), TimeSource::kUntolerated}
                                      : TaintTime{taint.key, effective_time(entry->seconds),
-                                                 source_of(*entry, taint.key, draft, policy)});
+                                                 source_of(*entry, taint.key, settings, policy)});
   };
   for (const auto key : kBuiltinTaints) add(typical_taint(key), nullptr);
   for (const Toleration& entry : list) {

@@ -136,7 +136,8 @@ TimerState next_timer_state(const TimerState& before, const TimerState& sent,
   if (!sent.retime) {
     const bool found_no_timer = !sent.retimed && sent.released == now;
     if (next == sent || !(found_no_timer || next.retime) || !sender.unbound()) return next;
-    (found_no_timer ? note_no_timer : end_retime)(next, now);
+    end_retime(next, now);
+    if (found_no_timer) note_no_timer(next, now);
     return next;
   }
   next.retimed.reset();

@@ -135,10 +135,6 @@ void Draft::set(std::string_view key, EvictAfter time) {
   state.set[taint.key] = time;
 }
 
-void Draft::set_chosen(std::string_view key, EvictAfter time) {
-  if (give(typical_taint(key), time)) record_chosen(key, time);
-}
-
 void Draft::record_chosen(std::string_view key, EvictAfter time) {
   state.set.erase(std::string(key));
   state.chosen[std::string(key)] = time;

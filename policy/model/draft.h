@@ -56,10 +56,9 @@ struct Draft {
   // false, and changes nothing, if the limits do not allow the edit or it would undo part of a
   // hold.
   bool give(const Taint& taint, EvictAfter time);
-  // Like `give`, and records the time in the state: `set` as Reprieve's, and `keep` as one that the
-  // policy must not replace.
+  // Like `give`, and records the time in the state as Reprieve's.
   void set(std::string_view key, EvictAfter time);
-  void set_chosen(std::string_view key, EvictAfter time);
+  // Records a time in the state as one that the policy must not replace.
   void record_chosen(std::string_view key, EvictAfter time);
 
   // What to write on the pod.

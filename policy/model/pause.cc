@@ -9,13 +9,12 @@
 
 namespace reprieve {
 
-bool PauseSelection::selects(std::string_view ns, const Labels& labels,
-                             const std::string& node_name, const Node* node) const {
-  return (nodes.empty() || std::ranges::binary_search(nodes, node_name)) &&
+bool PauseSelection::selects(const Pod& pod, const Node* node) const {
+  return (nodes.empty() || std::ranges::binary_search(nodes, pod.node)) &&
          (node == nullptr || reprieve::selects(node_selector, node->labels)) &&
          (node == nullptr || node_taints.empty() || node->has_taint_like(node_taints)) &&
-         (namespaces.empty() || any_glob(namespaces, ns)) &&
-         reprieve::selects(pod_selector, labels);
+         (namespaces.empty() || any_glob(namespaces, pod.ns)) &&
+         reprieve::selects(pod_selector, pod.labels);
 }
 
 std::string PauseSelection::text() const {
@@ -41,16 +40,14 @@ std::string PauseScope::description() const {
   return text() + " (except " + except.front().text() + others + ")";
 }
 
-Time Pause::last_covered(const Pod& pod, const Node* node, Time end) const {
-  if (!has_begun(end)) return 0;
-  if (scope.covers(pod, node)) return end;
-  return scope.selects(pod, node) ? std::min(except_edited, end) : 0;
-}
-
 Time last_paused(const Pod& pod, const Node* node, std::span<const Pause> pauses, Time now) {
   Time last = 0;
-  for (const Pause& pause : pauses)
-    last = std::max(last, pause.last_covered(pod, node, pause.end_by(now)));
+  for (const Pause& pause : pauses) {
+    const Time end = pause.end_by(now);
+    if (!pause.has_begun(end) || !pause.scope.selects(pod, node)) continue;
+    // A pod that is excepted now may have been covered until `except` was edited.
+    last = std::max(last, pause.scope.covers(pod, node) ? end : std::min(pause.except_edited, end));
+  }
   return last;
 }
 

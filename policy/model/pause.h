@@ -20,13 +20,9 @@ struct PauseSelection {
 
   bool needs_node() const { return !node_selector.empty() || !node_taints.empty(); }
   // With no `node`, its labels and taints are taken to match.
-  bool selects(const Pod& pod, const Node* node) const {
-    return selects(pod.ns, pod.labels, pod.node, node);
-  }
+  bool selects(const Pod& pod, const Node* node) const;
   // Whether it takes the node itself, and not only the pods of some namespaces or with some labels.
-  bool selects_whole(const Node& node) const { return selects("", {}, node.name, &node); }
-  bool selects(std::string_view ns, const Labels& labels, const std::string& node_name,
-               const Node* node) const;
+  bool selects_whole(const Node& node) const { return selects({.node = node.name}, &node); }
   // "pods in shop on nodes with zone=a", or "every pod".
   std::string text() const;
   bool operator==(const PauseSelection&) const = default;
@@ -116,8 +112,6 @@ struct Pause {
     if (!ended) return now;
     return until && *ended >= *until ? labelled_ended.value_or(now) : *ended;
   }
-  // The last moment at which it may have covered the pod, if it acted until `end`. 0 if never.
-  Time last_covered(const Pod& pod, const Node* node, Time end) const;
 };
 using Pauses = std::vector<Pause>;
 

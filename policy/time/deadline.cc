@@ -40,9 +40,8 @@ std::optional<RetimedTimer> retimed_timer(const LivePod& pod, Time now) {
   const State& state = *pod.settings.state;
   std::optional<RetimedTimer> retimed = state.retimed;
   if (const auto& retime = state.retime) {
-    retimed = retime->phase == Retime::Phase::kArmed
-                  ? std::optional(RetimedTimer{retime->at, retime->at, retime->deadline})
-                  : std::nullopt;
+    if (retime->phase != Retime::Phase::kArmed) return std::nullopt;
+    retimed = RetimedTimer{retime->at, retime->at, retime->deadline};
   }
   if (!retimed || retimed->armed > now + kClockSkew) return std::nullopt;
   // A deadline that had passed gave a timer of no length.
@@ -125,10 +124,12 @@ PossibleTimers unseen_timers(const LivePod& pod, const Tolerations& tolerations,
   PossibleTimers timers{no_sooner_than(floor, history.arrival_of(oldest))};
   Time first_came = kUnknownTime;
   bool builtin_gone = false;
+  bool undated = false;
   std::vector<bool> is_present(tolerations.size());
   for (const Taint& taint : node.taints) {
     const Countdown own = countdown(tolerations, taint);
     if (!own.runs()) continue;
+    undated = undated || !taint.added;
     const size_t match = *first_match(tolerations, taint);
     is_present[match] = !tolerations[match].is_wildcard();
     const Time came = history.arrival_of(taint).earliest;
@@ -160,9 +161,6 @@ PossibleTimers unseen_timers(const LivePod& pod, const Tolerations& tolerations,
     timers.start.earliest = floor.earliest;
     timers.allow_for(time);
   }
-  const bool undated = std::ranges::any_of(node.taints, [&](const Taint& taint) {
-    return !taint.added && countdown(tolerations, taint).runs();
-  });
   timers.doubt(undated && timers.start.earliest != timers.start.latest, Doubt::kNoTimeAdded);
   return timers;
 }
