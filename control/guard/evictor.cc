@@ -227,11 +227,11 @@ class Evictor final : public GuardTask {
     std::optional<std::tuple<bool, bool, EvictionQueue::Due>> first;
     for (const auto& [ns, line] : queue_.lines()) {
       const EvictionQueue::Due& due = *line.begin();
-      const auto calls = under_way_.find(ns);
-      const bool busy = calls != under_way_.end();
-      const bool hangs = busy && now - *calls->second.begin() >= std::chrono::seconds(1);
-      if ((busy && calls->second.size() >= kMostAtOnceInANamespace) ||
-          all_under_way_ >= (hangs ? kMostAtOnce / 2 : kMostAtOnce) ||
+      const size_t calls = under_way_.count(ns);
+      const bool hangs =
+          calls > 0 && now - under_way_.lower_bound(ns)->second >= std::chrono::seconds(1);
+      if (calls >= kMostAtOnceInANamespace ||
+          under_way_.size() >= (hangs ? kMostAtOnce / 2 : kMostAtOnce) ||
           (due.can_wait && !rate_.allows())) {
         continue;
       }
@@ -242,26 +242,20 @@ class Evictor final : public GuardTask {
   }
 
   void start(Id id, Eviction eviction, Clock::time_point now) {
-    const std::string ns = eviction.pod.ns;
     eviction.holds_for = [view = leader_.current().only_for(eviction.pod),
                           way = eviction.verdict.way](const LivePod& newer) {
       const Verdict again = verdict(newer, view);
       return again.kind == Verdict::Kind::kGoes && again.way == way;
     };
     queue_.begin(id);
-    under_way_[ns].insert(now);
-    ++all_under_way_;
+    const auto entry = under_way_.emplace(eviction.pod.ns, now);
     const auto call = [eviction](Api& api, const Call& terms) {
       return evict(api, eviction, terms.stop);
     };
-    leader_.workers.ask(leader_.api, call,
-                        [this, id, ns, now](const Eviction& tried, const ApiError*) {
-                          auto& calls = under_way_.at(ns);
-                          calls.erase(calls.find(now));
-                          if (calls.empty()) under_way_.erase(ns);
-                          --all_under_way_;
-                          finished(id, tried);
-                        });
+    leader_.workers.ask(leader_.api, call, [this, id, entry](const Eviction& tried, auto*) {
+      under_way_.erase(entry);
+      finished(id, tried);
+    });
   }
 
   void finished(Id id, const Eviction& eviction) {
@@ -319,9 +313,8 @@ class Evictor final : public GuardTask {
   std::set<Id> audited_;                // Pods in audit mode that were told of.
 
   RateLimit rate_;
-  // By namespace, when each eviction that is under way began.
-  std::map<std::string, std::multiset<Clock::time_point>> under_way_;
-  size_t all_under_way_ = 0;
+  // By namespace, when each eviction that is under way began. A namespace's oldest comes first.
+  std::multimap<std::string, Clock::time_point> under_way_;
   Time last_told_ = 0;
 };
 
