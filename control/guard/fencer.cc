@@ -74,9 +74,8 @@ class Fencer final : public GuardTask {
 
   void fence(const NodeRef& node, Time pauses_read, bool audits) {
     const std::string why = "it has the taint " + proof_of_shutdown(*node, policy_->guard)->key;
-    const auto write = [node, audits, pauses_read,
-                        lease = cache().node_view().version_of(node->name)](Api& api,
-                                                                            const Call& terms) {
+    const std::string lease = cache().node_view().version_of(node->name);
+    const auto write = [node, audits, pauses_read, lease](Api& api, const Call& terms) {
       auto stored = read_stored_node(api, node->name, terms.stop);
       if (!stored || stored->node != *node || !lease_is_still(api, node->name, lease, terms.stop))
         return false;

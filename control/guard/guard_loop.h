@@ -34,7 +34,6 @@ class GuardTask : protected ClusterCache::Listener {
   };
 
   explicit GuardTask(Shared& shared) : Listener(shared.leader.cache), shared_(shared) {}
-  ~GuardTask() override = default;
 
   // Does what is due. `now` only paces it: deadlines are on the API server's clock.
   virtual void step(Clock::time_point now) = 0;

@@ -144,9 +144,8 @@ class SpareKeeper final : public GuardTask {
   }
 
   void write_silent_taint(const NodeRef& node, bool adds) {
-    const auto write = [name = node->name, adds,
-                        lease = cache().node_view().version_of(node->name)](Api& api,
-                                                                            const Call& terms) {
+    const std::string lease = cache().node_view().version_of(node->name);
+    const auto write = [name = node->name, adds, lease](Api& api, const Call& terms) {
       const auto edit = [&](Node& stored) {
         if (!adds) return stored.remove_taints(kSilentTaint);
         if (!stored.is_tainted_silent() && lease_is_still(api, name, lease, terms.stop))
