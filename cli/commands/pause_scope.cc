@@ -65,24 +65,17 @@ Selector selector_from_pods(Client& client, const std::string& ns, const Workloa
 // A Pause goes by labels, so it also covers the workload's later pods.
 Selector selector_of_workload(Client& client, const std::string& ns,
                               std::span<const std::string> words) {
-  constexpr std::array<std::array<std::string_view, 3>, 5> kResources{
-      {{"Deployment", "apps/v1", "deployments"},
-       {"StatefulSet", "apps/v1", "statefulsets"},
-       {"ReplicaSet", "apps/v1", "replicasets"},
-       {"DaemonSet", "apps/v1", "daemonsets"},
-       {"Job", "batch/v1", "jobs"}}};
   const WorkloadName workload = WorkloadName::parse(words[0]);
   if (workload.is_pod() || words.size() > 1) {
     throw InputError(
         "a pause selects pods by namespace, label, node, or one workload. For pods by name, use "
         "kubectl reprieve hold");
   }
-  for (const auto& [kind, group, resource] : kResources) {
-    if (kind == workload.kind)
-      return read_selector(
-          client.get({group_path(group, resource, ns, workload.name)})["spec"]["selector"]);
-  }
-  return selector_from_pods(client, ns, workload);
+  if (!is_one_of(workload.kind, {"Deployment", "StatefulSet", "ReplicaSet", "DaemonSet", "Job"}))
+    return selector_from_pods(client, ns, workload);
+  const std::string path = group_path(workload.kind == "Job" ? "batch/v1" : "apps/v1",
+                                      lower_case(workload.kind) + 's', ns, workload.name);
+  return read_selector(client.get({path})["spec"]["selector"]);
 }
 
 }  // namespace
