@@ -12,8 +12,6 @@
 
 namespace reprieve {
 
-// What a cluster shows of the Reprieve in it: its registration, its answers and its policy.
-
 // The webhook's answer to a dry run.
 struct Probe {
   std::string ns;
@@ -37,6 +35,7 @@ class BrokenPolicy : public InputError {
   using InputError::InputError;
 };
 
+// What a cluster shows of the Reprieve in it: its registration, its answers and its policy.
 class Installation {
  public:
   // Reads what the user may of the webhook's registration and the namespaces. `ns` is the one
@@ -57,9 +56,6 @@ class Installation {
   bool is_sent(const std::string& ns) const;
   // The namespaceSelector of a hook that takes this namespace. If none does, the first hook's.
   const Selector& selector_for(const std::string& ns) const;
-  PolicyView view(const Policy& policy, const Pod& pod) const {
-    return {policy, selector_for(pod.ns), namespaces_.find(pod.ns)};
-  }
   // The namespaces that the policy singles out, and whose pods no hook is sent.
   std::vector<std::string> covered_but_not_sent(const Policy& policy) const;
 
@@ -113,9 +109,7 @@ class CommandView {
   ClusterView view_;
 };
 
-// What waits behind the pauses, and what ending some of them would do.
-
-// The covered pods on which a taint has had some effect.
+// The pods that a pause covers, and on which a taint has had some effect.
 struct BehindPause {
   size_t due = 0;  // Or they may be.
   size_t pending = 0;

@@ -1,7 +1,6 @@
 #include "report/pod_review.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 

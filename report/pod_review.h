@@ -52,8 +52,6 @@ enum class Attention : uint8_t {
 std::vector<Attention> attention_for(const LivePod& pod, const PolicyView* view,
                                      Situation situation);
 
-// What `status` finds when it looks at every pod.
-
 // A count, and the first few names.
 struct SomeNames {
   std::string_view noun = "pod";
@@ -65,6 +63,7 @@ struct SomeNames {
   std::string text(std::string_view what) const;
 };
 
+// What `status` finds when it looks at every pod.
 struct PodTotals {
   size_t pending = 0;
   size_t held = 0;

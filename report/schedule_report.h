@@ -14,7 +14,7 @@
 
 namespace reprieve {
 
-// What failures and evictions leave of each workload, for `schedule`.
+// These two hold up a workload as a whole, and not one of its pods.
 inline constexpr std::string_view kNotReadyYet = "not-ready-yet";
 inline constexpr std::string_view kSpareNotCreated = "spare-not-created";
 

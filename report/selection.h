@@ -16,7 +16,7 @@
 
 namespace reprieve {
 
-// What a command is pointed at, and who runs it.
+// Who runs a command.
 struct Caller {
   Api& api;
   std::string ns;  // Of the kubeconfig's context.

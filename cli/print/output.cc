@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <iostream>
@@ -58,22 +57,6 @@ void warn(std::string_view text) { std::cerr << "Warning: " + printable(text) + 
 
 bool on_terminal() { return is_terminal(STDOUT_FILENO); }
 
-void Columns::measure(const Row& row) {
-  for (size_t i = 0; i < row.size(); ++i) {
-    if (row[i].empty() || row[i] == "-") continue;
-    widths_.at(i) = std::max({widths_.at(i), header_[i].size(), printable(row[i]).size()});
-  }
-}
-
-std::string Columns::line(const Row& row) const {
-  std::string line;
-  for (size_t i = 0; i < row.size(); ++i) {
-    if (widths_.at(i) > 0) line += fmt::format("{:{}}", printable(row[i]), widths_[i] + 2);
-  }
-  line.erase(line.find_last_not_of(' ') + 1);
-  return line;
-}
-
 std::string tallies(std::string_view separator,
                     std::initializer_list<std::pair<size_t, std::string_view>> counts) {
   std::string text;
@@ -85,7 +68,7 @@ std::string tallies(std::string_view separator,
 
 void Progress::show(std::string_view step, size_t done, size_t total) {
   static const bool kTerminal = is_terminal(STDERR_FILENO);
-  const std::lock_guard lock(mutex_);
+
   const auto interval = kTerminal ? 100ms : 5000ms;
   if (step == step_ && Clock::now() - shown_ < interval) return;
   step_ = step;
@@ -96,7 +79,6 @@ void Progress::show(std::string_view step, size_t done, size_t total) {
 }
 
 void Progress::clear() {
-  const std::lock_guard lock(mutex_);
   if (on_screen_) std::cerr << "\r\033[K";
   on_screen_ = false;
 }

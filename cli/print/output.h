@@ -3,8 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <functional>
-#include <mutex>
 #include <utility>
 
 #include "base/io.h"
@@ -47,28 +47,33 @@ void say(fmt::format_string<Values...> format, Values&&... values) {
 // The same on standard error.
 void warn(std::string_view text);
 
-// Aligned columns. Rows are not kept: measure them all, then print them. A column whose cells are
-// all empty or "-" is left out.
-class Columns {
- public:
-  using Row = std::vector<std::string>;
-  explicit Columns(Row header) : header_(std::move(header)), widths_(header_.size()) {}
+using TableRow = std::vector<std::string>;
 
-  void measure(const Row& row);
-  std::string header_line() const { return line(header_); }
-  std::string line(const Row& row) const;
+// Gives `take_line` the lines of a table, or none if there are no items. Each item's row is made
+// twice, so that none is kept. A column whose cells are all empty or "-" is left out.
+void lay_out_table(const TableRow& header, const auto& items, auto row_of, auto take_line) {
+  std::vector<size_t> widths(header.size());
+  for (const auto& item : items) {
+    const TableRow& row = row_of(item);
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (row[i].empty() || row[i] == "-") continue;
+      widths.at(i) = std::max({widths.at(i), header[i].size(), printable(row[i]).size()});
+    }
+  }
+  const auto add = [&](const TableRow& row) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (widths.at(i) > 0) line += fmt::format("{:{}}", printable(row[i]), widths[i] + 2);
+    }
+    take_line(line.erase(line.find_last_not_of(' ') + 1));
+  };
+  if (!items.empty()) add(header);
+  for (const auto& item : items) add(row_of(item));
+}
 
- private:
-  Row header_;
-  std::vector<size_t> widths_;  // 0 for a column that is left out.
-};
-// Each item's row is made twice, so that none is kept. With no items it prints nothing.
-template <typename Items, typename RowOf = std::identity>
-void print_table(Columns::Row header, const Items& items, RowOf row_of = {}) {
-  Columns columns(std::move(header));
-  for (const auto& item : items) columns.measure(row_of(item));
-  if (!items.empty()) fmt::print("{}\n", columns.header_line());
-  for (const auto& item : items) fmt::print("{}\n", columns.line(row_of(item)));
+template <typename RowOf = std::identity>
+void print_table(const TableRow& header, const auto& items, RowOf row_of = {}) {
+  lay_out_table(header, items, row_of, [](const std::string& line) { fmt::print("{}\n", line); });
 }
 
 // Each count that is not 0, with its words, and each after the separator: "; 2 held; 1 paused".
@@ -78,12 +83,10 @@ std::string tallies(std::string_view separator,
 // On standard error: one line that is rewritten on a terminal, and a few plain lines otherwise.
 class Progress {
  public:
-  // Any thread may call.
   void show(std::string_view step, size_t done, size_t total);
   void clear();
 
  private:
-  std::mutex mutex_;
   std::string step_;
   Clock::time_point shown_;
   bool on_screen_ = false;

@@ -105,7 +105,7 @@ Cautions cautions_of(const LivePod& pod, const Plan& plan, const ClusterView& vi
   return cautions;
 }
 
-Columns::Row plan_row(const LivePod& pod, const Plan& plan, const Cautions& cautions, Time now) {
+TableRow plan_row(const LivePod& pod, const Plan& plan, const Cautions& cautions, Time now) {
   return {pod.key(),
           pod.node,
           if_changed(hold_text(pod.settings), hold_text(plan.next)),
@@ -152,7 +152,6 @@ void print_loses_work(const std::set<std::string>& workloads) {
 }
 
 void Summary::add(const Outcome& outcome, const Cautions& cautions) {
-  const std::lock_guard lock(mutex_);
   for (const std::string& warning : outcome.warnings) {
     if (warnings_.size() < kMostWarnings || warnings_.contains(warning)) ++warnings_[warning];
   }
@@ -197,7 +196,6 @@ std::string_view Summary::file_changed(const Outcome& outcome) {
 }
 
 void Summary::add_failure(const std::string& what, std::string_view why) {
-  const std::lock_guard lock(mutex_);
   not_changed_.emplace(what, why);
   if (!as_json_) return;
   const size_t slash = what.find('/');

@@ -4,7 +4,6 @@
 #include <array>
 #include <functional>
 #include <map>
-#include <mutex>
 #include <set>
 
 #include "cli/print/json_output.h"
@@ -32,8 +31,8 @@ using Cautions = std::set<Caution>;
 Cautions cautions_of(const LivePod& pod, const Plan& plan, const ClusterView& view,
                      Surroundings& surroundings, Time now);
 
-inline const Columns::Row kPlanHeader{"POD", "NODE", "HOLD", "TIME", "EVICTION", "CAUTION"};
-Columns::Row plan_row(const LivePod& pod, const Plan& plan, const Cautions& cautions, Time now);
+inline const TableRow kPlanHeader{"POD", "NODE", "HOLD", "TIME", "EVICTION", "CAUTION"};
+TableRow plan_row(const LivePod& pod, const Plan& plan, const Cautions& cautions, Time now);
 
 // The sentences under the table.
 class CautionNotes {
@@ -58,7 +57,6 @@ class Summary {
   // A pod that was named is a failure if it is left alone.
   Summary(const Selection& selection, bool as_json) : selection_(selection), as_json_(as_json) {}
 
-  // Any thread may call these.
   void add(const Outcome& outcome, const Cautions& cautions = {});
   // `what` is NAMESPACE/NAME, or NAMESPACE/KIND/NAME.
   void add_failure(const std::string& what, std::string_view why);
@@ -79,7 +77,6 @@ class Summary {
 
   const Selection& selection_;
   const bool as_json_;
-  std::mutex mutex_;
   size_t changed_ = 0;
   size_t already_ = 0;
   size_t left_alone_ = 0;

@@ -175,15 +175,15 @@ Lines workload_lines(const ScheduleReport& report, size_t most_lines, bool in_fu
   const auto& all = report.workloads;
   if (all.empty()) return {};
   const size_t shown = all.size() < most_lines ? all.size() : most_lines - 2;
-  std::vector<Columns::Row> rows;
+  std::vector<TableRow> rows;
   std::array<size_t, 3> widths{10, 10, 10};
   for (const AffectedWorkload& each : std::span(all).first(shown)) {
     const auto codes = mapped(each.held_up_by, [](const auto& cause) { return cause.first; });
-    Columns::Row row{each.ns + '/' + each.workload,
-                     each.replicas
-                         ? fmt::format("{} of {}", each.replicas->ready_left, each.replicas->all())
-                         : "unknown",
-                     action_text(each, report.now()), joined(codes)};
+    TableRow row{each.ns + '/' + each.workload,
+                 each.replicas
+                     ? fmt::format("{} of {}", each.replicas->ready_left, each.replicas->all())
+                     : "unknown",
+                 action_text(each, report.now()), joined(codes)};
     if (!in_full && row[3].size() > kWidestCell) row[3] = first_few(codes, 1);
     for (size_t i = 0; i < widths.size(); ++i) {
       if (!in_full) row[i + 1] = shortened(row[i + 1], kWidestCell);
@@ -191,13 +191,13 @@ Lines workload_lines(const ScheduleReport& report, size_t most_lines, bool in_fu
     }
     rows.push_back(std::move(row));
   }
-  Columns columns({"WORKLOAD", "READY LEFT", "BEING DONE", "HELD UP BY"});
-  for (Columns::Row& row : rows) {
+  const auto fitted = [&](TableRow row) {
     if (!in_full) row[0] = shortened(row[0], kScreenWidth - 6 - widths[0] - widths[1] - widths[2]);
-    columns.measure(row);
-  }
-  Lines lines{columns.header_line()};
-  for (const Columns::Row& row : rows) lines.push_back(columns.line(row));
+    return row;
+  };
+  Lines lines;
+  lay_out_table({"WORKLOAD", "READY LEFT", "BEING DONE", "HELD UP BY"}, rows, fitted,
+                [&](const std::string& line) { lines.push_back(line); });
   if (shown < all.size())
     lines.push_back(fmt::format("... and {} more; --all lists them", all.size() - shown));
   return lines;
@@ -275,7 +275,7 @@ std::string range_text(const Deadline& deadline, Time now) {
          (deadline.latest == kUnknownTime ? "unknown" : left(deadline.latest));
 }
 
-Columns::Row pod_row(const PodOutlook& one, Time now) {
+TableRow pod_row(const PodOutlook& one, Time now) {
   const std::string concerns = joined(mapped(one.concerns, &Concern::code));
   if (!one.deadline) {
     const char* state = one.state().any_hold() ? "held" : "none";
