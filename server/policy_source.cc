@@ -122,6 +122,9 @@ void PolicySource::follow_config_map(Api& api, const ObjectName& name,
     is_listed_ = true;
     offer(read(object));
   };
+  const auto listed = [this, changed] {
+    if (!is_listed_) changed({});
+  };
   const auto broken = [this](const ApiError& error, bool is_news) {
     note_broken_watch(error);
     if (is_news)
@@ -131,7 +134,7 @@ void PolicySource::follow_config_map(Api& api, const ObjectName& name,
                               {.listing = [this] { is_listed_ = false; },
                                .changed = changed,
                                .deleted = [changed](Json) { changed({}); },
-                               .listed = [this, changed] { is_listed_ ? void() : changed({}); },
+                               .listed = listed,
                                .current = [this] { watch_ = Watch::kCurrent; },
                                .broken = broken,
                                .lists_after_break = true,

@@ -93,6 +93,13 @@ std::string_view decision_of(const AdmissionResult& result) {
   return result.change ? "changed" : "warned";
 }
 
+// What audit mode kept from happening to a request that has a change or a finding.
+std::string_view audited_action(const AdmissionResult& result) {
+  if (result.mode != Mode::kAudit) return "";
+  if (result.denies()) return "deny";
+  return result.change ? "change" : "warn";
+}
+
 // What all reviews share.
 struct Webhook {
   const PolicySource& source;
@@ -204,10 +211,7 @@ class Exchange {
                           {"name", review_.object.name},
                           {"rule", result.rule},
                           {"code", result.findings.empty() ? "" : code},
-                          {"would", decision != "audited" ? ""
-                                    : result.denies()     ? "deny"
-                                    : result.change       ? "change"
-                                                          : "warn"},
+                          {"would", audited_action(result)},
                           {"user", review_.write ? review_.write->user : std::string_view()},
                           {"dryRun", review_.dry_run ? "true" : ""},
                           {"uid", review_.uid}});

@@ -95,7 +95,7 @@ std::string effect_of_fence(const LivePod& pod, const Taint& fence) {
 // Returns what becomes of each pod, as JSON.
 std::vector<JsonValue> show_fence_plan(Api& api, const std::vector<Node>& nodes) {
   std::vector<JsonValue> pods;
-  std::vector<Columns::Row> rows;
+  std::vector<TableRow> rows;
   const auto name_it = [](const UnreadableObject& pod) {
     warn("not listed or waited for: " + pod.text());
   };

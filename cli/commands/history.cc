@@ -123,7 +123,7 @@ void print_history_json(const History& history, JsonOutput& json) {
 std::string count_cell(int64_t count) { return count == 0 ? "-" : std::to_string(count); }
 std::string time_cell(Time time) { return time == 0 ? "-" : format_time(time); }
 
-Columns::Row incident_row(const History& history, std::span<const size_t> members) {
+TableRow incident_row(const History& history, std::span<const size_t> members) {
   std::set<std::string> nodes;
   std::set<std::string> zones;
   std::set<std::string> causes;
@@ -162,7 +162,7 @@ Columns::Row incident_row(const History& history, std::span<const size_t> member
 
 // A table under its title. Unless it is wanted `in_full`, a long one shows only its first rows, or
 // its last if they are `by_time`.
-void print_section(std::string_view title, Columns::Row header, std::span<const Columns::Row> rows,
+void print_section(std::string_view title, TableRow header, std::span<const TableRow> rows,
                    bool in_full, bool by_time = false) {
   constexpr size_t kMostRows = 20;
   if (rows.empty()) return;
@@ -174,14 +174,14 @@ void print_section(std::string_view title, Columns::Row header, std::span<const 
   say("");
 }
 
-std::vector<Columns::Row> outage_rows(const History& history, bool in_full) {
+std::vector<TableRow> outage_rows(const History& history, bool in_full) {
   if (!in_full)
     return mapped(history.incidents, [&](auto& members) { return incident_row(history, members); });
   size_t index = 0;
   return mapped(history.outages, [&](auto&) { return incident_row(history, std::array{index++}); });
 }
 
-Columns::Row past_pause_row(const Pause& pause, Time now) {
+TableRow past_pause_row(const Pause& pause, Time now) {
   std::string how(pause.is_over(now) ? name_of(how_it_ended(pause, now)) : "in force");
   if (!pause.ended_by.empty()) how += " by " + pause.ended_by;
   const EvictAfter lasted(std::max<Time>(pause.end_by(now) - pause.start(), 0));
@@ -191,13 +191,13 @@ Columns::Row past_pause_row(const Pause& pause, Time now) {
 }
 
 // The worst hit first.
-std::vector<Columns::Row> workload_rows(const History& history) {
+std::vector<TableRow> workload_rows(const History& history) {
   auto all = mapped(history.workloads, [](const auto& each) { return &each; });
   std::ranges::stable_sort(all, std::greater(), [](const auto* each) {
     const EvictionCounts& counts = each->second;
     return std::tuple(counts.lost, counts.evicted(), counts.kept, counts.set_aside);
   });
-  return mapped(all, [](const auto* each) -> Columns::Row {
+  return mapped(all, [](const auto* each) -> TableRow {
     const auto& [name, counts] = *each;
     return {name,
             count_cell(counts.set_aside),
@@ -210,7 +210,7 @@ std::vector<Columns::Row> workload_rows(const History& history) {
   });
 }
 
-Columns::Row flapping_row(const FlappingNode& each) {
+TableRow flapping_row(const FlappingNode& each) {
   return {each.node, std::to_string(each.outages), EvictAfter(each.seconds_down).text(),
           format_time(each.last_began)};
 }
@@ -221,7 +221,7 @@ void print_recoveries(const Recoveries& recoveries, std::string_view from) {
   const auto within = [&](size_t percent) {
     return EvictAfter(recoveries.percentile(percent)).text();
   };
-  std::vector<Columns::Row> rows;
+  std::vector<TableRow> rows;
   for (size_t i = 0; i < kUsualTimes.size(); ++i) {
     rows.push_back({EvictAfter(kUsualTimes.at(i)).text(),
                     fmt::format("{} of {}", recoveries.would_evict.at(i), count)});

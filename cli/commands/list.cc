@@ -136,7 +136,7 @@ class FleetList {
     return treatment;
   }
 
-  static Columns::Row row(const std::pair<const Key, Group>& entry) {
+  static TableRow row(const std::pair<const Key, Group>& entry) {
     const auto& [workload, each] = entry.first;
     const size_t space = workload.find(' ');
     std::vector<std::string_view> attention;

@@ -1,7 +1,5 @@
 #include "cli/commands/status.h"
 
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <chrono>
 #include <set>

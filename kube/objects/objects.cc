@@ -39,6 +39,27 @@ void read_annotations(Json annotations, Pod& pod) {
   });
 }
 
+// Nothing if there are too many.
+std::optional<Tolerations> read_tolerations(Json list) {
+  size_t count = 0;
+  list.each([&](Json) { ++count; });
+  if (count > kMaxTolerations) return std::nullopt;
+  Tolerations tolerations;
+  tolerations.reserve(count + 2);
+  list.each([&](Json item) {
+    if (!item) list.fail("has an empty item");
+    Toleration& entry = tolerations.emplace_back();
+    item.each_member([&](std::string_view key, Json value) {
+      if (key == "key") entry.key = value.text();
+      if (key == "operator") entry.op = value.text();
+      if (key == "value") entry.value = value.text();
+      if (key == "effect") entry.effect = value.text();
+      if (key == "tolerationSeconds") entry.seconds = value.integer();
+    });
+  });
+  return tolerations;
+}
+
 // The terms are alternatives, so a label is pinned only if all of them ask for the same one value.
 void add_pinned_by_affinity(Json affinity, Labels& pinned) {
   using Pins = std::map<std::string_view, std::string_view>;
@@ -118,24 +139,9 @@ Time last_written(Json object, std::string_view field) {
 }
 
 void read_tolerations_into(Json list, Pod& pod) {
-  size_t count = 0;
-  list.each([&](Json) { ++count; });
-  pod.facts.too_many_tolerations = count > kMaxTolerations;
-  if (pod.facts.too_many_tolerations) return;
-  Tolerations& tolerations = pod.settings.tolerations;
-  tolerations.clear();
-  tolerations.reserve(count + 2);
-  list.each([&](Json item) {
-    if (!item) list.fail("has an empty item");
-    Toleration& entry = tolerations.emplace_back();
-    item.each_member([&](std::string_view key, Json value) {
-      if (key == "key") entry.key = value.text();
-      if (key == "operator") entry.op = value.text();
-      if (key == "value") entry.value = value.text();
-      if (key == "effect") entry.effect = value.text();
-      if (key == "tolerationSeconds") entry.seconds = value.integer();
-    });
-  });
+  auto tolerations = read_tolerations(list);
+  pod.facts.too_many_tolerations = !tolerations;
+  if (tolerations) pod.settings.tolerations = *std::move(tolerations);
 }
 
 Pod read_pod_body(Json object) {
@@ -292,9 +298,7 @@ Namespace read_namespace(Json object) {
       metadata["annotations"]["scheduler.alpha.kubernetes.io/tolerationsWhitelist"];
   // If it cannot be read, the plugin refuses every pod, or is not on.
   const auto read = [&] {
-    Pod allowed;
-    read_tolerations_into(JsonDocument(whitelist.string()), allowed);
-    return allowed.settings.tolerations;
+    return read_tolerations(JsonDocument(whitelist.string())).value_or(Tolerations());
   };
   if (whitelist) ns.whitelist = if_readable(read).value_or(Tolerations());
   return ns;

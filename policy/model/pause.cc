@@ -9,12 +9,13 @@
 
 namespace reprieve {
 
-bool PauseSelection::selects(const Pod& pod, const Node* node) const {
-  return (nodes.empty() || std::ranges::binary_search(nodes, pod.node)) &&
+bool PauseSelection::selects(std::string_view ns, const Labels& labels,
+                             const std::string& node_name, const Node* node) const {
+  return (nodes.empty() || std::ranges::binary_search(nodes, node_name)) &&
          (node == nullptr || reprieve::selects(node_selector, node->labels)) &&
          (node == nullptr || node_taints.empty() || node->has_taint_like(node_taints)) &&
-         (namespaces.empty() || any_glob(namespaces, pod.ns)) &&
-         reprieve::selects(pod_selector, pod.labels);
+         (namespaces.empty() || any_glob(namespaces, ns)) &&
+         reprieve::selects(pod_selector, labels);
 }
 
 std::string PauseSelection::text() const {

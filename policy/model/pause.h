@@ -20,9 +20,13 @@ struct PauseSelection {
 
   bool needs_node() const { return !node_selector.empty() || !node_taints.empty(); }
   // With no `node`, its labels and taints are taken to match.
-  bool selects(const Pod& pod, const Node* node) const;
+  bool selects(const Pod& pod, const Node* node) const {
+    return selects(pod.ns, pod.labels, pod.node, node);
+  }
   // Whether it takes the node itself, and not only the pods of some namespaces or with some labels.
-  bool selects_whole(const Node& node) const { return selects({.node = node.name}, &node); }
+  bool selects_whole(const Node& node) const { return selects("", {}, node.name, &node); }
+  bool selects(std::string_view ns, const Labels& labels, const std::string& node_name,
+               const Node* node) const;
   // "pods in shop on nodes with zone=a", or "every pod".
   std::string text() const;
   bool operator==(const PauseSelection&) const = default;
