@@ -17,8 +17,8 @@ Retimer::Retimer(Api& api, Workers& workers, RetimerOptions options)
 
 void Retimer::add(LivePod pod, NodeRef node, PlanPod plan, bool urgent) {
   const std::string key = pod.key();
-  if (changes_.try_emplace(key, context_, std::move(pod), std::move(node), std::move(plan)).second)
-    queue_.add(key, urgent);
+  PodChange change(context_, std::move(pod), std::move(node), std::move(plan));
+  if (changes_.emplace(key, std::move(change)).second) queue_.add(key, urgent);
 }
 
 void Retimer::step() {

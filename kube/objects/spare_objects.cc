@@ -133,7 +133,7 @@ Deployment read_deployment(Json object) {
   const bool has_no_surge = surge.is_text()
                                 ? surge.text().find_first_not_of("0%") == std::string::npos
                                 : surge.integer() == 0;
-  Deployment deployment{object["metadata"]["uid"].string(), revision_of(object),
+  Deployment deployment{revision_of(object),
                         strategy["type"].text() != "Recreate" && !has_no_surge};
   deployment.progress_deadline =
       object["spec"]["progressDeadlineSeconds"].integer().value_or(deployment.progress_deadline);

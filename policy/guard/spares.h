@@ -38,7 +38,6 @@ struct ReplicaSet {
 };
 
 struct Deployment {
-  std::string uid;
   int64_t revision = 0;
   bool may_surge = true;
   Time progress_deadline = 600;

@@ -59,7 +59,7 @@ void apply_process_settings() {
 // Gives each connection a thread, so that a stalled client or a slow lookup holds up no other.
 class HttpServer::Listener final : public httplib::Server {
  public:
-  explicit Listener(const HttpService& service) : service_(service) {
+  explicit Listener(HttpService service) : service_(std::move(service)) {
     new_task_queue = [] { return new OnAcceptingThread; };
     // The library's own choice, SO_REUSEPORT, would let two servers share a port unawares.
     set_socket_options([](int socket) {
