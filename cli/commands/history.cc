@@ -162,13 +162,13 @@ TableRow incident_row(const History& history, std::span<const size_t> members) {
 
 // A table under its title. Unless it is wanted `in_full`, a long one shows only its first rows, or
 // its last if they are `by_time`.
-void print_section(std::string_view title, TableRow header, std::span<const TableRow> rows,
+void print_section(std::string_view title, const TableRow& header, std::span<const TableRow> rows,
                    bool in_full, bool by_time = false) {
   constexpr size_t kMostRows = 20;
   if (rows.empty()) return;
   const size_t shown = in_full ? rows.size() : std::min(rows.size(), kMostRows);
   say("{}", title);
-  print_table(std::move(header), by_time ? rows.last(shown) : rows.first(shown));
+  print_table(header, by_time ? rows.last(shown) : rows.first(shown));
   if (rows.size() > shown)
     say("... and {} {}; --all lists them", rows.size() - shown, by_time ? "earlier" : "more");
   say("");
